@@ -1,0 +1,65 @@
+"""Check the beam-space kernel against gains that another simulator computed from the same paths.
+
+    python benchmarks/beam_gain_accuracy.py FILE.npz
+
+docs/validation.md gives the file's layout. Prints the largest error over the entries within 40 dB of each link's
+strongest.
+"""
+
+import argparse
+import json
+from dataclasses import fields, replace
+from zipfile import BadZipFile
+
+import numpy as np
+
+from nrsim.antenna.array import PlanarArray, rotation
+from nrsim.antenna.codebook import Codebook
+from nrsim.antenna.element import MACRO_ELEMENT
+from nrsim.channel.beamspace import project
+from nrsim.channel.kernels import beam_gains
+from nrsim.channel.paths import Paths
+
+RANGE_DB = 40
+
+
+def gains_db(data) -> np.ndarray:
+    """[link, time, Rx polarisation, Rx beam, Tx polarisation, Tx beam], by the code that simulations use."""
+    paths = Paths(*(data[field.name] for field in fields(Paths))).by_delay()
+    links = np.arange(len(paths.delay_s))
+    gnb = PlanarArray(int(data["gnb_rows"]), int(data["gnb_columns"]), MACRO_ELEMENT, (0, 0))
+    ue = PlanarArray(1, 4, MACRO_ELEMENT, (0, 0))
+    tx_weights = gnb.steer(data["tx_beam_zenith_deg"], data["tx_beam_azimuth_deg"])
+    rx_weights = ue.steer(np.array(90.0), data["rx_beam_azimuth_deg"])
+    gains = np.empty(data["gain_db"].shape)
+    for rx_pol, tx_pol in np.ndindex(len(data["ue_slant_deg"]), len(data["gnb_slant_deg"])):
+        # The kernel averages the two Rx branches, so both get the same slant.
+        space = project(
+            paths,
+            Codebook(replace(gnb, slants_deg=(data["gnb_slant_deg"][tx_pol],) * 2), tx_weights),
+            rotation(data["gnb_orientation_deg"]),
+            Codebook(replace(ue, slants_deg=(data["ue_slant_deg"][rx_pol],) * 2), rx_weights),
+            rotation(data["ue_orientation_deg"])[:, None],
+            data["ue_velocity_mps"],
+            float(data["carrier_hz"]),
+            max_taps=paths.delay_s.shape[1],
+        )
+        for instant, time_s in enumerate(data["time_s"]):
+            gains[:, instant, rx_pol, :, tx_pol] = beam_gains(space, links, float(time_s), 0, len(tx_weights))
+    return 10 * np.log10(np.maximum(gains, 1e-40))
+
+
+def max_error_db(data) -> float:
+    expected = data["gain_db"]
+    strong = expected >= expected.max(axis=tuple(range(1, expected.ndim)), keepdims=True) - RANGE_DB
+    return float(np.abs(gains_db(data) - expected)[strong].max())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("file")
+    file = parser.parse_args().file
+    try:
+        print(json.dumps({"max_error_db": max_error_db(np.load(file))}))
+    except (OSError, KeyError, IndexError, ValueError, EOFError, BadZipFile) as error:
+        parser.error(f"{file} is not a file of paths and gains: {error}")

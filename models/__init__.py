@@ -1,0 +1,1 @@
+"""Bundled ONNX predictors and their cards."""

@@ -1,0 +1,49 @@
+"""nrsim: a system-level simulator of 5G-Advanced AI/ML beam management."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nrsim.errors import NrsimError, PluginError
+    from nrsim.lifecycle.contract import Controller, Decision, Kpis
+    from nrsim.predictors.contract import Observation, Prediction, Predictor, PredictorSpec
+    from nrsim.results.result import Result
+    from nrsim.results.storage import load_result
+    from nrsim.scenario.scenario import Scenario
+    from nrsim.schemes.contract import Choice, Occasion, Scheme, Sweep
+    from nrsim.simulation.drop import Simulation
+    from nrsim.simulation.plugins import load_predictor
+    from nrsim.simulation.runner import run
+    from nrsim.study.comparison import compare
+
+__all__ = [
+    "Choice", "Controller", "Decision", "Kpis", "NrsimError", "Observation", "Occasion", "PluginError", "Prediction",
+    "Predictor", "PredictorSpec", "Result", "Scenario", "Scheme", "Simulation", "Sweep", "compare", "load_predictor",
+    "load_result", "run",
+]  # fmt: skip
+
+# Names load on first use, so that `nrsim --help` waits for neither numba nor pandas.
+_HOMES = {
+    "errors": ("NrsimError", "PluginError"),
+    "lifecycle.contract": ("Controller", "Decision", "Kpis"),
+    "predictors.contract": ("Observation", "Prediction", "Predictor", "PredictorSpec"),
+    "results.result": ("Result",),
+    "results.storage": ("load_result",),
+    "scenario.scenario": ("Scenario",),
+    "schemes.contract": ("Choice", "Occasion", "Scheme", "Sweep"),
+    "simulation.drop": ("Simulation",),
+    "simulation.plugins": ("load_predictor",),
+    "simulation.runner": ("run",),
+    "study.comparison": ("compare",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"nrsim.{module}"), name)
+    raise AttributeError(f"module 'nrsim' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Elements, arrays, codebooks and beam sets."""

@@ -1,0 +1,42 @@
+"""The beams of a gNB and of a UE."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nrsim.antenna.array import PlanarArray
+from nrsim.antenna.element import MACRO_ELEMENT, UE_ELEMENT
+from nrsim.scenario.settings import GnbSettings, UeSettings
+
+SECTOR_WIDTH_DEG = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """Beams on an array: complex `weights` [beam, element], the same on both polarisations."""
+
+    array: PlanarArray
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+def gnb_codebook(gnb: GnbSettings) -> Codebook:
+    """Set A (index = row x azimuths + column), followed by the SSB beams.
+
+    An SSB beam is the normalised sum of a block of adjacent Set A beams, aligned in phase at the array's centre.
+    """
+    array = PlanarArray(gnb.rows, gnb.columns, MACRO_ELEMENT, slants_deg=(45, -45))
+    azimuths_deg = ((np.arange(gnb.beam_azimuths) + 0.5) / gnb.beam_azimuths - 0.5) * SECTOR_WIDTH_DEG
+    grid = np.stack([array.steer(np.array(zenith_deg), azimuths_deg) for zenith_deg in gnb.beam_zeniths_deg])
+    wide = np.add.reduceat(grid, np.arange(0, len(grid), gnb.ssb_rows), axis=0)
+    wide = np.add.reduceat(wide, np.arange(0, gnb.beam_azimuths, gnb.ssb_azimuths), axis=1)
+    wide /= np.linalg.norm(wide, axis=-1, keepdims=True)
+    return Codebook(array, np.concatenate([*grid, *wide]))
+
+
+def ue_codebook(ue: UeSettings) -> Codebook:
+    """The beams of one UE panel."""
+    array = PlanarArray(1, ue.columns, UE_ELEMENT, slants_deg=(0, 90))
+    return Codebook(array, array.steer(np.array(90.0), np.array(ue.beam_azimuths_deg)))

@@ -1,0 +1,1 @@
+"""Layout, propagation paths, and the beam gains that follow from them."""

@@ -1,0 +1,207 @@
+"""The compiled loops that turn paths and beams into taps and gains.
+
+    gain(tx, rx, t) = Σ over taps | Σ over the tap's paths  coupling · tx[path] · rx[path] · exp(j2πνt) |²
+
+Array factors are referred to the array's centre, where they are real, which halves the work. Path axes are padded
+to a multiple of LANES.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nrsim.compiled.jit import inlined, kernel
+from nrsim.compiled.simd import LANES, load4_repeated, load8, load16, store, times_j, zeros8, zeros16
+
+f32 = np.float32
+
+
+class BeamSpace(NamedTuple):
+    """Links as their beams see them. Only the Doppler term is left to apply."""
+
+    tx: np.ndarray  # [link, Tx beam, path]: array factor
+    rx: np.ndarray  # [link, panel, Rx beam, path]: array factor
+    coupling: np.ndarray  # [link, panel, path, Tx polarisation, Rx polarisation]: amplitude between two elements
+    doppler_hz: np.ndarray  # [link, path]
+    tap_paths: np.ndarray  # [link, tap, (first path, end)]
+    tap_delay_s: np.ndarray  # [link, tap]
+    taps: np.ndarray  # [link]: how many taps are in use
+
+
+@inlined
+def phasor(cycles: float) -> tuple[Any, Any]:
+    """cos and sin of 2π·cycles, within 1e-6. Unlike the library's, this vectorises."""
+    x = f32(cycles - np.rint(cycles)) * f32(np.pi)  # half the angle, where short Taylor series are enough
+    q = x * x
+    sin = x * (f32(1) + q * (f32(-1 / 6) + q * (f32(1 / 120) + q * (f32(-1 / 5040) + q * (
+        f32(1 / 362880) + q * f32(-1 / 39916800))))))  # fmt: skip
+    cos = f32(1) + q * (f32(-1 / 2) + q * (f32(1 / 24) + q * (f32(-1 / 720) + q * (
+        f32(1 / 40320) + q * f32(-1 / 3628800)))))  # fmt: skip
+    return f32(1) - f32(2) * sin * sin, f32(2) * sin * cos
+
+
+@kernel
+def array_factors(y: np.ndarray, z: np.ndarray, positions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[link, beam, path] from direction cosines `y`, `z` [link, path] in the array's frame.
+
+    `positions` [pair, (y, z)] has one element of each mirrored pair; `weights` [beam, 2 x pair] multiplies the cosine
+    and the sine of its phase.
+    """
+    links, paths = y.shape
+    beams, terms = weights.shape
+    factors = np.empty((links, beams, paths), f32)
+    waves = np.empty((terms, paths), f32)
+    for link in range(links):
+        for pair in range(terms // 2):
+            along_y, along_z = positions[pair, 0], positions[pair, 1]
+            cos, sin = waves[2 * pair], waves[2 * pair + 1]
+            for path in range(paths):
+                cos[path], sin[path] = phasor(along_y * y[link, path] + along_z * z[link, path])
+        for path in range(0, paths, LANES):
+            for b0 in range(0, beams, 4):
+                b1, b2, b3 = min(b0 + 1, beams - 1), min(b0 + 2, beams - 1), min(b0 + 3, beams - 1)
+                sum0 = sum1 = sum2 = sum3 = zeros16()
+                for term in range(terms):
+                    wave = load16(waves, (term, path))
+                    sum0 += wave * weights[b0, term]
+                    sum1 += wave * weights[b1, term]
+                    sum2 += wave * weights[b2, term]
+                    sum3 += wave * weights[b3, term]
+                for beam, total in ((b0, sum0), (b1, sum1), (b2, sum2), (b3, sum3)):
+                    store(factors, (link, beam, path), total)
+    return factors
+
+
+@kernel
+def couple(tx_field: np.ndarray, amplitude: np.ndarray, rx_field: np.ndarray) -> np.ndarray:
+    """Rx fieldᵀ · amplitude · Tx field of eq. 7.5-22, as [link, path, Tx polarisation, Rx polarisation].
+
+    Fields are real, [polarisation, θ/φ, link, path].
+    """
+    coupling = np.empty_like(amplitude)
+    a, out = amplitude.view(f32), coupling.view(f32)
+    for link in range(a.shape[0]):
+        for path in range(a.shape[1]):
+            for tx in range(2):
+                t0, t1 = tx_field[tx, 0, link, path], tx_field[tx, 1, link, path]
+                for part in range(2):
+                    theta = a[link, path, 0, part] * t0 + a[link, path, 0, 2 + part] * t1
+                    phi = a[link, path, 1, part] * t0 + a[link, path, 1, 2 + part] * t1
+                    for rx in range(2):
+                        value = rx_field[rx, 0, link, path] * theta + rx_field[rx, 1, link, path] * phi
+                        out[link, path, tx, 2 * rx + part] = value
+    return coupling
+
+
+@inlined
+def _four(vector: Any, first: int) -> Any:
+    return (vector[first] + vector[first + 1]) + (vector[first + 2] + vector[first + 3])
+
+
+@kernel
+def mean_gains(tx: np.ndarray, rx_power: np.ndarray) -> np.ndarray:
+    """Σ over paths of tx² [link, Tx beam, path] x `rx_power` [link, Rx beam, path], as [link, Rx beam, Tx beam]."""
+    links, beams, paths = tx.shape
+    gains = np.empty((links, rx_power.shape[1], beams), f32)
+    for link in range(links):
+        for beam in range(beams):
+            for rx in range(0, rx_power.shape[1], 2):  # two panels make the count even
+                sum0 = sum1 = zeros16()
+                for path in range(0, paths, LANES):
+                    factor = load16(tx, (link, beam, path))
+                    power = factor * factor
+                    sum0 += power * load16(rx_power, (link, rx, path))
+                    sum1 += power * load16(rx_power, (link, rx + 1, path))
+                for row, total in ((rx, sum0), (rx + 1, sum1)):
+                    gains[link, row, beam] = (_four(total, 0) + _four(total, 4)) + (_four(total, 8) + _four(total, 12))
+    return gains
+
+
+@kernel
+def beam_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: int, end: int) -> np.ndarray:
+    """Power gain [link, panel x Rx beam, Tx beam `first` to `end`] from Tx polarisation 0, averaged over both at Rx.
+
+    The lanes hold four Rx beams x two polarisations x (real, imaginary), and four Tx beams are summed at a time.
+    """
+    tx, rx, coupling, tap_paths = space.tx, space.rx, space.coupling, space.tap_paths
+    _, panels, rx_beams, paths = rx.shape
+    gains = np.empty((len(links), panels * rx_beams, end - first), f32)
+    cos, sin, received = np.empty(paths, f32), np.empty(paths, f32), np.empty((paths, LANES), f32)
+    quarters = np.zeros((4, LANES), f32)
+    for lane in range(LANES):
+        quarters[lane // 4, lane] = 1
+    for row, link in enumerate(links):
+        taps = space.taps[link]
+        used = tap_paths[link, taps - 1, 1] if taps else 0
+        for path in range(paths):
+            cos[path], sin[path] = phasor(space.doppler_hz[link, path] * time_s)
+        for panel in range(panels):
+            for r0 in range(0, rx_beams, 4):
+                for path in range(used):
+                    factor = zeros16()
+                    for r in range(4):
+                        factor += load16(quarters, (r, 0)) * rx[link, panel, min(r0 + r, rx_beams - 1), path]
+                    still = load4_repeated(coupling, (link, panel, path, 0, 0))
+                    store(received, (path, 0), factor * (still * cos[path] + times_j(still) * sin[path]))
+                for b0 in range(first, end, 4):
+                    b1, b2, b3 = min(b0 + 1, end - 1), min(b0 + 2, end - 1), min(b0 + 3, end - 1)
+                    tx0, tx1, tx2, tx3 = np.uintp(b0), np.uintp(b1), np.uintp(b2), np.uintp(b3)
+                    power0 = power1 = power2 = power3 = zeros16()
+                    for tap in range(taps):
+                        sum0 = sum1 = sum2 = sum3 = zeros16()
+                        for p in range(tap_paths[link, tap, 0], tap_paths[link, tap, 1]):
+                            wave = load16(received, (p, 0))
+                            sum0 += wave * tx[link, tx0, p]
+                            sum1 += wave * tx[link, tx1, p]
+                            sum2 += wave * tx[link, tx2, p]
+                            sum3 += wave * tx[link, tx3, p]
+                        power0 += sum0 * sum0
+                        power1 += sum1 * sum1
+                        power2 += sum2 * sum2
+                        power3 += sum3 * sum3
+                    for beam, power in ((b0, power0), (b1, power1), (b2, power2), (b3, power3)):
+                        each = _four(power, 0), _four(power, 4), _four(power, 8), _four(power, 12)
+                        for r in range(min(4, rx_beams - r0)):
+                            gains[row, panel * rx_beams + r0 + r, beam - first] = each[r] / f32(2)
+    return gains
+
+
+@inlined
+def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: float, work: np.ndarray,
+              out: np.ndarray) -> None:  # fmt: skip
+    """Write the complex taps of one beam pair to `out` [tap, Tx polarisation, Rx polarisation].
+
+    `rx_beam` counts through the panels; `work` is [2, path].
+    """
+    panel, beam = divmod(rx_beam, space.rx.shape[2])
+    for path in range(work.shape[1]):
+        cos, sin = phasor(space.doppler_hz[link, path] * time_s)
+        factor = space.tx[link, tx_beam, path] * space.rx[link, panel, beam, path]
+        work[0, path], work[1, path] = factor * cos, factor * sin
+    for tap in range(space.taps[link]):
+        in_phase = quadrature = zeros8()
+        for p in range(space.tap_paths[link, tap, 0], space.tap_paths[link, tap, 1]):
+            still = load8(space.coupling, (link, panel, p, 0, 0))
+            in_phase += still * work[0, p]
+            quadrature += still * work[1, p]
+        store(out, (tap, 0, 0), in_phase + times_j(quadrature))
+
+
+@kernel
+def find_taps(delay_s: np.ndarray, live: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Runs of `live` paths of equal delay, `most` at most: the last three fields of a BeamSpace."""
+    links, paths = delay_s.shape
+    tap_paths, tap_delay_s = np.zeros((links, most, 2), np.uint64), np.zeros((links, most))
+    taps = np.zeros(links, np.int64)
+    for link in range(links):
+        for path in range(paths):
+            if not live[link, path]:
+                continue
+            if taps[link] == 0 or delay_s[link, path] != tap_delay_s[link, taps[link] - 1]:
+                if taps[link] == most:
+                    raise ValueError("a link has more taps than its source declares")
+                tap_paths[link, taps[link], 0] = path
+                tap_delay_s[link, taps[link]] = delay_s[link, path]
+                taps[link] += 1
+            tap_paths[link, taps[link] - 1, 1] = path + 1
+    return tap_paths, tap_delay_s, taps

@@ -1,0 +1,1 @@
+"""What the hot loops are built from: cached compilation and SIMD values."""

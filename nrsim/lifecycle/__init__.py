@@ -1,0 +1,1 @@
+"""Monitoring KPIs, and the controller that acts on them."""

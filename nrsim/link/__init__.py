@@ -1,0 +1,1 @@
+"""The data plane: scheduler, receiver and link adaptation."""

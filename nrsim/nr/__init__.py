@@ -1,0 +1,1 @@
+"""Facts of the NR standard: messages and their sizes, MCS and transport blocks."""

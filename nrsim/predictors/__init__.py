@@ -1,0 +1,1 @@
+"""The predictor contract, the ONNX loader and the baselines."""

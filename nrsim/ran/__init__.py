@@ -1,0 +1,1 @@
+"""The SimPy entities, gNB and UE, and the air interface between them."""

@@ -1,0 +1,1 @@
+"""Result tables, their summary, and their storage."""

@@ -1,0 +1,165 @@
+"""A whole scenario: its sections, how it is read from TOML, and how it is changed."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from importlib import resources
+from math import isclose
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from nrsim.errors import NrsimError, suggest
+from nrsim.scenario import settings as s
+
+MAX_FILE_BYTES = 1_000_000
+_PLUGIN_KEYS = ("predictor", "monitoring.fallback")
+
+
+class Scenario(s.Section):
+    """Everything that defines an experiment, except its seed. `Scenario()` is the `default` preset."""
+
+    duration_s: float = s.setting(2.0, "Simulated time that is scored.", gt=0, le=86_400)
+    warmup_s: float = s.setting(0.2, "Simulated time before that, left out of all results.", ge=0, le=3600)
+    predictor: str = s.setting("sbp2_16_64", "A built-in name or an `.onnx` file, used unless a run names another.")
+    network: s.NetworkSettings = s.NetworkSettings()
+    carrier: s.CarrierSettings = s.CarrierSettings()
+    gnb: s.GnbSettings = s.GnbSettings()
+    ue: s.UeSettings = s.UeSettings()
+    measurement: s.MeasurementSettings = s.MeasurementSettings()
+    inference: s.InferenceSettings = s.InferenceSettings()
+    signalling: s.SignallingSettings = s.SignallingSettings()
+    monitoring: s.MonitoringSettings = s.MonitoringSettings()
+    link: s.LinkSettings = s.LinkSettings()
+    output: s.OutputSettings = s.OutputSettings()
+
+    @classmethod
+    def load(cls, source: "str | os.PathLike[str] | Scenario" = "default") -> "Scenario":
+        """A preset by name, or a TOML file. A file changes `default`, or the preset that its `base` key names."""
+        if isinstance(source, Scenario):
+            return source
+        name, known = os.fspath(source), presets()
+        if name not in known and not Path(name).suffix and not Path(name).is_file():
+            raise NrsimError(f"There is no preset or file named '{name}'. {suggest(name, known)}")
+        path = known.get(name, Path(name))
+        try:
+            changes = dict(_flatten(_read_toml(path)))
+            base = changes.pop("base", None)
+            if base is not None and str(base) not in known:
+                raise NrsimError(f"base: there is no preset '{base}'. {suggest(str(base), known)}")
+            for key in _PLUGIN_KEYS:
+                if str(changes.get(key)).lower().endswith(".onnx"):
+                    changes[key] = str(path.parent / Path(changes[key]).expanduser())
+            return (cls() if base is None else cls.load(base)).override(changes)
+        except NrsimError as error:
+            raise NrsimError(f"{name}: {error}") from None
+
+    def override(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with some settings changed, by dotted key: `{"gnb.columns": 16}`."""
+        values, known = self.model_dump(), dict(setting_fields())
+        for key, value in _flatten(changes):
+            if key not in known:
+                raise NrsimError(f"Unknown setting '{key}'. {_remedy(key, known)}")
+            section, _, name = key.rpartition(".")
+            plain = value.tolist() if hasattr(value, "tolist") else value
+            (values[section] if section else values)[name] = os.fspath(plain) if isinstance(plain, Path) else plain
+        try:
+            return self.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(part for part in first["loc"] if isinstance(part, str))
+            cause = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, such as [1, 2]")
+            raise NrsimError(f"{key} = {first['input']!r:.80}: {cause}." if key else f"{cause}.") from None
+
+    @property
+    def cells(self) -> int:
+        return self.network.sites * self.network.sectors_per_site
+
+    @property
+    def ues(self) -> int:
+        return self.cells * self.network.ues_per_sector
+
+    @property
+    def period_slots(self) -> int:
+        return self.carrier.slots(self.measurement.period_ms / 1000)
+
+    @property
+    def csi_period_slots(self) -> int:
+        return self.carrier.slots(self.link.csi_period_ms / 1000)
+
+    @property
+    def scored_slots(self) -> range:
+        """The slots after the warm-up."""
+        start = self.carrier.slots(self.warmup_s)
+        return range(start, start + self.carrier.slots(self.duration_s))
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        slot_ms = 1000 / self.carrier.slots_per_s
+        if not isclose(self.period_slots * slot_ms, self.measurement.period_ms):
+            raise ValueError(f"measurement.period_ms must be a whole number of {slot_ms:g} ms slots")
+        if not self.scored_slots:
+            raise ValueError(f"duration_s must be at least one slot, {slot_ms:g} ms")
+        if self.signalling.config_delay_slots >= self.period_slots:
+            raise ValueError("signalling.config_delay_slots must be shorter than measurement.period_ms")
+        if self.link.csi_delay_slots > self.csi_period_slots:
+            raise ValueError("link.csi_delay_slots must not be longer than link.csi_period_ms")
+        if self.network.min_distance_m > 0.45 * self.network.isd_m:
+            raise ValueError("network.min_distance_m must be at most 0.45 of network.isd_m, to leave room for UEs")
+        if self.gnb.set_a > s.MAX_BEAMS:
+            raise ValueError(f"gnb.beam_azimuths x gnb.beam_zeniths_deg must give at most {s.MAX_BEAMS} beams")
+        if self.ue.height_m >= self.gnb.height_m:
+            raise ValueError("ue.height_m must be below gnb.height_m")
+        return self
+
+
+def presets() -> dict[str, Path]:
+    """The bundled scenarios, by name."""
+    folder = Path(str(resources.files("nrsim.scenarios")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def setting_fields(section: type[s.Section] = Scenario, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Each setting's dotted key and declaration."""
+    for name, field in section.model_fields.items():
+        if isinstance(field.default, s.Section):
+            yield from setting_fields(type(field.default), f"{name}.")
+        else:
+            yield prefix + name, field
+
+
+def _remedy(key: str, known: Mapping[str, FieldInfo]) -> str:
+    section, _, name = key.rpartition(".")
+    if name in ("seed", "drops", "workers"):
+        return f"It belongs to the run, not the scenario: use --{name}."
+    if name == "base":
+        return "In a file, `base` goes before the first [section]."
+    # A key under the wrong heading is as common as a misspelt one.
+    elsewhere = [other for other in known if other.rpartition(".")[2] == name]
+    if elsewhere:
+        return f"Did you mean {' or '.join(map(repr, elsewhere))}?"
+    inside = [other for other in known if other.startswith((f"{section}.", f"{key}."))]
+    return suggest(key, inside or known)
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise NrsimError(f"a scenario file may hold at most {MAX_FILE_BYTES:,} bytes.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise NrsimError(f"cannot read the file: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise NrsimError("the file is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise NrsimError(f"the file is not valid TOML: {error}.") from None

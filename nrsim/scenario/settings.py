@@ -1,0 +1,135 @@
+"""Every setting, declared once with its default, range and help. The name carries the unit."""
+
+from math import ceil
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+
+MAX_BEAMS = 1024
+
+
+def setting(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError("this is not an on/off setting")
+        return value
+
+
+class NetworkSettings(Section):
+    sites: Literal[1, 7, 19] = setting(7, "Sites on the hexagonal grid.")
+    sectors_per_site: Literal[1, 3] = setting(3, "Cells of a site, facing 30°, 150° and 270°.")
+    isd_m: float = setting(500.0, "Distance between sites.", ge=50, le=5000)
+    ues_per_sector: int = setting(10, "UEs dropped in each sector. They attach to the strongest cell.", ge=1, le=1000)
+    min_distance_m: float = setting(35.0, "Least horizontal distance from a site to a UE.", ge=10)
+    wrap_around: bool = setting(True, "Repeat a grid of 7 or 19 sites, so that it has no edge.")
+
+
+class CarrierSettings(Section):
+    frequency_ghz: float = setting(30.0, "Carrier frequency.", ge=0.5, le=100)
+    subcarrier_spacing_khz: Literal[15, 30, 60, 120, 480, 960] = setting(120, "Numerology. It sets the slot length.")
+    prbs: int = setting(52, "Resource blocks of 12 subcarriers.", ge=1, le=275)
+
+    @property
+    def slots_per_s(self) -> int:
+        return 1000 * self.subcarrier_spacing_khz // 15
+
+    @property
+    def subcarriers(self) -> int:
+        return 12 * self.prbs
+
+    def slots(self, seconds: float) -> int:
+        """The nearest whole number of slots."""
+        return round(seconds * self.slots_per_s)
+
+
+class GnbSettings(Section):
+    rows: int = setting(4, "Rows of dual-polarised elements.", ge=1, le=64)
+    columns: int = setting(8, "Columns of dual-polarised elements.", ge=1, le=64)
+    height_m: float = setting(25.0, "Antenna height. TR 38.901 defines UMa at 25 m.", ge=10, le=150)
+    downtilt_deg: float = setting(0.0, "Mechanical tilt, positive downwards.", ge=-90, le=90)
+    tx_power_dbm: float = setting(40.0, "Transmit power of a cell over the whole carrier.", ge=-20, le=80)
+    beam_azimuths: int = setting(16, "Set A beams in a row, at the centres of equal steps over ±60°.", ge=1, le=128)
+    beam_zeniths_deg: tuple[Annotated[float, Field(ge=0, le=180)], ...] = setting(
+        (95.0, 105.0, 115.0, 125.0), "Zenith of each row of Set A; 90 is the horizon.", min_length=1, max_length=32
+    )
+    ssb_azimuths: int = setting(4, "Adjacent Set A beams of a row that sum to one SSB beam.", ge=1, le=128)
+    ssb_rows: int = setting(1, "Adjacent rows of Set A that sum to one SSB beam.", ge=1, le=32)
+
+    @property
+    def set_a(self) -> int:
+        return self.beam_azimuths * len(self.beam_zeniths_deg)
+
+    @property
+    def ssb_beams(self) -> int:
+        return ceil(self.beam_azimuths / self.ssb_azimuths) * ceil(len(self.beam_zeniths_deg) / self.ssb_rows)
+
+    @property
+    def codebook_id(self) -> str:
+        """Names the shape and direction of every beam, so that a model can say what it was trained on."""
+        zeniths = "/".join(f"{zenith:g}" for zenith in self.beam_zeniths_deg)
+        return (
+            f"{self.rows}x{self.columns} array, tilt {self.downtilt_deg:g}, {self.beam_azimuths} azimuths, "
+            f"zeniths {zeniths}, SSB {self.ssb_rows}x{self.ssb_azimuths}"
+        )
+
+
+class UeSettings(Section):
+    speed_kmph: float = setting(3.0, "Speed, in a random horizontal direction.", ge=0, le=500)
+    height_m: float = setting(1.5, "Antenna height.", ge=1.5, le=22.5)
+    noise_figure_db: float = setting(10.0, "Receiver noise figure.", ge=0, le=40)
+    columns: int = setting(4, "Dual-polarised elements on each of the two opposite panels.", ge=1, le=32)
+    beam_azimuths_deg: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = setting(
+        (-67.5, -22.5, 22.5, 67.5), "Rx beams of each panel.", min_length=1, max_length=32
+    )
+
+
+class MeasurementSettings(Section):
+    period_ms: float = setting(20.0, "Time between occasions; a whole number of slots.", gt=0, le=10_000)
+    filter_samples: int = setting(3, "Occasions that the L1 filter averages, in linear power.", ge=1, le=32)
+
+
+class InferenceSettings(Section):
+    side: Literal["network", "ue"] = setting("network", "Where the predictor runs.")
+    top_k: int = setting(4, "Beams in a UE's prediction report.", ge=1, le=4)
+
+
+class SignallingSettings(Section):
+    profile: Literal["ideal"] = setting("ideal", "`ideal`: exact, complete reports, and no losses.")
+    report_delay_slots: int = setting(1, "From a measurement to its report at the gNB.", ge=1, le=10_000)
+    tci_delay_slots: int = setting(1, "From the gNB's choice to the beam in use.", ge=1, le=10_000)
+    config_delay_slots: int = setting(1, "From a configuration or a sweep request to its use.", ge=1, le=10_000)
+
+
+class MonitoringSettings(Section):
+    enabled: bool = setting(True, "Check the predictor against Set A sweeps, and fall back where it fails.")
+    period_ms: float = setting(400.0, "Time between a cell's sweeps, rounded up to whole occasions.", gt=0, le=1e7)
+    recheck_ms: float = setting(40.0, "Time until a UE in doubt is checked again, rounded up likewise.", gt=0, le=1e7)
+    margin_db: float = setting(1.0, "A predicted beam further than this below the best is a miss.", ge=0, le=100)
+    misses_to_fall_back: int = setting(3, "Misses in a row that switch a UE to the fallback.", ge=1, le=1000)
+    hits_to_return: int = setting(3, "Hits in a row that switch it back.", ge=1, le=1000)
+    fallback: str = setting("exhaustive", "The scheme to fall back to: a built-in name or an `.onnx` file.")
+
+
+class LinkSettings(Section):
+    enabled: bool = setting(True, "Run the data plane. Without it, throughput is null.")
+    overhead: float = setting(0.3, "Share of resource elements that carry no data.", ge=0, le=0.9)
+    max_rank: Literal[1, 2] = setting(2, "Layers, over the two polarisations.")
+    csi_period_ms: float = setting(5.0, "Time between a UE's CSI measurements for link adaptation.", gt=0, le=1000)
+    csi_delay_slots: int = setting(4, "From a CSI measurement to its use; at most the CSI period.", ge=1, le=10_000)
+    target_bler: float = setting(0.1, "Block error rate that the outer loop aims at.", gt=0, le=0.5)
+    fairness_window_ms: float = setting(100.0, "Time constant of the proportional-fair average.", ge=2, le=1e5)
+    fading_interferers: int = setting(
+        3, "Strongest interfering cells that fade; the rest use their mean gain. 56 covers any network.", ge=0, le=56
+    )
+
+
+class OutputSettings(Section):
+    full_beams: bool = setting(False, "Add every Set A beam's score and true RSRP to the `beams` table.")

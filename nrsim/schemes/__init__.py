@@ -1,0 +1,1 @@
+"""What each UE measures, and which beam it then uses."""

@@ -1,0 +1,1 @@
+"""Wiring and running drops, and the observer that holds the ground truth."""

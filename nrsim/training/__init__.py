@@ -1,0 +1,1 @@
+"""Data collection, training and ONNX export."""
