@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from importlib import resources
-from math import isclose
+from math import ceil, isclose, log10
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from nrsim.errors import NrsimError, suggest
 from nrsim.scenario import settings as s
 
 MAX_FILE_BYTES = 1_000_000
+THERMAL_NOISE_DBM_HZ = -174
 _PLUGIN_KEYS = ("predictor", "monitoring.fallback")
 
 
@@ -73,6 +74,10 @@ class Scenario(s.Section):
             cause = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, such as [1, 2]")
             raise NrsimError(f"{key} = {first['input']!r:.80}: {cause}." if key else f"{cause}.") from None
 
+    def value(self, key: str) -> Any:
+        """A setting by its dotted key, as JSON would hold it."""
+        return dict(_flatten(self.model_dump(mode="json")))[key]
+
     @property
     def cells(self) -> int:
         return self.network.sites * self.network.sectors_per_site
@@ -80,6 +85,16 @@ class Scenario(s.Section):
     @property
     def ues(self) -> int:
         return self.cells * self.network.ues_per_sector
+
+    @property
+    def rs_power_dbm(self) -> float:
+        """A cell's transmit power per resource element."""
+        return self.gnb.tx_power_dbm - 10 * log10(self.carrier.subcarriers)
+
+    @property
+    def ue_noise_dbm(self) -> float:
+        """Noise per resource element on one of a UE's branches."""
+        return THERMAL_NOISE_DBM_HZ + 10 * log10(self.carrier.subcarrier_spacing_khz * 1e3) + self.ue.noise_figure_db
 
     @property
     def period_slots(self) -> int:
@@ -94,6 +109,15 @@ class Scenario(s.Section):
         """The slots after the warm-up."""
         start = self.carrier.slots(self.warmup_s)
         return range(start, start + self.carrier.slots(self.duration_s))
+
+    @property
+    def scored_occasions(self) -> range:
+        """The occasions after the warm-up. Occasion 0 is at time 0."""
+        slots = self.scored_slots
+        return range(ceil(slots.start / self.period_slots), ceil(slots.stop / self.period_slots))
+
+    def occasion_s(self, occasion: int) -> float:
+        return occasion * self.period_slots / self.carrier.slots_per_s
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 MAX_BEAMS = 1024
+PANELS = 2
 
 
 def setting(default: Any, description: str, **limits: Any) -> Any:
@@ -72,6 +73,11 @@ class GnbSettings(Section):
         return ceil(self.beam_azimuths / self.ssb_azimuths) * ceil(len(self.beam_zeniths_deg) / self.ssb_rows)
 
     @property
+    def resources(self) -> int:
+        """Reference signals of a cell: Set A's CSI-RS, then the SSB beams."""
+        return self.set_a + self.ssb_beams
+
+    @property
     def codebook_id(self) -> str:
         """Names the shape and direction of every beam, so that a model can say what it was trained on."""
         zeniths = "/".join(f"{zenith:g}" for zenith in self.beam_zeniths_deg)
@@ -89,6 +95,10 @@ class UeSettings(Section):
     beam_azimuths_deg: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = setting(
         (-67.5, -22.5, 22.5, 67.5), "Rx beams of each panel.", min_length=1, max_length=32
     )
+
+    @property
+    def rx_beams(self) -> int:
+        return PANELS * len(self.beam_azimuths_deg)
 
 
 class MeasurementSettings(Section):

@@ -1,0 +1,76 @@
+"""What a UE is configured to measure and report.
+
+Reference signals are numbered as resources: Set A's CSI-RS first, then the SSB beams.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+
+from nrsim.errors import NrsimError
+from nrsim.nr.bits import CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT, rsrp_report_bits
+
+MAX_HISTORY = 256
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Beams that a UE measures at an occasion.
+
+    Attributes:
+        beams: indices into Set A, or into the SSB beams. Observations keep this order.
+        rs: the kind of reference signal.
+        side: where the scheme's `choose` runs. At the network the UE reports RSRP; at the UE, its best beams.
+        history: how many occasions of this sweep `choose` is shown.
+    """
+
+    beams: Sequence[int]
+    rs: Literal["csi-rs", "ssb"] = "csi-rs"
+    side: Literal["network", "ue"] = "network"
+    history: int = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "beams", beam_indices(self.beams, "A sweep's beams"))
+        if self.rs not in ("csi-rs", "ssb") or self.side not in ("network", "ue"):
+            raise NrsimError("A sweep's rs is 'csi-rs' or 'ssb', and its side is 'network' or 'ue'.")
+        if not isinstance(self.history, Integral) or not 1 <= self.history <= MAX_HISTORY:
+            raise NrsimError(f"A sweep's history is a whole number from 1 to {MAX_HISTORY}, not {self.history!r}.")
+
+    def resources(self, set_a: int) -> np.ndarray:
+        return np.array(self.beams) + (set_a if self.rs == "ssb" else 0)
+
+
+def beam_indices(beams: Iterable[int], what: str) -> tuple[int, ...]:
+    """Distinct indices from 0, as plain integers in the order given."""
+    given = list(beams) if isinstance(beams, Iterable) else []
+    if not given or not all(isinstance(b, Integral) and not isinstance(b, bool) and b >= 0 for b in given):
+        raise NrsimError(f"{what} must be one or more whole numbers from 0, not {beams!r:.80}.")
+    if len(set(given)) < len(given):
+        raise NrsimError(f"{what} must not name a beam twice: {beams!r:.80}.")
+    return tuple(map(int, given))
+
+
+class Configuration:
+    """What a UE measures at every occasion: a sweep for each scheme that runs. Only `active` picks the beam in use."""
+
+    def __init__(self, active: str, sweeps: Mapping[str, Sweep], set_a: int, resources: int) -> None:
+        self.active, self.sweeps = active, sweeps
+        self.at_ue = [name for name, sweep in sweeps.items() if sweep.side == "ue"]
+        self.at_network = [name for name, sweep in sweeps.items() if sweep.side == "network"]
+        self.measured, self.reported = np.zeros((2, resources), bool)
+        for sweep in sweeps.values():
+            self.measured[sweep.resources(set_a)] = True
+            self.reported[sweep.resources(set_a)] |= sweep.side == "network"
+        counts = (int(self.reported[:set_a].sum()), int(self.reported[set_a:].sum()))
+        self.report_bits = sum(rsrp_report_bits(count, count) for count in counts if count)
+        self.bits = CONFIG_BITS_PER_REPORT * max(1, len(sweeps))
+        self.bits += CONFIG_BITS_PER_BEAM * sum(len(sweep.beams) for sweep in sweeps.values())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Configuration) and (self.active, self.sweeps) == (other.active, other.sweeps)
+
+    def __repr__(self) -> str:
+        return f"Configuration(active={self.active!r}, sweeps={self.sweeps})"

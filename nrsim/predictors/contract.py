@@ -1,0 +1,106 @@
+"""The predictor contract: observed RSRP in, scores over Set A out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from nrsim.errors import NrsimError
+from nrsim.nr.configuration import MAX_HISTORY, beam_indices
+from nrsim.scenario.settings import MAX_BEAMS
+
+
+@dataclass(frozen=True)
+class PredictorSpec:
+    """What a predictor takes, gives and assumes.
+
+    Attributes:
+        set_a: how many beams it scores.
+        set_b: the beams it is shown, in this order, counted from 0.
+        history: how many occasions it is shown.
+        horizon: how many occasions it predicts.
+        set_b_codebook: whether `set_b` counts through Set A or through the SSB beams.
+        period_ms: the measurement period it was trained at, if that matters.
+        codebook_id: the `scenario.gnb.codebook_id` it was trained on, if that matters.
+        partial_reports: whether it copes with beams that were not reported.
+    """
+
+    set_a: int
+    set_b: Sequence[int]
+    history: int = 1
+    horizon: int = 1
+    set_b_codebook: Literal["set_a", "ssb"] = "set_a"
+    period_ms: float | None = None
+    codebook_id: str | None = None
+    partial_reports: bool = False
+
+    def __post_init__(self) -> None:
+        for name, most in (("set_a", MAX_BEAMS), ("history", MAX_HISTORY), ("horizon", MAX_HISTORY)):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+                raise NrsimError(f"{name} must be a whole number from 1 to {most}, not {value!r:.80}.")
+            object.__setattr__(self, name, int(value))
+        # A list, because NumPy reads a tuple as one index for each axis.
+        object.__setattr__(self, "set_b", list(beam_indices(self.set_b, "set_b")))
+        if self.set_b_codebook not in ("set_a", "ssb"):
+            raise NrsimError(f"set_b_codebook must be 'set_a' or 'ssb', not {self.set_b_codebook!r}.")
+        if self.set_b_codebook == "set_a" and max(self.set_b) >= self.set_a:
+            raise NrsimError(f"set_b names beam {max(self.set_b)}, but Set A's beams are 0 to {self.set_a - 1}.")
+        if not isinstance(self.period_ms, Real | None):
+            raise NrsimError(f"period_ms must be a number or None, not {self.period_ms!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """What was measured, for all the UEs that are due.
+
+    Attributes:
+        rsrp_dbm: [ue, history, beam], filtered L1-RSRP, oldest first. Until a UE has a full history, its first
+            measurement fills the older places.
+        reported: like `rsrp_dbm`; False where the value is such a filler.
+        beams: [beam], the beams measured.
+        ue, cell: [ue].
+        time_s: when the newest measurement was taken.
+        rng: the plugin's own generator, seeded for the drop.
+    """
+
+    rsrp_dbm: np.ndarray
+    reported: np.ndarray
+    beams: np.ndarray
+    ue: np.ndarray
+    cell: np.ndarray
+    time_s: float
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Arrays [ue, horizon, Set A]. A higher score is better, and -inf rules a beam out."""
+
+    scores: np.ndarray
+    probability: np.ndarray | None = None
+    rsrp_dbm: np.ndarray | None = None
+
+
+class Predictor(Protocol):
+    @property
+    def spec(self) -> PredictorSpec: ...
+
+    def predict(self, seen: Observation) -> Prediction: ...
+
+
+def checked_scores(scores: Any, shape: tuple[int, ...], axes: str, name: str = "scores") -> np.ndarray:
+    """A copy of a plugin's scores as floats, or an error that says what is wrong with them."""
+    array = np.asarray(scores)
+    if array.dtype.kind not in "biuf":
+        raise NrsimError(f"{name} must be an array of real numbers, not of {array.dtype}.")
+    if array.shape != shape:
+        raise NrsimError(f"{name} have the shape {array.shape}, but [{axes}] is {shape}.")
+    best = array.max(axis=-1)
+    if np.isnan(best).any():
+        raise NrsimError(f"{name} contain NaN.")
+    if np.isinf(best).any():
+        raise NrsimError(f"{name} contain +inf, or are -inf for all of a UE's beams.")
+    return array.astype(float)

@@ -1,0 +1,50 @@
+"""Slotted time on SimPy. The clock counts slots, and a phase orders what happens within one."""
+
+from collections.abc import Callable, Generator, Sequence
+from enum import IntEnum
+from typing import Any, Generic, TypeVar
+
+import simpy
+
+Request, Answer = TypeVar("Request"), TypeVar("Answer")
+Process = Generator[simpy.Event, Any, None]
+
+
+class Phase(IntEnum):
+    """SimPy priorities. Scripts, and every process woken by another, have priority 1 and run before the next phase."""
+
+    DELIVER = 2
+    TRANSMIT = 3
+    COMPUTE = 4
+    JUDGE = 5
+    OBSERVE = 6
+
+
+class Tick(simpy.Event):
+    """Fires in one phase of a slot."""
+
+    def __init__(self, env: simpy.Environment, slot: float, phase: Phase) -> None:
+        super().__init__(env)
+        self._ok, self._value = True, None  # as simpy.Timeout does, which takes no priority
+        env.schedule(self, simpy.events.EventPriority(phase), slot - env.now)
+
+
+class Batch(Generic[Request, Answer]):
+    """Gathers what the entities ask for in one slot, and serves it all in one call."""
+
+    def __init__(self, env: simpy.Environment, serve: Callable[[list[Request]], Sequence[Answer]], phase: Phase):
+        self._env, self._serve, self._phase = env, serve, phase
+        self._requests: list[Request] = []
+
+    def ask(self, *requests: Request) -> Generator[simpy.Event, Any, Sequence[Answer]]:
+        """`answers = yield from batch.ask(...)`, with at least one request."""
+        first = len(self._requests)
+        if not first:
+            self._served = self._env.event()
+            Tick(self._env, self._env.now, self._phase).callbacks.append(self._flush)
+        self._requests += requests
+        return (yield self._served)[first : first + len(requests)]
+
+    def _flush(self, _: simpy.Event) -> None:
+        requests, self._requests = self._requests, []
+        self._served.succeed(self._serve(requests))

@@ -1,0 +1,155 @@
+"""Where the entities meet the plugins: each plugin is called once for all the UEs that are due."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nrsim.errors import blaming
+from nrsim.lifecycle.contract import Controller, Kpis, checked_decision
+from nrsim.lifecycle.kpi import measured_gap_db
+from nrsim.nr.configuration import Configuration, Sweep
+from nrsim.predictors.contract import Observation
+from nrsim.ran.probe import Probe
+from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.checks import checked_choice, checked_sweeps
+from nrsim.schemes.contract import Occasion, Scheme
+from nrsim.streams import Streams
+
+
+class Plan(NamedTuple):
+    """What is this UE to measure?"""
+
+    ue: int
+    cell: int
+    occasion: int
+    scheme: str
+
+
+class Question(NamedTuple):
+    """Which beam follows from this L1-RSRP [resource]?"""
+
+    ue: int
+    cell: int
+    occasion: int
+    scheme: str
+    sweep: Sweep
+    rsrp_dbm: np.ndarray
+
+
+class Answer(NamedTuple):
+    """The best beams in order, none if the scheme leaves all to a second round; and that round, a mask over Set A."""
+
+    beams: list[int]
+    second_round: np.ndarray | None
+
+
+class Check(NamedTuple):
+    """Which scheme does this UE deserve, given its predicted beam and a sweep of Set A?"""
+
+    ue: int
+    cell: int
+    scheme: str
+    predicted_beam: int
+    rsrp_dbm: np.ndarray
+
+
+class Policy:
+    """The plugins of one drop. The first of `schemes` is the run's predictor, and the last is the fallback.
+
+    The predictor runs for every UE, also while that UE is on the fallback, so that it can be judged and brought back.
+    """
+
+    def __init__(
+        self, scenario: Scenario, schemes: Mapping[str, Scheme], controller: Controller, streams: Streams, probe: Probe
+    ) -> None:
+        self._scenario, self._schemes, self._controller, self._probe = scenario, schemes, controller, probe
+        self.predictor, self.fallback = list(schemes)[0], list(schemes)[-1]
+        self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(schemes)}
+        self._controller_rng = streams.get("controller")
+        self._histories: dict[tuple[int, str], tuple[Sweep, deque[np.ndarray]]] = {}
+        self._configuration = lru_cache(maxsize=4096)(self._configure)
+
+    def plan(self, plans: list[Plan]) -> list[Configuration]:
+        ues, cells, occasions, active = zip(*plans, strict=True)
+        ue, cell, index = np.array(ues), np.array(cells), occasions[0]
+        columns = []
+        for name, scheme in self._schemes.items():
+            rows = [row for row, used in enumerate(active) if name in (used, self.predictor)]
+            column: list[Sweep | None] = [None] * len(plans)
+            if rows:
+                time_s = self._scenario.occasion_s(index)
+                occasion = Occasion(index, time_s, ue[rows], cell[rows], self._scenario, self._rngs[name])
+                with blaming(name):
+                    sweeps = checked_sweeps(scheme.measure(occasion), len(rows), self._scenario.gnb)
+                for row, sweep in zip(rows, sweeps, strict=True):
+                    column[row] = sweep
+            columns.append(column)
+        self._probe.planned(index, columns[0])
+        return list(map(self._configuration, active, *columns))
+
+    def choose(self, questions: list[Question]) -> list[Answer]:
+        groups = defaultdict(list)
+        for row, question in enumerate(questions):
+            groups[question.scheme, question.sweep, question.occasion].append(row)
+        answers: dict[int, Answer] = {}
+        for rows in groups.values():
+            answers.update(zip(rows, self._choose([questions[row] for row in rows]), strict=True))
+        return [answers[row] for row in range(len(questions))]
+
+    def judge(self, checks: list[Check], time_s: float) -> list[tuple[str, bool]]:
+        """For each check, the UE's scheme from now on and whether to check it again soon."""
+        ue, cell, scheme, predicted, rsrp_dbm = map(np.array, zip(*checks, strict=True))
+        kpis = Kpis(
+            ue, cell, measured_gap_db(rsrp_dbm, predicted), scheme, self.predictor, self.fallback, time_s,
+            self._scenario, self._controller_rng,
+        )  # fmt: skip
+        with blaming(f"The controller {type(self._controller).__name__}"):
+            return checked_decision(self._controller.decide(kpis), len(checks), self._schemes)
+
+    def _configure(self, active: str, *sweeps: Sweep | None) -> Configuration:
+        named = {name: sweep for name, sweep in zip(self._schemes, sweeps, strict=True) if sweep is not None}
+        return Configuration(active, named, self._scenario.gnb.set_a, self._scenario.gnb.resources)
+
+    def _choose(self, questions: list[Question]) -> list[Answer]:
+        # In order of UE, so that a plugin is shown the same batch on either side.
+        order = np.argsort([question.ue for question in questions])
+        ues, cells, _, _, _, rsrp_dbm = zip(*(questions[row] for row in order), strict=True)
+        _, _, occasion, name, sweep, _ = questions[0]
+        set_a = self._scenario.gnb.set_a
+        history, reported = self._remember(ues, name, sweep, np.array(rsrp_dbm, float)[:, sweep.resources(set_a)])
+        time_s = self._scenario.occasion_s(occasion)
+        seen = Observation(history, reported, np.array(sweep.beams), np.array(ues), np.array(cells), time_s, self._rngs[name])
+        with blaming(name):
+            choice = checked_choice(self._schemes[name].choose(seen), (len(ues), set_a))
+
+        if choice.scores is None:
+            best = np.empty((len(ues), 0), int)
+        elif sweep.side == "ue":
+            best = np.argsort(-choice.scores, axis=1, kind="stable")[:, : self._scenario.inference.top_k]
+        else:
+            best = choice.scores.argmax(axis=1)[:, None]
+        if choice.scores is not None and name == self.predictor:
+            self._probe.chosen(occasion, np.array(ues), choice.scores, False)
+        back = np.argsort(order)
+        if choice.second_round is None:
+            return [Answer(beams, None) for beams in best[back].tolist()]
+        rounds = (mask if mask.any() else None for mask in choice.second_round[back])
+        return list(map(Answer, best[back].tolist(), rounds))
+
+    def _remember(
+        self, ues: tuple[int, ...], name: str, sweep: Sweep, newest: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """RSRP [ue, history, beam], and which of it is real. A UE's history starts again when its sweep changes."""
+        history = np.repeat(newest[:, None], sweep.history, axis=1)
+        reported = np.ones(history.shape, bool)
+        for row, ue in enumerate(ues if sweep.history > 1 else ()):
+            if (ue, name) not in self._histories or self._histories[ue, name][0] != sweep:
+                self._histories[ue, name] = sweep, deque(maxlen=sweep.history)
+            past = self._histories[ue, name][1]
+            past.append(newest[row])
+            missing = sweep.history - len(past)
+            history[row, :missing], history[row, missing:], reported[row, :missing] = past[0], past, False
+        return history, reported

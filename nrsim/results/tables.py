@@ -1,0 +1,97 @@
+"""The result tables, and how a drop's rows reach memory or disk. docs/results.md describes each column."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+_INT, _COUNT, _FLOAT, _TEXT = pa.int32(), pa.int64(), pa.float64(), pa.string()
+COLUMNS = {
+    "beams": {
+        "time_s": _FLOAT, "ue": _INT, "cell": _INT, "scheme": _TEXT, "beams_measured": _INT, "ssb_measured": _INT,
+        "serving_beam": _INT, "predicted_beam": _INT, "genie_beam": _INT, "genie_rank": _INT, "gap_db": _FLOAT,
+        "served_gap_db": _FLOAT, "genie_rsrp_dbm": _FLOAT,
+    },
+    "ues": {
+        "ue": _INT, "cell": _INT, "x_m": _FLOAT, "y_m": _FLOAT, "distance_m": _FLOAT, "los": pa.bool_(),
+        "throughput_mbps": _FLOAT, "blocks": _COUNT, "block_errors": _COUNT, "genie_rsrp_dbm": _FLOAT,
+        "samples": _COUNT, "top1": _FLOAT, "top4": _FLOAT, "within_1db": _FLOAT, "gap_db": _FLOAT,
+        "served_samples": _COUNT, "served_within_1db": _FLOAT, "served_gap_db": _FLOAT, "csi_rs_measured": _COUNT,
+        "ssb_measured": _COUNT, "ul_bits": _COUNT, "dl_bits": _COUNT, "fallback_share": _FLOAT,
+    },
+    "cells": {"cell": _INT, "ues": _INT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT},
+    "messages": {
+        "time_s": _FLOAT, "arrival_s": _FLOAT, "ue": _INT, "cell": _INT, "kind": _TEXT, "direction": _TEXT,
+        "bits": _INT, "resources": _INT,
+    },
+    "modes": {"ue": _INT, "cell": _INT, "scheme": _TEXT, "fallback": pa.bool_(), "start_s": _FLOAT, "end_s": _FLOAT},
+}  # fmt: skip
+_FULL_BEAMS = {"scores": pa.list_(pa.float32()), "rsrp_dbm": pa.list_(pa.float32())}
+_ROWS_PER_GROUP = 32_768
+
+# A drop's part of one table.
+Part = pa.Table | Path
+
+
+def part_path(folder: Path, table: str, drop: int) -> Path:
+    return folder / table / f"drop-{drop:05d}.parquet"
+
+
+def _column(values: Any, kind: Any) -> Any:
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        offsets = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
+        return pa.ListArray.from_arrays(offsets, values.astype(np.float32).ravel())
+    return pa.array(values, kind, from_pandas=True)  # NaN and masked values become null
+
+
+class Tables:
+    """One drop's tables. With a `folder`, rows stream to hidden files, which get their names only when complete."""
+
+    def __init__(self, drop: int, full_beams: bool, folder: Path | None) -> None:
+        self._drop, self._folder = drop, folder
+        columns = COLUMNS | ({"beams": COLUMNS["beams"] | _FULL_BEAMS} if full_beams else {})
+        self._schemas = {name: pa.schema({"drop": _INT} | kinds) for name, kinds in columns.items()}
+        self._held: dict[str, list[Any]] = {name: [] for name in columns}
+        self._held_rows = dict.fromkeys(columns, 0)
+        self._writers: dict[str, Any] = {}
+
+    def append(self, table: str, **columns: Any) -> None:
+        """Add rows, as one sequence for each of the table's columns."""
+        schema, rows = self._schemas[table], len(columns["cell"])
+        columns["drop"] = np.full(rows, self._drop, np.int32)
+        self._held[table].append(pa.record_batch([_column(columns[f.name], f.type) for f in schema], schema=schema))
+        self._held_rows[table] += rows
+        if self._folder is not None and self._held_rows[table] >= _ROWS_PER_GROUP:
+            self._write(self._folder, table)
+
+    def close(self) -> dict[str, Part]:
+        if self._folder is None:
+            return {table: self._take(table) for table in self._schemas}
+        for table in self._schemas:
+            self._write(self._folder, table)
+            self._writers[table].close()
+        return {t: Path(w.where).replace(part_path(self._folder, t, self._drop)) for t, w in self._writers.items()}
+
+    def discard(self) -> None:
+        """Remove what an unfinished drop has written."""
+        for writer in self._writers.values():
+            writer.close()
+            Path(writer.where).unlink(missing_ok=True)
+
+    def _take(self, table: str) -> Any:
+        batches, self._held[table], self._held_rows[table] = self._held[table], [], 0
+        return pa.Table.from_batches(batches, self._schemas[table]).combine_chunks()
+
+    def _write(self, folder: Path, table: str) -> None:
+        if table not in self._writers:
+            path = part_path(folder, table, self._drop)
+            path.parent.mkdir(exist_ok=True)
+            self._writers[table] = pq.ParquetWriter(path.with_name(f".{path.name}"), self._schemas[table])
+        self._writers[table].write_table(self._take(table))
+
+
+def read(parts: list[Part]) -> Any:
+    """The parts of one table, as one Arrow table."""
+    return pa.concat_tables(pq.ParquetFile(part).read() if isinstance(part, Path) else part for part in parts)

@@ -1,0 +1,43 @@
+"""Holds a scheme to its contract."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nrsim.errors import NrsimError
+from nrsim.predictors.contract import checked_scores
+from nrsim.scenario.settings import GnbSettings
+from nrsim.schemes.contract import Choice, Sweep
+
+
+def check_sweep(sweep: Sweep, gnb: GnbSettings) -> None:
+    size = gnb.ssb_beams if sweep.rs == "ssb" else gnb.set_a
+    if max(sweep.beams) >= size:
+        raise NrsimError(f"it measures {sweep.rs} beam {max(sweep.beams)}, but the codebook has 0 to {size - 1}.")
+
+
+def checked_sweeps(answer: Any, ues: int, gnb: GnbSettings) -> Sequence[Sweep | None]:
+    """What `measure` returned, as one entry for each UE."""
+    sweeps = [answer] * ues if isinstance(answer, Sweep | None) else answer
+    if not isinstance(sweeps, Sequence) or len(sweeps) != ues:
+        raise NrsimError(f"measure must return an nrsim.Sweep, None, or a list of {ues} of them, one for each UE.")
+    for sweep in {id(sweep): sweep for sweep in sweeps if sweep is not None}.values():
+        if not isinstance(sweep, Sweep):
+            raise NrsimError(f"measure must return nrsim.Sweep or None for each UE, not {type(sweep).__name__}.")
+        check_sweep(sweep, gnb)
+    return sweeps
+
+
+def checked_choice(choice: Any, shape: tuple[int, int]) -> Choice:
+    """A copy of what `choose` returned."""
+    if not isinstance(choice, Choice):
+        raise NrsimError(f"choose must return an nrsim.Choice, not {type(choice).__name__}.")
+    second_round = None if choice.second_round is None else np.array(choice.second_round)
+    if second_round is not None and (second_round.shape != shape or second_round.dtype != bool):
+        raise NrsimError(f"second_round must be a boolean mask of the shape [ue, Set A], {shape}.")
+    if choice.scores is not None:
+        return Choice(checked_scores(choice.scores, shape, "ue, Set A"), second_round)
+    if second_round is None or not second_round.any(axis=1).all():
+        raise NrsimError("a Choice without scores needs a second round for every UE.")
+    return Choice(None, second_round)

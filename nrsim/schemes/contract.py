@@ -1,0 +1,47 @@
+"""The scheme contract: what each UE measures, and which beam follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from nrsim.nr.configuration import Sweep
+from nrsim.predictors.contract import Observation
+from nrsim.scenario.scenario import Scenario
+
+__all__ = ["Choice", "Occasion", "Scheme", "Sweep"]
+
+
+@dataclass(frozen=True, eq=False)
+class Occasion:
+    """A coming measurement occasion, for all the UEs that run a scheme. `ue` and `cell` are [ue]."""
+
+    index: int
+    time_s: float
+    ue: np.ndarray
+    cell: np.ndarray
+    scenario: Scenario
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A scheme's answer to an observation. Give either field, or both.
+
+    Attributes:
+        scores: [ue, Set A]. The highest is served, and is what accuracy is judged on.
+        second_round: a mask [ue, Set A] of beams to measure once more; the strongest of them is served instead.
+            Without `scores`, every UE needs one, and accuracy is judged on its outcome.
+    """
+
+    scores: np.ndarray | None = None
+    second_round: np.ndarray | None = None
+
+
+class Scheme(Protocol):
+    def measure(self, occasion: Occasion) -> Sweep | Sequence[Sweep | None] | None:
+        """One sweep for all the UEs, or one for each. A UE with None measures nothing and keeps its beam."""
+
+    def choose(self, seen: Observation) -> Choice:
+        """Called once for each group of UEs that measured the same sweep."""

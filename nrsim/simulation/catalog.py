@@ -1,0 +1,30 @@
+"""The built-in predictors and schemes, by name."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nrsim.antenna.beam_sets import staggered_set_b
+from nrsim.predictors.baselines import StrongestMeasured
+from nrsim.predictors.contract import PredictorSpec
+from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.schemes.legacy import Exhaustive
+
+
+class BuiltIn(NamedTuple):
+    description: str
+    make: Callable[[], Any]
+
+
+def built_ins() -> dict[str, BuiltIn]:
+    catalog = {"exhaustive": BuiltIn("Legacy: measure all of Set A and serve the strongest beam.", Exhaustive)}
+    for size in (8, 16, 32):
+        make = partial(StrongestMeasured, PredictorSpec(64, staggered_set_b(size, 64)))
+        catalog[f"bl_{size}_64"] = BuiltIn(f"Baseline: measure {size} of 64 beams and serve the strongest.", make)
+    for path in sorted(Path(str(resources.files("nrsim.models"))).glob("*.onnx")):
+        # A model's card gives its title, and then a line that describes it.
+        description = path.with_suffix(".md").read_text(encoding="utf-8").split("\n\n")[1]
+        catalog[path.stem] = BuiltIn(description, partial(OnnxPredictor, path))
+    return catalog

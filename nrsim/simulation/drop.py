@@ -1,0 +1,178 @@
+"""One drop, wired together."""
+
+import logging
+import os
+from collections.abc import Callable, Generator
+from inspect import isgenerator
+from math import isfinite
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import simpy
+
+from nrsim.errors import NrsimError, blaming
+from nrsim.link.data_plane import DataPlane
+from nrsim.nr.messages import Message
+from nrsim.ran.air import Air
+from nrsim.ran.clock import Process
+from nrsim.ran.context import Context
+from nrsim.ran.gnb import Gnb
+from nrsim.ran.ledger import Ledger
+from nrsim.ran.log import log, logger
+from nrsim.ran.measurement import Receivers
+from nrsim.ran.policy import Policy
+from nrsim.ran.ue import Ue
+from nrsim.results.result import Result
+from nrsim.results.storage import new_manifest
+from nrsim.results.tables import Part, Tables
+from nrsim.scenario.scenario import Scenario
+from nrsim.scenario.settings import GnbSettings
+from nrsim.simulation.observer import Observer
+from nrsim.simulation.plugins import Plugins, script_name
+from nrsim.simulation.world import World, check_memory
+from nrsim.streams import Streams
+
+Script = Callable[["Simulation"], Generator[simpy.Event, Any, Any] | None]
+ScenarioLike = Scenario | str | os.PathLike[str]
+
+
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise NrsimError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def checked_seed(seed: Any) -> int:
+    return whole_number("seed", seed, 0, 2**63 - 1)
+
+
+class Simulation:
+    """One drop, to step, inspect and subscribe to. It is the same as drop number `drop` of a run with this seed.
+
+    Time starts at 0 with the warm-up. A script is called with this object, and runs as a SimPy process.
+
+    Attributes:
+        gnbs, ues: the entities, by cell and by UE.
+        env: the SimPy environment, whose clock counts slots.
+    """
+
+    def __init__(
+        self, scenario: ScenarioLike = "default", predictor: Any = None, *, seed: int = 0, drop: int = 0,
+        script: Script | None = None, controller: Any = None, _training: bool = False, _folder: Path | None = None,
+    ) -> None:  # fmt: skip
+        self.scenario = scenario = Scenario.load(scenario)
+        self.seed, self.drop = checked_seed(seed), whole_number("drop", drop, 0, 2**32 - 1)
+        self._plugins = predictor if isinstance(predictor, Plugins) else Plugins(scenario, predictor, controller)
+        check_memory(scenario, drops_held=_folder is None)
+        self._script, self._parts = script, dict[str, Part]()
+        self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, _training)
+
+        # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
+        self.env = env = simpy.Environment(-scenario.signalling.config_delay_slots)
+        self._world = world = World(scenario, streams)
+        self._data_plane = DataPlane(scenario, world.channel, streams) if scenario.link.enabled else None
+        self._tables = Tables(self.drop, scenario.output.full_beams, _folder)
+        ledger = Ledger(scenario, self._tables)
+        name = self._plugins.predictor.name
+        self._observer = observer = Observer(env, scenario, world, self._data_plane, ledger, self._tables, name)
+        self._air = Air(env, scenario, ledger)
+        receivers = Receivers(scenario, lambda ues, resources: world.received_mw(self.slot, ues, resources), ledger)
+        policy = Policy(scenario, *self._plugins.copies(), streams, observer)
+        context = Context(env, scenario, self._air, receivers, policy, observer, self._log)
+        serving = world.channel.serving_cell
+        self.ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving.tolist())]
+        self.gnbs = [
+            Gnb(context, cell, np.flatnonzero(serving == cell).tolist(), self._set_antenna)
+            for cell in range(scenario.cells)
+        ]
+        if logger.isEnabledFor(logging.DEBUG):
+            self._air.listeners.append(self._log_message)
+        if script is not None:
+            env.process(self._play(script))
+        self._log.info("drop_started", slot=self.slot, predictor=name)
+
+    @property
+    def slot(self) -> int:
+        return int(self.env.now)
+
+    @property
+    def time_s(self) -> float:
+        return max(self.slot, 0) / self.scenario.carrier.slots_per_s
+
+    @property
+    def finished(self) -> bool:
+        return self.slot >= self.scenario.scored_slots.stop
+
+    @property
+    def true_rsrp_dbm(self) -> np.ndarray:
+        """[ue, Set A]: error-free L1-RSRP at the latest occasion. Scripts may look; plugins cannot."""
+        return self._observer.truth_dbm.copy()
+
+    def wait(self, seconds: float = 0, slots: int = 0) -> simpy.Event:
+        """For a script to yield. It resumes before anything else happens in that slot."""
+        return self.env.timeout(self._slots(seconds) + whole_number("slots", slots, 0, 2**62))
+
+    def subscribe(self, listener: Callable[[Message], None]) -> None:
+        """Call `listener` with every message from now on, as it is sent."""
+        self._air.listeners.append(listener)
+
+    def step(self, seconds: float | None = None) -> None:
+        """Advance by one measurement period, or by `seconds`, but not past the end."""
+        slots = self.scenario.period_slots if seconds is None else self._slots(seconds)
+        until = min(max(self.slot, 0) + slots, self.scenario.scored_slots.stop)
+        if until > self.slot:
+            self.env.run(until)
+
+    def run(self) -> Result:
+        """Run to the end."""
+        manifest = new_manifest(self.scenario, self.seed, [self.drop], self._plugins.describe(self._script))
+        return Result(manifest, [self.finish()])
+
+    def finish(self, progress: Callable[[float], None] | None = None) -> dict[str, Part]:
+        """Run to the end and return the raw tables. `progress` is told each share of the drop that is done."""
+        if not self._parts:
+            try:
+                while not self.finished:
+                    before = max(self.slot, 0)
+                    self.step(0.1)
+                    if progress is not None:
+                        progress((self.slot - before) / self.scenario.scored_slots.stop)
+                self._observer.close()
+                self._parts = self._tables.close()
+            except BaseException:
+                self._tables.discard()
+                raise
+            self._log.info("drop_finished", slot=self.slot)
+        return self._parts
+
+    def _slots(self, seconds: float) -> int:
+        if not isfinite(seconds) or seconds < 0:
+            raise NrsimError(f"seconds must be 0 or more, not {seconds!r}.")
+        # At least one slot for any real time, or a loop of short waits would never end.
+        return max(self.scenario.carrier.slots(seconds), int(seconds > 0))
+
+    def _play(self, script: Script) -> Process:
+        yield self.env.timeout(-self.slot)
+        with blaming(f"The script {script_name(script)}"):
+            steps = script(self)
+            if not isgenerator(steps):
+                return
+            value = None
+            while True:
+                try:
+                    event = steps.send(value)
+                except StopIteration:
+                    return
+                if not isinstance(event, simpy.Event):
+                    steps.throw(NrsimError(f"it yielded {event!r:.80}. Yield sim.wait(seconds=...) or a SimPy event."))
+                value = yield event
+
+    def _set_antenna(self, cell: int, gnb: GnbSettings) -> None:
+        if self._data_plane is not None:
+            self._data_plane.advance(self.slot)
+        self._world.set_antenna(cell, gnb)
+
+    def _log_message(self, message: Message) -> None:
+        self._log.debug(message.kind, slot=self.slot, cell=message.cell, ue=message.ue, bits=message.bits)

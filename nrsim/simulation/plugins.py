@@ -1,0 +1,158 @@
+"""From what a user names or passes in to the plugins of a drop."""
+
+import os
+import runpy
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from nrsim.errors import NrsimError, blaming, suggest
+from nrsim.lifecycle.contract import Controller
+from nrsim.lifecycle.fallback import FallbackController
+from nrsim.predictors.contract import PredictorSpec
+from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.contract import Scheme
+from nrsim.schemes.predicted import Predicted
+from nrsim.simulation.catalog import built_ins
+
+ENTRY_POINT_GROUP = "nrsim.predictors"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A predictor or a scheme, with where it came from and the hash of that file."""
+
+    name: str
+    instance: Any
+    source: str
+    sha256: str | None
+
+    def describe(self) -> dict[str, str | None]:
+        return {"name": self.name, "source": self.source, "sha256": self.sha256}
+
+
+def load_predictor(source: str | os.PathLike[str], spec: PredictorSpec | None = None) -> Any:
+    """A predictor or scheme: a built-in name, `model.onnx`, `file.py:Name` or an installed entry point.
+
+    `spec` describes an ONNX file that does not describe itself.
+    """
+    return find_plugin(source, spec=spec).instance
+
+
+def find_plugin(source: Any, spec: PredictorSpec | None = None, set_b: Sequence[int] | None = None) -> Plugin:
+    """As `load_predictor`, but `source` may also be an object or a class."""
+    if isinstance(source, Plugin):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        kind = source if isinstance(source, type) else type(source)
+        return _checked(str(getattr(source, "name", kind.__name__)), source, f"{kind.__module__}.{kind.__qualname__}")
+    text = os.fspath(source)
+    if is_onnx(text):
+        model = OnnxPredictor(Path(text).expanduser(), spec, set_b)
+        return _checked(model.name, model, text)
+    if spec is not None:
+        raise NrsimError(f"Only an .onnx file takes a spec, and '{text}' is none.")
+    file, _, name = text.rpartition(":")
+    if file.endswith(".py"):
+        return _from_python_file(Path(file).expanduser(), name)
+    if text.endswith(".py"):
+        raise NrsimError(f"Name the class in {text} as well: {text}:ClassName.")
+    catalog = built_ins()
+    if text in catalog:
+        return _checked(text, catalog[text].make(), "built-in")
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    if text not in installed.names:
+        raise NrsimError(f"There is no predictor named '{text}'. {suggest(text, [*catalog, *installed.names])}")
+    with blaming(text):
+        return _checked(text, installed[text].load(), installed[text].value)
+
+
+def is_onnx(name: str) -> bool:
+    return name.lower().endswith(".onnx")
+
+
+def _from_scenario(key: str, name: str, set_b: Sequence[int] | None = None) -> Plugin:
+    """A scenario is data, so the plugins that it names must not be Python."""
+    if not is_onnx(name) and name not in built_ins():
+        remedy = "Give a Python plugin with --predictor." if ":" in name or ".py" in name else suggest(name, built_ins())
+        raise NrsimError(f"{key} = '{name}': a scenario can name only built-ins and .onnx files. {remedy}")
+    return find_plugin(name, set_b=set_b)
+
+
+def _from_python_file(path: Path, name: str) -> Plugin:
+    if not path.is_file():
+        raise NrsimError(f"{path}: there is no such file.")
+    # The module is not importable afterwards, so its classes travel to workers whole.
+    with blaming(str(path)):
+        names = runpy.run_path(str(path), run_name=f"nrsim_plugin_{path.stem}")
+    if name not in names:
+        classes = [key for key, value in names.items() if isinstance(value, type)]
+        raise NrsimError(f"{path} does not define '{name}'. {suggest(name, classes)}")
+    plugin = _checked(name, names[name], f"{path}:{name}")
+    return replace(plugin, sha256=sha256(path.read_bytes()).hexdigest())
+
+
+def _checked(name: str, plugin: Any, source: str) -> Plugin:
+    with blaming(name):
+        instance = plugin() if isinstance(plugin, type) else plugin
+        if not _has(instance, "measure", "choose") and not _has(instance, "spec", "predict"):
+            raise NrsimError("a predictor needs `spec` and `predict`, and a scheme needs `measure` and `choose`.")
+    return Plugin(name, instance, source, getattr(instance, "sha256", None))
+
+
+def _has(instance: Any, *names: str) -> bool:
+    return all(hasattr(instance, name) for name in names)
+
+
+class Plugins:
+    """The plugins of a run, found and fitted to the scenario once. Each drop takes copies of its own."""
+
+    def __init__(self, scenario: Scenario, predictor: Any, controller: Any, set_b: Sequence[int] | None = None) -> None:
+        # Both are checked even if unused, so that a scenario is good or bad whatever it is run with.
+        default = _from_scenario("predictor", scenario.predictor, set_b)
+        fallback = _from_scenario("monitoring.fallback", scenario.monitoring.fallback)
+        self.predictor = default if predictor is None else find_plugin(predictor, set_b=set_b)
+        self.fallback: Plugin | None = None
+        is_fallback = (type(self.predictor.instance), self.predictor.name, self.predictor.sha256) == (
+            type(fallback.instance), fallback.name, fallback.sha256,
+        )  # fmt: skip
+        if scenario.monitoring.enabled and not is_fallback:
+            clash = fallback.name == self.predictor.name
+            self.fallback = replace(fallback, name=f"{fallback.name} (fallback)") if clash else fallback
+        if controller is not None and self.fallback is None:
+            raise NrsimError("A controller needs monitoring.enabled, and a predictor other than monitoring.fallback.")
+        with blaming("The controller"):
+            self._controller = controller() if isinstance(controller, type) else controller or FallbackController()
+            if not _has(self._controller, "decide"):
+                raise NrsimError("it needs a method `decide`.")
+        self._schemes: dict[str, Scheme] = {}
+        self.notes: list[str] = []
+        for plugin in filter(None, (self.predictor, self.fallback)):
+            self._schemes[plugin.name] = plugin.instance
+            if not _has(plugin.instance, "measure", "choose"):
+                with blaming(plugin.name):
+                    self._schemes[plugin.name] = scheme = Predicted(plugin.instance, scenario)
+                self.notes += [f"{plugin.name} was {note}" for note in scheme.notes]
+
+    def copies(self) -> tuple[dict[str, Scheme], Controller]:
+        with blaming(f"Copying {self.predictor.name} and the controller for a drop"):
+            return deepcopy((self._schemes, self._controller))
+
+    def describe(self, script: Any) -> dict[str, Any]:
+        """For the manifest."""
+        return {
+            "predictor": self.predictor.describe(),
+            "fallback": self.fallback and self.fallback.describe(),
+            "controller": self.fallback and type(self._controller).__qualname__,
+            "script": None if script is None else script_name(script),
+            "notes": self.notes,
+        }
+
+
+def script_name(script: Any) -> str:
+    return getattr(script, "__name__", type(script).__name__)

@@ -1,0 +1,65 @@
+"""Scores one occasion against the genie (TR 38.843 6.3.1), and keeps each UE's totals."""
+
+from collections import defaultdict
+
+import numpy as np
+
+MARGIN_DB = 1.0
+
+
+class Scorecard:
+    """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP. A beam of -1 is none."""
+
+    def __init__(self, truth_dbm: np.ndarray, schemes: list[str]) -> None:
+        self.truth_dbm, self.schemes = truth_dbm, schemes
+        self.scores = np.full(truth_dbm.shape, np.nan)
+        self.serving_beam: np.ndarray | None = None
+
+    def columns(self, serving_beam: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns of the `beams` table that need the genie. Those with no value are masked."""
+        truth, scores = self.truth_dbm, self.scores
+        ues, beams = np.arange(len(truth)), np.arange(truth.shape[1])
+        genie, predicted, unscored = truth.argmax(axis=1), scores.argmax(axis=1), np.isnan(scores[:, 0])
+        best_dbm, genie_score = truth[ues, genie].astype(float), scores[ues, genie, None]
+        # Of equal scores the lowest index wins, as it does when the beam is picked.
+        ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
+        return {
+            "genie_beam": genie,
+            "genie_rsrp_dbm": best_dbm,
+            "predicted_beam": np.ma.array(predicted, mask=unscored),
+            "genie_rank": np.ma.array(np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1)), mask=unscored),
+            "gap_db": np.where(unscored, np.nan, best_dbm - truth[ues, predicted]),
+            "serving_beam": np.ma.array(serving_beam, mask=serving_beam < 0),
+            "served_gap_db": np.where(serving_beam < 0, np.nan, best_dbm - truth[ues, serving_beam]),
+        }
+
+
+class Totals:
+    """Sums over occasions for each UE, so that the summary needs no pass over the `beams` table."""
+
+    def __init__(self, ues: int) -> None:
+        self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(ues))
+
+    def add(self, columns: dict[str, np.ndarray]) -> None:
+        sums, rank = self._sums, np.ma.filled(columns["genie_rank"], np.iinfo(np.int32).max)
+        for prefix in ("", "served_"):
+            gap_db = columns[f"{prefix}gap_db"]
+            sums[f"{prefix}samples"] += ~np.isnan(gap_db)
+            sums[f"{prefix}within_1db"] += gap_db < MARGIN_DB
+            sums[f"{prefix}gap_db"] += np.fmax(gap_db, 0)
+        sums["top1"] += rank == 1
+        sums["top4"] += rank <= 4
+        sums["occasions"] += 1
+        sums["genie_rsrp_dbm"] += columns["genie_rsrp_dbm"]
+        sums["csi_rs_measured"] += columns["beams_measured"] - columns["ssb_measured"]
+        sums["ssb_measured"] += columns["ssb_measured"]
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Counts and means for the `ues` table. A mean of nothing is NaN."""
+        sums = self._sums
+        counted = ("samples", "served_samples", "csi_rs_measured", "ssb_measured")
+        over = dict.fromkeys(("top1", "top4", "within_1db", "gap_db"), "samples")
+        over |= {"served_within_1db": "served_samples", "served_gap_db": "served_samples", "genie_rsrp_dbm": "occasions"}
+        with np.errstate(invalid="ignore"):
+            means = {name: sums[name] / sums[count] for name, count in over.items()}
+        return means | {name: sums[name].astype(int) for name in counted}
