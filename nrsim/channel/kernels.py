@@ -1,6 +1,6 @@
 """The compiled loops that turn paths and beams into taps and gains.
 
-    gain(tx, rx, t) = Σ over taps | Σ over the tap's paths  coupling · tx[path] · rx[path] · exp(j2πνt) |²
+    gain(tx, rx, t) = Σ over taps | Σ over the tap's paths  coupling · tx[path] · rx[path] · exp(j2π·doppler·t) |²
 
 Array factors are referred to the array's centre, where they are real, which halves the work. Path axes are padded
 to a multiple of LANES.
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nrsim.compiled.jit import inlined, kernel
-from nrsim.compiled.simd import LANES, load4_repeated, load8, load16, store, times_j, zeros8, zeros16
+from nrsim.compiled.simd import LANES, load4_repeated, load8, load16, prefetch, store, times_j, zeros8, zeros16
 
 f32 = np.float32
 
@@ -131,7 +131,8 @@ def beam_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: int, e
     for lane in range(LANES):
         quarters[lane // 4, lane] = 1
     for row, link in enumerate(links):
-        taps = space.taps[link]
+        taps, following, line = space.taps[link], links[min(row + 1, len(links) - 1)], 0
+        lines = (end - first) * paths // LANES
         used = tap_paths[link, taps - 1, 1] if taps else 0
         for path in range(paths):
             cos[path], sin[path] = phasor(space.doppler_hz[link, path] * time_s)
@@ -148,6 +149,10 @@ def beam_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: int, e
                     tx0, tx1, tx2, tx3 = np.uintp(b0), np.uintp(b1), np.uintp(b2), np.uintp(b3)
                     power0 = power1 = power2 = power3 = zeros16()
                     for tap in range(taps):
+                        # The tables of a network outgrow the cache, so the next link's comes in meanwhile.
+                        for _ in range(3 if line < lines else 0):
+                            prefetch(tx, (following, first, line * LANES))
+                            line += 1
                         sum0 = sum1 = sum2 = sum3 = zeros16()
                         for p in range(tap_paths[link, tap, 0], tap_paths[link, tap, 1]):
                             wave = load16(received, (p, 0))

@@ -19,7 +19,7 @@ def heading(angle_deg: np.ndarray) -> np.ndarray:
 
 
 class Layout:
-    """Sites on a hexagonal grid, centre first. Each sector faces a neighbouring site. Cell = site x sectors + sector."""
+    """Sites on a hexagonal grid, centre first. Sectors face neighbouring sites. Cell = site x sectors + sector."""
 
     def __init__(self, network: NetworkSettings) -> None:
         rings = _RINGS[network.sites]

@@ -50,7 +50,9 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any, count: int
     array = context.make_array(array_type)(context, builder, values[0])
     parts = zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
     index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    return builder.bitcast(cgutils.get_item_pointer(context, builder, array_type, array, index), _floats(count).as_pointer())
+    return builder.bitcast(
+        cgutils.get_item_pointer(context, builder, array_type, array, index), _floats(count).as_pointer()
+    )
 
 
 def _addressable(array: Any, index: Any) -> bool:
@@ -84,6 +86,22 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.void(array, index, vector), build) if _addressable(array, index) else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch a cache line that is needed soon. An index out of bounds is harmless."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        address = builder.bitcast(_pointer(context, builder, signature, values, 1), byte)
+        read, second_level, data = word(0), word(2), word(1)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, read, second_level, data])
+        return context.get_dummy_value()
+
+    return (types.void(array, index), build) if _addressable(array, index) else None
 
 
 @intrinsic

@@ -16,7 +16,9 @@ _TURN_COS, _TURN_SIN = (1.0, 0.0, -1.0, 0.0), (0.0, 1.0, 0.0, -1.0)
 
 
 @inlined
-def frequency_response(taps: np.ndarray, count: int, turns: np.ndarray, link: int, scale: float, out: np.ndarray) -> None:
+def frequency_response(
+    taps: np.ndarray, count: int, turns: np.ndarray, link: int, scale: float, out: np.ndarray
+) -> None:
     """Write the channel [Tx, (Rx 0 real, imaginary, Rx 1 real, imaginary), sub-band] to `out`.
 
     `taps` is [tap, Tx, Rx]; `turns` is [link, tap, (cos, sin), sub-band] of -2π x frequency x delay.

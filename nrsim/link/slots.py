@@ -19,13 +19,13 @@ from nrsim.link.receiver import (
 
 NO_BEAM = NO_UE = -1
 _BACK_OFF_STEP_DB = 0.5  # what a block error adds to the outer loop's margin
-_MARGIN_LIMIT_DB = 20.0
+_BOLDEST_MARGIN_DB = -20.0
 
 CSI = np.dtype([("precoder", "i8"), ("sinr_db", "f8", 3)], align=True)  # effective SINR by modulation
 UE_STATE = np.dtype(
     [
-        ("tx_beam", "i8"), ("rx_beam", "i8"), ("measured", CSI), ("known", CSI), ("margin_db", "f8"), ("mcs", "i8"),
-        ("block_bits", "f8"), ("mean_bits", "f8"), ("bits", "i8"), ("blocks", "i8"), ("errors", "i8"),
+        ("tx_beam", "i8"), ("rx_beam", "i8"), ("measured", CSI), ("known", CSI), ("margin_db", "f8"),
+        ("expected_bits", "f8"), ("mean_bits", "f8"), ("bits", "i8"), ("blocks", "i8"), ("errors", "i8"),
     ],
     align=True,
 )  # fmt: skip
@@ -59,29 +59,36 @@ class _Work(NamedTuple):
     covariance: np.ndarray
     whitened: np.ndarray
     sinr: np.ndarray
-    beam: np.ndarray  # [cell]: what each cell sends with in this slot
-    precoder: np.ndarray  # [cell]
+
+
+class _Schedule(NamedTuple):
+    """What each cell sends, [slot, cell]."""
+
+    ue: np.ndarray
+    beam: np.ndarray
+    precoder: np.ndarray
 
 
 @inlined
-def _receive(radio: Radio, ue: int, tx_beam: int, rx_beam: int, time_s: float, work: _Work) -> None:
-    """Leave in `work.whitened` the UE's channel, seen through noise and what the other cells send in this slot."""
-    links, averaged = radio.link_cell.shape[1], 0.0
-    for cell in range(len(work.beam)):
-        if work.beam[cell] != NO_BEAM:
-            averaged += radio.mean_gain[ue, cell, rx_beam, work.beam[cell]]
+def _receive(radio: Radio, ue: int, state: np.void, schedule: _Schedule, row: int, time_s: float, work: _Work) -> None:
+    """Leave in `work.whitened` the UE's channel, seen through noise and what the other cells send in that slot."""
+    links, rx_beam, averaged = radio.link_cell.shape[1], state["rx_beam"], 0.0
+    for cell in range(schedule.beam.shape[1]):
+        if schedule.beam[row, cell] != NO_BEAM:
+            averaged += radio.mean_gain[ue, cell, rx_beam, schedule.beam[row, cell]]
     work.covariance.fill(0)
     for index in range(links - 1, -1, -1):  # the serving link comes last, and stays in work.channel
         cell, link = radio.link_cell[ue, index], ue * links + index
-        if work.beam[cell] != NO_BEAM:
-            averaged -= radio.mean_gain[ue, cell, rx_beam, work.beam[cell]]
+        if schedule.beam[row, cell] != NO_BEAM:
+            averaged -= radio.mean_gain[ue, cell, rx_beam, schedule.beam[row, cell]]
         elif index:
             continue
-        pair_taps(radio.space, link, work.beam[cell] if index else tx_beam, rx_beam, time_s, work.paths, work.taps)
+        tx_beam = schedule.beam[row, cell] if index else state["tx_beam"]
+        pair_taps(radio.space, link, tx_beam, rx_beam, time_s, work.paths, work.taps)
         scale = np.sqrt(radio.snr_per_gain / 2)
         frequency_response(work.taps, radio.space.taps[link], radio.turns, link, scale, work.channel)
         if index:
-            add_interferer(work.channel, work.precoder[cell], work.covariance)
+            add_interferer(work.channel, schedule.precoder[row, cell], work.covariance)
     whiten(work.channel, work.covariance, 1 + radio.snr_per_gain * max(averaged, 0.0), work.whitened)
 
 
@@ -94,9 +101,10 @@ def _highest_mcs(curves: LinkCurves, sinr_db: np.ndarray, margin_db: float) -> i
 
 
 @inlined
-def _adapt(rules: Rules, state: np.void) -> None:
-    state["mcs"] = _highest_mcs(rules.curves, state["known"]["sinr_db"], state["margin_db"])
-    state["block_bits"] = rules.block_bits[int(state["known"]["precoder"] == TWO_LAYERS), state["mcs"]]
+def _adapt(rules: Rules, state: np.void) -> tuple[int, int]:
+    """The MCS and block size that the gNB's CSI and outer loop call for."""
+    mcs = _highest_mcs(rules.curves, state["known"]["sinr_db"], state["margin_db"])
+    return mcs, rules.block_bits[int(state["known"]["precoder"] == TWO_LAYERS), mcs]
 
 
 @inlined
@@ -117,59 +125,76 @@ def _measure_csi(rules: Rules, work: _Work, sinr_db: np.ndarray, csi: np.void) -
 
 
 @inlined
-def _decode(rules: Rules, work: _Work, draw: float, state: np.void) -> None:
+def _transmit(rules: Rules, work: _Work, draw: float, state: np.void) -> None:
+    mcs, bits = _adapt(rules, state)
     count = layer_sinr(work.whitened, state["known"]["precoder"], work.sinr)
-    sinr_db = effective_sinr_db(rules.curves, rules.curves.modulation[state["mcs"]], work.sinr, count)
+    sinr_db = effective_sinr_db(rules.curves, rules.curves.modulation[mcs], work.sinr, count)
     state["blocks"] += 1
     # The margin rests where the MCS can follow it no further, or it would wind up and lag when the link changes.
-    if draw < block_error_rate(rules.curves, state["mcs"], sinr_db):
+    if draw < block_error_rate(rules.curves, mcs, sinr_db):
         state["errors"] += 1
-        if state["mcs"] > 0:
-            state["margin_db"] = min(state["margin_db"] + _BACK_OFF_STEP_DB, _MARGIN_LIMIT_DB)
+        if mcs > 0:
+            state["margin_db"] += _BACK_OFF_STEP_DB
     else:
-        state["bits"] += int(state["block_bits"])
-        if state["mcs"] < len(rules.curves.modulation) - 1:
+        state["bits"] += bits
+        if mcs < len(rules.curves.modulation) - 1:
             step_db = _BACK_OFF_STEP_DB * rules.target_bler / (1 - rules.target_bler)
-            state["margin_db"] = max(state["margin_db"] - step_db, -_MARGIN_LIMIT_DB)
-    _adapt(rules, state)
+            state["margin_db"] = max(state["margin_db"] - step_db, _BOLDEST_MARGIN_DB)
+
+
+@inlined
+def _schedule(rules: Rules, ues: np.ndarray, serving: np.ndarray, slots: int, cells: int) -> _Schedule:
+    """Proportional fair, one UE per cell and slot."""
+    schedule = _Schedule(
+        np.full((slots, cells), NO_UE), np.full((slots, cells), NO_BEAM), np.zeros((slots, cells), np.int64)
+    )
+    priority = np.empty(cells)
+    for row in range(slots):
+        priority.fill(0)
+        for ue in range(len(ues)):
+            state, cell = ues[ue], serving[ue]
+            state["mean_bits"] = max(state["mean_bits"] * (1 - rules.forgetting), 1e-9)
+            if state["tx_beam"] != NO_BEAM and state["expected_bits"] > priority[cell] * state["mean_bits"]:
+                schedule.ue[row, cell], priority[cell] = ue, state["expected_bits"] / state["mean_bits"]
+        for cell in range(cells):
+            if schedule.ue[row, cell] != NO_UE:
+                state = ues[schedule.ue[row, cell]]
+                schedule.beam[row, cell], schedule.precoder[row, cell] = state["tx_beam"], state["known"]["precoder"]
+                # Fairness counts what is sent, or a UE that decodes nothing would take every slot.
+                state["mean_bits"] += rules.forgetting * state["expected_bits"]
+    return schedule
 
 
 @kernel
 def run_slots(radio: Radio, rules: Rules, ues: np.ndarray, first_slot: int, draws: np.ndarray) -> None:
-    """Advance `ues` [UE_STATE] by a slot for each row of `draws` [slot, cell], which are uniform and decide errors."""
-    cells = draws.shape[1]
+    """Advance `ues` [UE_STATE] by a slot for each row of `draws` [slot, cell], which are uniform and decide errors.
+
+    The scheduler's view changes only when CSI arrives. So each CSI period is scheduled first, and then played one UE
+    at a time, while that UE's links are in the cache.
+    """
     work = _Work(
         np.empty((2, radio.space.tx.shape[2]), np.float32), np.empty((radio.turns.shape[1], 2, 2), np.complex64),
         np.empty((2, 4, SUB_BANDS), np.float32), np.empty((4, SUB_BANDS)), np.empty((4, SUB_BANDS)),
-        np.empty(2 * SUB_BANDS), np.empty(cells, np.int64), np.empty(cells, np.int64),
+        np.empty(2 * SUB_BANDS),
     )  # fmt: skip
-    scheduled, priority, sinr_db = np.empty(cells, np.int64), np.empty(cells), np.empty(3)
-    for slot in range(first_slot, first_slot + len(draws)):
-        # UEs take turns at CSI: UE u measures in the slots that equal u modulo the period.
-        for ue in range((slot - rules.csi_delay) % rules.csi_period, len(ues), rules.csi_period):
-            ues[ue]["known"] = ues[ue]["measured"]
-            _adapt(rules, ues[ue])
-
-        scheduled.fill(NO_UE)
-        priority.fill(0)
-        work.beam.fill(NO_BEAM)
+    serving, sinr_db = radio.link_cell[:, 0].copy(), np.empty(3)
+    start, last = first_slot, first_slot + len(draws)
+    while start < last:
+        if start % rules.csi_period == 0:
+            for ue in range(len(ues)):
+                ues[ue]["known"] = ues[ue]["measured"]
+                ues[ue]["expected_bits"] = _adapt(rules, ues[ue])[1]
+        next_csi = (start // rules.csi_period + 1) * rules.csi_period
+        end = min(next_csi, last)
+        schedule = _schedule(rules, ues, serving, end - start, draws.shape[1])
         for ue in range(len(ues)):
-            state, cell = ues[ue], radio.link_cell[ue, 0]
-            state["mean_bits"] = max(state["mean_bits"] * (1 - rules.forgetting), 1e-9)
-            if state["tx_beam"] != NO_BEAM and state["block_bits"] > priority[cell] * state["mean_bits"]:
-                scheduled[cell], priority[cell] = ue, state["block_bits"] / state["mean_bits"]
-                work.beam[cell], work.precoder[cell] = state["tx_beam"], state["known"]["precoder"]
-
-        first_csi = slot % rules.csi_period
-        for job in range(cells + len(range(first_csi, len(ues), rules.csi_period))):
-            ue = scheduled[job] if job < cells else first_csi + (job - cells) * rules.csi_period
-            if ue == NO_UE or ues[ue]["tx_beam"] == NO_BEAM:
-                continue
-            state = ues[ue]
-            _receive(radio, ue, state["tx_beam"], state["rx_beam"], slot * rules.slot_s, work)
-            if job < cells:
-                # Fairness counts what was sent, or a UE that decodes nothing would take every slot.
-                state["mean_bits"] += rules.forgetting * state["block_bits"]
-                _decode(rules, work, draws[slot - first_slot, job], state)
-            else:
-                _measure_csi(rules, work, sinr_db, state["measured"])
+            state, cell = ues[ue], serving[ue]
+            for slot in range(start, end if state["tx_beam"] != NO_BEAM else start):
+                scheduled, measuring = schedule.ue[slot - start, cell] == ue, slot == next_csi - rules.csi_delay
+                if scheduled or measuring:
+                    _receive(radio, ue, state, schedule, slot - start, slot * rules.slot_s, work)
+                    if scheduled:
+                        _transmit(rules, work, draws[slot - first_slot, cell], state)
+                    if measuring:
+                        _measure_csi(rules, work, sinr_db, state["measured"])
+        start = end

@@ -93,7 +93,9 @@ def _spec(stored: str | None, set_b: Sequence[int] | None, takes: list[Any], giv
             raise NrsimError(f"it states its own Set B, {spec.set_b}. Leave --set-b out.")
         return spec
     if set_b is None:
-        raise NrsimError("it does not say which beams it takes. Give them: --set-b 0,4,8,... or spec=PredictorSpec(...).")
+        raise NrsimError(
+            "it does not say which beams it takes. Give them: --set-b 0,4,8,... or spec=PredictorSpec(...)."
+        )
     (history, _), (horizon, set_a) = _last_two(takes), _last_two(gives)
     if not all(isinstance(size, int) for size in (history, horizon, set_a)):
         raise NrsimError("its history, horizon or Set A has no fixed size. Give spec=PredictorSpec(...).")

@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 
 import simpy
 
-Request, Answer = TypeVar("Request"), TypeVar("Answer")
+Request = TypeVar("Request")
+Answer = TypeVar("Answer")
 Process = Generator[simpy.Event, Any, None]
 
 

@@ -7,7 +7,7 @@ import simpy
 from nrsim.ran.air import Air
 from nrsim.ran.clock import Batch, Phase
 from nrsim.ran.measurement import Receivers
-from nrsim.ran.policy import Policy
+from nrsim.ran.policy import Check, Policy
 from nrsim.ran.probe import Probe
 from nrsim.scenario.scenario import Scenario
 
@@ -25,6 +25,6 @@ class Context:
         self.receiver = Batch(env, receivers.measure, Phase.COMPUTE)
         self.planner = Batch(env, policy.plan, Phase.COMPUTE)
         self.chooser = Batch(env, policy.choose, Phase.COMPUTE)
-        self.controller = Batch(
+        self.controller: Batch[Check, tuple[str, bool]] = Batch(
             env, lambda checks: policy.judge(checks, env.now / scenario.carrier.slots_per_s), Phase.JUDGE
         )

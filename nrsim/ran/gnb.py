@@ -92,11 +92,15 @@ class Gnb:
                     case MeasurementReport(configuration=configuration):
                         for name in configuration.at_network:
                             sweep = configuration.sweeps[name]
-                            questions.append(Question(report.ue, self.cell, report.occasion, name, sweep, report.rsrp_dbm))
+                            questions.append(
+                                Question(report.ue, self.cell, report.occasion, name, sweep, report.rsrp_dbm)
+                            )
                             active.append(name == configuration.active)
                     case PredictionReport(scheme=name):
                         answer = Answer(report.beams, report.second_round)
-                        outcomes.append(_Outcome(report.ue, report.occasion, name, name == report.configuration.active, answer))
+                        outcomes.append(
+                            _Outcome(report.ue, report.occasion, name, name == report.configuration.active, answer)
+                        )
                     case MonitoringReport():
                         self._monitor.receive(report)
                     case SecondRoundReport():

@@ -17,7 +17,9 @@ class Monitor:
         self._context, self._cell = context, cell
         self.scheme = dict.fromkeys(ues, context.predictor)
         settings, period_ms = context.scenario.monitoring, context.scenario.measurement.period_ms
-        self._period, self._recheck = (ceil(ms / period_ms * (1 - 1e-9)) for ms in (settings.period_ms, settings.recheck_ms))
+        self._period, self._recheck = (
+            ceil(ms / period_ms * (1 - 1e-9)) for ms in (settings.period_ms, settings.recheck_ms)
+        )
         self._rechecks: dict[int, int] = {}
         self._reports: dict[tuple[int, int], MonitoringReport] = {}
 

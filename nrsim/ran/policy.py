@@ -66,7 +66,7 @@ class Policy:
         self, scenario: Scenario, schemes: Mapping[str, Scheme], controller: Controller, streams: Streams, probe: Probe
     ) -> None:
         self._scenario, self._schemes, self._controller, self._probe = scenario, schemes, controller, probe
-        self.predictor, self.fallback = list(schemes)[0], list(schemes)[-1]
+        self.predictor, self.fallback = next(iter(schemes)), list(schemes)[-1]
         self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(schemes)}
         self._controller_rng = streams.get("controller")
         self._histories: dict[tuple[int, str], tuple[Sweep, deque[np.ndarray]]] = {}
@@ -121,7 +121,9 @@ class Policy:
         set_a = self._scenario.gnb.set_a
         history, reported = self._remember(ues, name, sweep, np.array(rsrp_dbm, float)[:, sweep.resources(set_a)])
         time_s = self._scenario.occasion_s(occasion)
-        seen = Observation(history, reported, np.array(sweep.beams), np.array(ues), np.array(cells), time_s, self._rngs[name])
+        seen = Observation(
+            history, reported, np.array(sweep.beams), np.array(ues), np.array(cells), time_s, self._rngs[name]
+        )
         with blaming(name):
             choice = checked_choice(self._schemes[name].choose(seen), (len(ues), set_a))
 

@@ -62,7 +62,9 @@ class Ue:
             if configuration is None:
                 continue
             monitored = self._monitored_occasion == occasion
-            request = Measure(self.index, burst, configuration.measured, self._all_of_set_a if monitored else self._nothing)
+            request = Measure(
+                self.index, burst, configuration.measured, self._all_of_set_a if monitored else self._nothing
+            )
             [(rsrp_dbm, once_dbm)] = yield from self._context.receiver.ask(request)
             if configuration.at_network:
                 values = np.where(configuration.reported, rsrp_dbm, np.nan) if configuration.at_ue else rsrp_dbm

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from nrsim.results.summary import summarise
 from nrsim.results.tables import COLUMNS, Part, read
 from nrsim.scenario.scenario import Scenario
@@ -25,6 +27,12 @@ class Result:
     @property
     def summary(self) -> dict[str, Any]:
         return self.manifest["summary"]
+
+    @property
+    def label(self) -> str:
+        """The predictor's name and, in a comparison, the settings that were varied."""
+        varied = (f"{key}={value}" for key, value in self.summary.get("settings", {}).items())
+        return ", ".join([self.summary["predictor"], *varied])
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -55,8 +63,12 @@ class Result:
         """A row for each stretch of time that a UE spent on one scheme."""
         return self._frame("modes")
 
+    def column(self, table: str, name: str) -> np.ndarray:
+        """One numeric column, with NaN for null, without loading the rest of its table."""
+        return np.asarray(read(self._parts[table], [name])[name].to_numpy(), float)
+
     def _frame(self, table: str) -> "DataFrame":
         return read(self._parts[table]).to_pandas()
 
     def __repr__(self) -> str:
-        return f"<Result of {self.summary['predictor']}: {len(self.manifest['drops'])} drop(s), seed {self.manifest['seed']}>"
+        return f"<Result of {self.label}: {len(self.manifest['drops'])} drop(s), seed {self.manifest['seed']}>"

@@ -1,11 +1,13 @@
 """The result tables, and how a drop's rows reach memory or disk. docs/results.md describes each column."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from nrsim.errors import NrsimError
 
 _INT, _COUNT, _FLOAT, _TEXT = pa.int32(), pa.int64(), pa.float64(), pa.string()
 COLUMNS = {
@@ -32,7 +34,7 @@ _FULL_BEAMS = {"scores": pa.list_(pa.float32()), "rsrp_dbm": pa.list_(pa.float32
 _ROWS_PER_GROUP = 32_768
 
 # A drop's part of one table.
-Part = pa.Table | Path
+Part: TypeAlias = pa.Table | Path
 
 
 def part_path(folder: Path, table: str, drop: int) -> Path:
@@ -92,6 +94,13 @@ class Tables:
         self._writers[table].write_table(self._take(table))
 
 
-def read(parts: list[Part]) -> Any:
+def read(parts: list[Part], columns: list[str] | None = None) -> Any:
     """The parts of one table, as one Arrow table."""
-    return pa.concat_tables(pq.ParquetFile(part).read() if isinstance(part, Path) else part for part in parts)
+    tables = []
+    for part in parts:
+        try:
+            table = pq.ParquetFile(part).read(columns) if isinstance(part, Path) else part
+        except (OSError, pa.ArrowInvalid) as error:
+            raise NrsimError(f"{part} is damaged or gone: {error}") from None
+        tables.append(table.select(columns or table.column_names))
+    return pa.concat_tables(tables)

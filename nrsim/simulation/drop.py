@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Generator
-from inspect import isgenerator
 from math import isfinite
 from numbers import Integral
 from pathlib import Path
@@ -157,17 +156,21 @@ class Simulation:
         yield self.env.timeout(-self.slot)
         with blaming(f"The script {script_name(script)}"):
             steps = script(self)
-            if not isgenerator(steps):
+            if not isinstance(steps, Generator):
                 return
+            resume: Callable[[Any], Any] = steps.send
             value = None
             while True:
                 try:
-                    event = steps.send(value)
+                    event = resume(value)
                 except StopIteration:
                     return
                 if not isinstance(event, simpy.Event):
-                    steps.throw(NrsimError(f"it yielded {event!r:.80}. Yield sim.wait(seconds=...) or a SimPy event."))
-                value = yield event
+                    raise NrsimError(f"it yielded {event!r:.80}. Yield sim.wait(seconds=...) or a SimPy event.")
+                try:
+                    resume, value = steps.send, (yield event)
+                except Exception as failure:  # an event that failed is the script's to handle
+                    resume, value = steps.throw, failure
 
     def _set_antenna(self, cell: int, gnb: GnbSettings) -> None:
         if self._data_plane is not None:

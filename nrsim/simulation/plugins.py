@@ -46,8 +46,8 @@ def load_predictor(source: str | os.PathLike[str], spec: PredictorSpec | None = 
 
 def find_plugin(source: Any, spec: PredictorSpec | None = None, set_b: Sequence[int] | None = None) -> Plugin:
     """As `load_predictor`, but `source` may also be an object or a class."""
-    if isinstance(source, Plugin):
-        return source
+    if (spec is not None or set_b is not None) and not is_onnx(source):
+        raise NrsimError(f"Only an .onnx file takes a Set B or a spec from outside, and '{source}' is none.")
     if not isinstance(source, str | os.PathLike):
         kind = source if isinstance(source, type) else type(source)
         return _checked(str(getattr(source, "name", kind.__name__)), source, f"{kind.__module__}.{kind.__qualname__}")
@@ -55,8 +55,6 @@ def find_plugin(source: Any, spec: PredictorSpec | None = None, set_b: Sequence[
     if is_onnx(text):
         model = OnnxPredictor(Path(text).expanduser(), spec, set_b)
         return _checked(model.name, model, text)
-    if spec is not None:
-        raise NrsimError(f"Only an .onnx file takes a spec, and '{text}' is none.")
     file, _, name = text.rpartition(":")
     if file.endswith(".py"):
         return _from_python_file(Path(file).expanduser(), name)
@@ -72,16 +70,24 @@ def find_plugin(source: Any, spec: PredictorSpec | None = None, set_b: Sequence[
         return _checked(text, installed[text].load(), installed[text].value)
 
 
-def is_onnx(name: str) -> bool:
-    return name.lower().endswith(".onnx")
+def available_predictors() -> dict[str, str]:
+    """Each name that `load_predictor` knows, with a description."""
+    installed = {point.name: f"Installed: {point.value}" for point in entry_points(group=ENTRY_POINT_GROUP)}
+    return installed | {name: entry.description for name, entry in built_ins().items()}
 
 
-def _from_scenario(key: str, name: str, set_b: Sequence[int] | None = None) -> Plugin:
+def is_onnx(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".onnx")
+
+
+def _as_data(key: str, name: str) -> str:
     """A scenario is data, so the plugins that it names must not be Python."""
     if not is_onnx(name) and name not in built_ins():
-        remedy = "Give a Python plugin with --predictor." if ":" in name or ".py" in name else suggest(name, built_ins())
+        remedy = (
+            "Give a Python plugin with --predictor." if ":" in name or ".py" in name else suggest(name, built_ins())
+        )
         raise NrsimError(f"{key} = '{name}': a scenario can name only built-ins and .onnx files. {remedy}")
-    return find_plugin(name, set_b=set_b)
+    return name
 
 
 def _from_python_file(path: Path, name: str) -> Plugin:
@@ -113,10 +119,10 @@ class Plugins:
     """The plugins of a run, found and fitted to the scenario once. Each drop takes copies of its own."""
 
     def __init__(self, scenario: Scenario, predictor: Any, controller: Any, set_b: Sequence[int] | None = None) -> None:
-        # Both are checked even if unused, so that a scenario is good or bad whatever it is run with.
-        default = _from_scenario("predictor", scenario.predictor, set_b)
-        fallback = _from_scenario("monitoring.fallback", scenario.monitoring.fallback)
-        self.predictor = default if predictor is None else find_plugin(predictor, set_b=set_b)
+        if predictor is None:
+            predictor = _as_data("predictor", scenario.predictor)
+        self.predictor = find_plugin(predictor, set_b=set_b)
+        fallback = find_plugin(_as_data("monitoring.fallback", scenario.monitoring.fallback))
         self.fallback: Plugin | None = None
         is_fallback = (type(self.predictor.instance), self.predictor.name, self.predictor.sha256) == (
             type(fallback.instance), fallback.name, fallback.sha256,

@@ -75,7 +75,9 @@ def each_drop(
                 progress(1)
             yield item
     except PicklingError as error:
-        raise NrsimError("A plugin or script holds something that cannot be sent to a worker. Use one worker.") from error
+        raise NrsimError(
+            "A plugin or script holds something that cannot be sent to a worker. Use one worker."
+        ) from error
     except BrokenExecutor as error:
         raise NrsimError("A worker died: it ran out of memory, or a plugin crashed it. Try one worker.") from error
 

@@ -27,7 +27,9 @@ class Scorecard:
             "genie_beam": genie,
             "genie_rsrp_dbm": best_dbm,
             "predicted_beam": np.ma.array(predicted, mask=unscored),
-            "genie_rank": np.ma.array(np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1)), mask=unscored),
+            "genie_rank": np.ma.array(
+                np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1)), mask=unscored
+            ),
             "gap_db": np.where(unscored, np.nan, best_dbm - truth[ues, predicted]),
             "serving_beam": np.ma.array(serving_beam, mask=serving_beam < 0),
             "served_gap_db": np.where(serving_beam < 0, np.nan, best_dbm - truth[ues, serving_beam]),
@@ -59,7 +61,11 @@ class Totals:
         sums = self._sums
         counted = ("samples", "served_samples", "csi_rs_measured", "ssb_measured")
         over = dict.fromkeys(("top1", "top4", "within_1db", "gap_db"), "samples")
-        over |= {"served_within_1db": "served_samples", "served_gap_db": "served_samples", "genie_rsrp_dbm": "occasions"}
+        over |= {
+            "served_within_1db": "served_samples",
+            "served_gap_db": "served_samples",
+            "genie_rsrp_dbm": "occasions",
+        }
         with np.errstate(invalid="ignore"):
             means = {name: sums[name] / sums[count] for name, count in over.items()}
         return means | {name: sums[name].astype(int) for name in counted}

@@ -45,6 +45,7 @@ def check_memory(scenario: Scenario, workers: int = 1, drops_held: int = 1) -> N
     available = psutil.virtual_memory().total
     if working + rows > available:
         remedy = "Stream the tables to disk with --out" if rows > working else "Use fewer UEs, beams or workers"
+        needed_gb = (working + rows) / 1e9
         raise NrsimError(
-            f"This run needs about {(working + rows) / 1e9:,.0f} GB, and the machine has {available / 1e9:.0f}. {remedy}."
+            f"This run needs about {needed_gb:,.0f} GB, and the machine has {available / 1e9:.0f}. {remedy}."
         )

@@ -12,7 +12,7 @@ from nrsim.results.result import Result
 from nrsim.results.storage import MANIFEST, claimed, write_json
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import ScenarioLike, Script
-from nrsim.simulation.plugins import Plugins
+from nrsim.simulation.plugins import Plugins, is_onnx
 from nrsim.simulation.runner import Progress, checked_run, run
 
 MAX_RUNS = 10_000
@@ -37,14 +37,18 @@ def compare(
     for values in product(*grid.values()):
         point = scenario.override(dict(zip(grid, values, strict=True)))
         checked_run(point, drops, seed, workers, out)
-        cases += [(point, Plugins(point, predictor, None, set_b)) for predictor in predictors]
+        for predictor in predictors:
+            takes_set_b = is_onnx(predictor) or not any(map(is_onnx, predictors))
+            cases.append((point, Plugins(point, predictor, None, set_b if takes_set_b else None)))
 
     results = []
     with claimed(out) as folder:
         for number, (point, plugins) in enumerate(cases, 1):
             name = f"{number:0{len(str(len(cases)))}}-{re.sub(r'[^A-Za-z0-9_-]', '_', plugins.predictor.name)[:60]}"
             own = None if folder is None else folder / name
-            result = run(point, plugins, script=script, drops=drops, seed=seed, workers=workers, out=own, progress=progress)
+            result = run(
+                point, plugins, script=script, drops=drops, seed=seed, workers=workers, out=own, progress=progress
+            )
             result.summary["settings"] = {key: point.value(key) for key in grid}
             results.append(result)
             if folder is not None:

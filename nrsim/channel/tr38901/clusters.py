@@ -78,7 +78,9 @@ class ClusterModel:
         zod_deg = links.zod_deg + self._environment.zod_offset_deg(links, self._los)
         angles += np.stack([links.aod_deg, zod_deg, links.aod_deg + 180, 180 - links.zod_deg], axis=1)[..., None]
 
-        ray_spread = np.tile([table.cluster_asd_deg, 0.0, table.cluster_asa_deg, table.cluster_zsa_deg], (len(power), 1))
+        ray_spread = np.tile(
+            [table.cluster_asd_deg, 0.0, table.cluster_asa_deg, table.cluster_zsa_deg], (len(power), 1)
+        )
         ray_spread[:, 1] = 3 / 8 * 10 ** self._environment.log_zsd(links, self._los)
         power *= power >= power.max(axis=1, keepdims=True) * 10 ** (_WEAKEST_CLUSTER_DB / 10)
         return Clusters(delay * lsps.delay_spread_s[:, None], power, los_power[:, 0], angles, ray_spread)

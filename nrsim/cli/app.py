@@ -1,0 +1,132 @@
+"""The `nrsim` command. The library is imported inside each command, so that `--help` is quick."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import nrsim
+from nrsim.cli import options as o
+from nrsim.cli.printing import json_printer, print_summaries, print_table, progress_bars, say
+from nrsim.errors import NrsimError
+
+app = typer.Typer(
+    help="Simulate 5G-Advanced AI/ML beam management.", no_args_is_help=True, add_completion=False,
+    pretty_exceptions_enable=False, rich_markup_mode=None,
+)  # fmt: skip
+
+
+def _prepare(scenario: str, settings: list[str] | None, verbose: int) -> "nrsim.Scenario":
+    from nrsim.ran.log import show_events
+
+    show_events(max(logging.WARNING - 10 * verbose, logging.DEBUG))
+    return nrsim.Scenario.load(scenario).override(o.parse_settings(settings))
+
+
+@app.command()
+def run(
+    scenario: o.ScenarioName = "default",
+    predictor: Annotated[list[str] | None, typer.Option(metavar="P", help=o.PREDICTOR_HELP)] = None,
+    settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
+    out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0,
+) -> None:  # fmt: skip
+    """Run one predictor or scheme, and print the summary."""
+    if predictor and len(predictor) > 1:
+        raise NrsimError("`nrsim run` takes one predictor. For several, use `nrsim compare`.")
+    print_json = json_printer() if as_json else None
+    loaded = _prepare(scenario, settings, verbose)
+    with progress_bars() as bar:
+        result = nrsim.run(
+            loaded, predictor[0] if predictor else None, drops=drops, seed=seed, workers=workers, out=out,
+            progress=bar("Simulating", drops), set_b=o.parse_set_b(set_b),
+        )  # fmt: skip
+    if print_json:
+        print_json(result.summary)
+    else:
+        print_summaries([result])
+    if out:
+        say(f"Results: {out}", stderr=as_json)
+
+
+@app.command()
+def compare(
+    predictor: Annotated[list[str], typer.Option(metavar="P", help=f"{o.PREDICTOR_HELP} Repeat for each.")],
+    scenario: o.ScenarioName = "default",
+    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=V1,V2", help="Run each value of a setting.")] = None,
+    settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
+    out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0,
+) -> None:  # fmt: skip
+    """Run several predictors on the same drops. With --out, also draw a figure."""
+    from nrsim.study.comparison import runs
+
+    print_json = json_printer() if as_json else None
+    loaded, grid = _prepare(scenario, settings, verbose), o.parse_grid(vary)
+    with progress_bars() as bar:
+        results = nrsim.compare(
+            loaded, predictor, vary=grid, drops=drops, seed=seed, workers=workers, out=out,
+            progress=bar("Simulating", runs(predictor, grid) * drops), set_b=o.parse_set_b(set_b),
+        )  # fmt: skip
+    if print_json:
+        print_json([result.summary for result in results])
+    else:
+        print_summaries(results)
+    if out:
+        from nrsim.report.comparison import comparison_figure
+
+        comparison_figure(results).savefig(out.expanduser() / "comparison.png", dpi=120)
+        say(f"Results: {out}\nFigure: {out / 'comparison.png'}", stderr=as_json)
+
+
+@app.command()
+def train(
+    model: Annotated[str, typer.Argument(help="The bundled model to rebuild.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder for the model and its card.")],
+    drops: o.Drops = 200, epochs: Annotated[int, typer.Option(help="Passes over the data.")] = 20, seed: o.Seed = 0,
+    workers: o.Workers = 1,
+) -> None:  # fmt: skip
+    """Train a bundled model from nothing. Needs the `train` extra."""
+    from nrsim.training.recipes import train
+
+    with progress_bars() as bar:
+        card = train(model, out, drops, epochs, seed, workers, bar)
+    say(card)
+
+
+@app.command("list")
+def list_names(
+    settings: Annotated[bool, typer.Option("--settings", help="List every setting instead.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """List the presets and predictors."""
+    from nrsim.scenario.scenario import presets, setting_fields
+
+    listing: dict[str, Any]
+    if settings:
+        fields = setting_fields()
+        listing = {
+            "settings": {key: f"{field.description} Default: {json.dumps(field.default)}." for key, field in fields}
+        }
+    else:
+        from nrsim.simulation.plugins import available_predictors
+
+        first_lines = {name: path.read_text(encoding="utf-8").partition("\n")[0] for name, path in presets().items()}
+        listing = {
+            "presets": {n: line.lstrip("# ") for n, line in first_lines.items()},
+            "predictors": available_predictors(),
+        }
+    if as_json:
+        json_printer()(listing)
+    else:
+        for title, entries in listing.items():
+            print_table([title.capitalize(), ""], entries.items())
+
+
+def main() -> None:
+    try:
+        app(prog_name="nrsim")
+    except (NrsimError, OSError) as error:
+        say(f"Error: {error}", stderr=True)
+        sys.exit(2 if isinstance(error, NrsimError) else 1)

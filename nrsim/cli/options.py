@@ -1,0 +1,58 @@
+"""The options that commands share, and the text of their values."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nrsim.errors import NrsimError
+
+PREDICTOR_HELP = "A built-in name, model.onnx, file.py:Name or an installed entry point."
+
+ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A preset's name or a TOML file.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
+SetB = Annotated[str | None, typer.Option(metavar="0,4,8,...", help="Set B of an ONNX file that does not state it.")]
+Drops = Annotated[int, typer.Option(help="Independent drops.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same drops.")]
+Workers = Annotated[int, typer.Option(help="Processes. The result does not depend on it.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new or empty folder for the results.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
+Verbose = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Log events; -vv logs every message.")]
+
+
+def _value(text: str) -> Any:
+    """A TOML value, or else the text itself, so that words need no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text.strip()
+
+
+def _pairs(option: str, texts: list[str] | None) -> list[tuple[str, str]]:
+    pairs = []
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or not value.strip():
+            raise NrsimError(f"{option} {text}: write it as KEY=VALUE, with no space, as in {option} ue.speed_kmph=30.")
+        pairs.append((key.strip(), value))
+    return pairs
+
+
+def parse_settings(texts: list[str] | None) -> dict[str, Any]:
+    return {key: _value(value) for key, value in _pairs("--set", texts)}
+
+
+def parse_grid(texts: list[str] | None) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
+    for key, text in _pairs("--vary", texts):
+        values = _value(f"[{text}]")
+        grid.setdefault(key, []).extend(values if isinstance(values, list) else map(_value, text.split(",")))
+    return grid
+
+
+def parse_set_b(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(beam) for beam in text.strip("[] ").replace(",", " ").split()]
+    except ValueError:
+        raise NrsimError(f"--set-b {text}: list every beam by its index, as in --set-b 0,4,8,12.") from None

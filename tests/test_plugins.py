@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from helpers import SET_B, Strongest, strongest_as_onnx
+
+import nrsim
+from nrsim import NrsimError, PluginError, Prediction, PredictorSpec
+
+
+def predictor_that(answer):
+    class Faulty:
+        spec = Strongest.spec
+
+        def predict(self, seen):
+            return answer(len(seen.ue))
+
+    return Faulty()
+
+
+@pytest.fixture(scope="module")
+def expected_beams(small):
+    return nrsim.run(small, Strongest()).beams.predicted_beam
+
+
+@pytest.mark.parametrize(
+    "layout", [{}, {"dtype": np.float64}, {"batch": 1}, {"batch": 5}, {"batch": 50}, {"history_axis": True}], ids=str
+)
+def test_an_onnx_model_predicts_the_same_in_any_layout(small, tmp_path, expected_beams, layout):
+    result = nrsim.run(small, strongest_as_onnx(tmp_path / "m.onnx", **layout))
+    assert result.beams.predicted_beam.equals(expected_beams)
+
+
+def test_a_model_without_a_spec_needs_its_set_b(small, tmp_path, expected_beams):
+    path = strongest_as_onnx(tmp_path / "m.onnx", spec=False)
+    with pytest.raises(NrsimError, match="--set-b"):
+        nrsim.load_predictor(path)
+    with pytest.raises(NrsimError, match=r"\[1, 3\].*It takes x"):
+        nrsim.run(small, path, set_b=[0, 1, 2])
+    assert nrsim.run(small, path, set_b=SET_B).beams.predicted_beam.equals(expected_beams)
+    assert nrsim.load_predictor(path, spec=Strongest.spec).spec.set_b == SET_B
+
+
+def test_missing_broken_and_too_new_models_are_refused(tmp_path):
+    (tmp_path / "broken.onnx").write_text("not a model")
+    strongest_as_onnx(tmp_path / "new.onnx", ir_version=99)
+    for name, cause in (("missing", "No such file"), ("broken", "cannot load"), ("new", "IR version")):
+        with pytest.raises(NrsimError, match=f"{name}.onnx: .*{cause}"):
+            nrsim.load_predictor(tmp_path / f"{name}.onnx")
+
+
+def test_a_model_that_does_not_fit_the_codebook_is_refused(small):
+    with pytest.raises(NrsimError, match="sbp2_16_64: it predicts 64 beams, but the scenario's codebook has 32"):
+        nrsim.run(small.override({"gnb.beam_azimuths": 8}), "sbp2_16_64")
+
+
+def test_another_array_or_period_is_allowed_and_stated(small):
+    assert nrsim.run(small, "sbp2_16_64").summary["notes"] == []
+    array, period = nrsim.run(small.override({"gnb.columns": 16, "measurement.period_ms": 40})).summary["notes"]
+    assert "run on '4x16 array" in array
+    assert "run at 40 ms" in period
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (lambda n: 1 / 0, r"raised ZeroDivisionError: division by zero \(test_plugins.py, line"),
+        (lambda n: Prediction(np.full((n, 1, 64), np.nan)), "NaN"),
+        (lambda n: Prediction(np.full((n, 1, 64), -np.inf)), "-inf for all"),
+        (lambda n: Prediction(np.zeros((n, 64))), r"shape \(12, 64\), but \[ue, horizon, Set A\] is \(12, 1, 64\)"),
+        (lambda n: Prediction(np.zeros((n, 1, 64), complex)), "real numbers"),
+        (lambda n: Prediction(np.zeros((n, 1, 64)), probability=np.zeros(3)), "probability"),
+        (lambda n: np.zeros((n, 1, 64)), "must return an nrsim.Prediction, not ndarray"),
+    ],
+)
+def test_a_faulty_predictor_stops_the_run_even_with_a_fallback(small, answer, message):
+    with pytest.raises(PluginError, match=f"Faulty.*{message}"):
+        nrsim.run(small.override({"monitoring.enabled": True}), predictor_that(answer))
+
+
+@pytest.mark.parametrize(
+    ("sweep", "choice", "message"),
+    [
+        (nrsim.Sweep([64]), None, "beam 64"),
+        (nrsim.Sweep([16], rs="ssb"), None, "ssb beam 16"),
+        ([nrsim.Sweep([0])], None, "a list of 12"),
+        (nrsim.Sweep([0]), nrsim.Choice(), "needs a second round"),
+        (nrsim.Sweep([0]), nrsim.Choice(second_round=np.ones((12, 64))), "boolean mask"),
+    ],
+)
+def test_a_faulty_scheme_is_named(small, sweep, choice, message):
+    scheme = type("Mine", (), {"measure": lambda *_: sweep, "choose": lambda *_: choice})
+    with pytest.raises(PluginError, match=f"Mine: .*{message}"):
+        nrsim.run(small, scheme)
+
+
+def test_a_faulty_controller_or_script_is_named(small):
+    class Lost:
+        def decide(self, kpis):
+            return nrsim.Decision(["exhaustiv"] * len(kpis.ue))
+
+    def yields_a_number(sim):
+        yield 1
+
+    with pytest.raises(PluginError, match=r"Lost: .*Did you mean 'exhaustive'"):
+        nrsim.run(small.override({"monitoring.enabled": True}), controller=Lost())
+    with pytest.raises(PluginError, match="yields_a_number: it yielded 1"):
+        nrsim.run(small, script=yields_a_number)
+    with pytest.raises(PluginError, match=r"Did you mean 'gnb\.columns'"):
+        nrsim.run(small, script=lambda sim: sim.gnbs[0].reconfigure(colums=4))
+
+
+@pytest.mark.parametrize("set_b", [[], [1, 1], [-1], [64], [0.5], [True], 5])
+def test_a_bad_set_b_is_refused(set_b):
+    with pytest.raises(NrsimError, match="set_b"):
+        PredictorSpec(64, set_b)
+
+
+def test_each_drop_gets_its_own_copy_of_a_plugin(small):
+    class Counting(Strongest):
+        calls = 0
+
+        def predict(self, seen):
+            self.calls += 1
+            return Prediction(np.tile(np.eye(64)[self.calls], (len(seen.ue), 1, 1)))
+
+    plugin = Counting()
+    first_beams = nrsim.run(small, plugin, drops=2).beams.groupby("drop").predicted_beam.min()
+    assert (first_beams.tolist(), plugin.calls) == ([3, 3], 0)
+
+
+def test_an_installed_entry_point_is_found(tmp_path, monkeypatch):
+    info = tmp_path / "mine-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[nrsim.predictors]\nmine = helpers:Strongest\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert isinstance(nrsim.load_predictor("mine"), Strongest)
