@@ -8,7 +8,7 @@ strongest.
 
 import argparse
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 from zipfile import BadZipFile
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from nrsim.antenna.array import PlanarArray, rotation
 from nrsim.antenna.codebook import Codebook
 from nrsim.antenna.element import MACRO_ELEMENT
-from nrsim.channel.beamspace import project
+from nrsim.channel.beamspace import Projection, doppler_hz
 from nrsim.channel.kernels import beam_gains
 from nrsim.channel.paths import Paths
 
@@ -25,7 +25,8 @@ RANGE_DB = 40
 
 def gains_db(data) -> np.ndarray:
     """[link, time, Rx polarisation, Rx beam, Tx polarisation, Tx beam], by the code that simulations use."""
-    paths = Paths(*(data[field.name] for field in fields(Paths))).by_delay()
+    paths = Paths.of(*(data[name] for name in Paths._fields[:6]))
+    shifts = doppler_hz(paths, data["ue_velocity_mps"], float(data["carrier_hz"]))
     links = np.arange(len(paths.delay_s))
     gnb = PlanarArray(int(data["gnb_rows"]), int(data["gnb_columns"]), MACRO_ELEMENT, (0, 0))
     ue = PlanarArray(1, 4, MACRO_ELEMENT, (0, 0))
@@ -34,16 +35,11 @@ def gains_db(data) -> np.ndarray:
     gains = np.empty(data["gain_db"].shape)
     for rx_pol, tx_pol in np.ndindex(len(data["ue_slant_deg"]), len(data["gnb_slant_deg"])):
         # The kernel averages the two Rx branches, so both get the same slant.
-        space = project(
-            paths,
-            Codebook(replace(gnb, slants_deg=(data["gnb_slant_deg"][tx_pol],) * 2), tx_weights),
-            rotation(data["gnb_orientation_deg"]),
-            Codebook(replace(ue, slants_deg=(data["ue_slant_deg"][rx_pol],) * 2), rx_weights),
-            rotation(data["ue_orientation_deg"])[:, None],
-            data["ue_velocity_mps"],
-            float(data["carrier_hz"]),
-            max_taps=paths.delay_s.shape[1],
-        )
+        tx = Codebook(replace(gnb, slants_deg=(data["gnb_slant_deg"][tx_pol],) * 2), tx_weights)
+        rx = Codebook(replace(ue, slants_deg=(data["ue_slant_deg"][rx_pol],) * 2), rx_weights)
+        projection = Projection(paths, rx, rotation(data["ue_orientation_deg"])[:, None])
+        sender = projection.sender(tx, rotation(data["gnb_orientation_deg"]))
+        space = projection.space(sender, max_taps=paths.delay_s.shape[1])._replace(doppler_hz=shifts)
         for instant, time_s in enumerate(data["time_s"]):
             gains[:, instant, rx_pol, :, tx_pol] = beam_gains(space, links, float(time_s), 0, len(tx_weights))
     return 10 * np.log10(np.maximum(gains, 1e-40))

@@ -1,11 +1,12 @@
 """The beams of a gNB and of a UE."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nrsim.antenna.array import PlanarArray
-from nrsim.antenna.element import MACRO_ELEMENT, UE_ELEMENT
+from nrsim.antenna.element import GNB_ELEMENTS, UE_ELEMENT
 from nrsim.scenario.settings import GnbSettings, UeSettings
 
 SECTOR_WIDTH_DEG = 120
@@ -21,13 +22,28 @@ class Codebook:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @cached_property
+    def folded(self) -> tuple[np.ndarray, np.ndarray]:
+        """One position [pair, 2] of each mirrored pair of elements, and real weights [beam, (pair, cos/sin)].
+
+        Steered beams and their sums are conjugate-symmetric about the centre, which makes their array factor real.
+        """
+        if not np.allclose(self.weights, self.weights[:, ::-1].conj()):
+            raise ValueError("beam weights must be conjugate-symmetric about the array's centre")
+        positions = self.array.positions
+        pairs = (len(positions) + 1) // 2
+        weights = 2 * self.weights[:, :pairs].conj()
+        if len(positions) % 2:
+            weights[:, -1] /= 2  # the centre element is its own mirror image
+        return positions[:pairs].astype(np.float32), np.ascontiguousarray(weights, np.complex64).view(np.float32)
+
 
 def gnb_codebook(gnb: GnbSettings) -> Codebook:
     """Set A (index = row x azimuths + column), followed by the SSB beams.
 
     An SSB beam is the normalised sum of a block of adjacent Set A beams, aligned in phase at the array's centre.
     """
-    array = PlanarArray(gnb.rows, gnb.columns, MACRO_ELEMENT, slants_deg=(45, -45))
+    array = PlanarArray(gnb.rows, gnb.columns, GNB_ELEMENTS[gnb.element], slants_deg=(45, -45))
     azimuths_deg = ((np.arange(gnb.beam_azimuths) + 0.5) / gnb.beam_azimuths - 0.5) * SECTOR_WIDTH_DEG
     grid = np.stack([array.steer(np.array(zenith_deg), azimuths_deg) for zenith_deg in gnb.beam_zeniths_deg])
     wide = np.add.reduceat(grid, np.arange(0, len(grid), gnb.ssb_rows), axis=0)

@@ -21,4 +21,10 @@ class Element:
 
 
 MACRO_ELEMENT = Element(beamwidth_deg=65, floor_db=30, peak_dbi=8)  # TR 38.802 Table A.2.1-6
+GNB_ELEMENTS = {
+    "macro": MACRO_ELEMENT,
+    "wall": Element(beamwidth_deg=90, floor_db=25, peak_dbi=5),  # Table A.2.1-7
+    "ceiling": Element(beamwidth_deg=130, floor_db=25, peak_dbi=5),  # Table A.2.1-7
+}
+ISOTROPIC_ELEMENT = Element(beamwidth_deg=360, floor_db=0, peak_dbi=0)
 UE_ELEMENT = Element(beamwidth_deg=90, floor_db=25, peak_dbi=5)  # TR 38.802 Table A.2.1-8

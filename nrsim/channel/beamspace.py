@@ -1,6 +1,6 @@
 """From paths and codebooks to beam space: element patterns, polarisation, array factors and Doppler."""
 
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from nrsim.antenna.codebook import Codebook
 from nrsim.channel import kernels
 from nrsim.channel.kernels import BeamSpace
 from nrsim.channel.paths import SPEED_OF_LIGHT_MPS, Paths
-from nrsim.compiled.simd import LANES
 
 _RADIANS = np.float32(np.pi / 180)
 _DEGREES = np.float32(180 / np.pi)
@@ -48,83 +47,49 @@ class View:
         gain_dbi = codebook.array.element.gain_dbi(zenith_deg, azimuth_deg)
         self.element_gain = np.exp(gain_dbi * np.float32(np.log(10) / 10))
 
+    @cached_property
     def field(self) -> np.ndarray:
         """[polarisation, θ/φ, link, path]: element field in global coordinates, by polarisation model 2 of 7.3.2."""
         slants = np.array(self._codebook.array.slants_deg, np.float32)[:, None, None] * _RADIANS
         angle = self._directions.polarisation_angle(self._frame[..., 2]) + slants
         return np.sqrt(self.element_gain) * np.stack([np.cos(angle), np.sin(angle)], axis=1)
 
-    def factors(self, turn: complex = 1) -> np.ndarray:
-        """[link, beam, path]: the real part of `turn` x the array factor."""
-        weights, positions = self._codebook.weights * turn, self._codebook.array.positions
-        pairs = (len(positions) + 1) // 2
-        mirrored = (weights + weights[:, ::-1].conj())[:, :pairs].conj()
-        if len(positions) % 2:
-            mirrored[:, -1] /= 2  # the centre element is its own mirror image
-        terms = np.ascontiguousarray(mirrored, np.complex64).view(np.float32)
-        return kernels.array_factors(self._y, self._z, positions[:pairs].astype(np.float32), terms)
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """[link, beam, path]: the array factor."""
+        positions, weights = self._codebook.folded
+        return kernels.array_factors(self._y, self._z, positions, weights)
 
 
-def _is_real(codebook: Codebook) -> bool:
-    """Whether its array factors are real, as those of steered beams and their sums are."""
-    return bool(np.abs(codebook.weights - codebook.weights[:, ::-1].conj()).max() < 1e-9)
+def doppler_hz(paths: Paths, velocity_mps: np.ndarray, carrier_hz: float) -> np.ndarray:
+    """[link, path], from the UE's velocity [link, 3] (eq. 7.5-25)."""
+    return Directions(paths.zoa_deg, paths.aoa_deg).along(velocity_mps * (carrier_hz / SPEED_OF_LIGHT_MPS))
 
 
-def _padded(paths: Paths) -> Paths:
-    links, count = paths.delay_s.shape
-    if count % LANES == 0:
-        return paths
-    padding = Paths.zeros(links, -count % LANES)
-    return Paths(*(np.concatenate(pair, axis=1) for pair in zip(paths.arrays(), padding.arrays(), strict=True)))
-
-
-def project(
-    paths: Paths, gnb: Codebook, gnb_frame: np.ndarray, ue: Codebook, panel_frames: np.ndarray,
-    velocity_mps: np.ndarray, carrier_hz: float, max_taps: int,
-) -> BeamSpace:  # fmt: skip
-    """Links in beam space. Frames are [link, 3, 3] and [link, panel, 3, 3]; the UE's velocity is [link, 3].
-
-    The gNB's weights may be any complex numbers. The UE's must be conjugate-symmetric, as steered beams are.
-    """
-    if not _is_real(ue):
-        raise ValueError("the UE's weights must be conjugate-symmetric about the panel's centre")
-    real = _is_real(gnb)
-    if not real:
-        # Each path becomes two, which carry the real and the imaginary part of its array factor.
-        links, count = paths.delay_s.shape
-        paths = paths.take(np.broadcast_to(np.arange(2 * count) // 2, (links, 2 * count)))
-        paths = replace(paths, amplitude=paths.amplitude * np.tile([1, 1j], count)[:, None, None])
-    paths = _padded(paths)
-    amplitude = np.ascontiguousarray(paths.amplitude, np.complex64)
-    arrivals = Directions(paths.zoa_deg, paths.aoa_deg)
-    sender = View(Directions(paths.zod_deg, paths.aod_deg), gnb, gnb_frame)
-    panels = [View(arrivals, ue, frame) for frame in panel_frames.swapaxes(0, 1)]
-    tx, tx_field = sender.factors(), sender.field()
-    if not real:
-        tx[..., 1::2] = sender.factors(-1j)[..., 1::2]
-    return BeamSpace(
-        tx,
-        np.stack([panel.factors() for panel in panels], axis=1),
-        np.stack([kernels.couple(tx_field, amplitude, panel.field()) for panel in panels], axis=1),
-        arrivals.along(velocity_mps * (carrier_hz / SPEED_OF_LIGHT_MPS)),
-        *kernels.find_taps(np.ascontiguousarray(paths.delay_s, float), paths.power() > 0, max_taps),
-    )
-
-
-class MeanGains:
-    """Fading-averaged gains of one site's links. The UE's side is worked out once for all the site's sectors."""
+class Projection:
+    """Paths as UEs receive them, on panels with frames [link, panel, 3, 3]. A site's sectors share one."""
 
     def __init__(self, paths: Paths, ue: Codebook, panel_frames: np.ndarray) -> None:
-        paths = _padded(paths)
-        arrivals, power = Directions(paths.zoa_deg, paths.aoa_deg), paths.power()
-        panels = [View(arrivals, ue, frame) for frame in panel_frames.swapaxes(0, 1)]
-        received = [np.square(panel.factors()) * (panel.element_gain * power)[:, None] for panel in panels]
-        self._rx_power = np.concatenate(received, axis=1)
-        self._departures = Directions(paths.zod_deg, paths.aod_deg)
+        self._paths, self._power = paths, paths.power()
+        arrivals, self._departures = Directions(paths.zoa_deg, paths.aoa_deg), Directions(paths.zod_deg, paths.aod_deg)
+        self._panels = [View(arrivals, ue, frame) for frame in panel_frames.swapaxes(0, 1)]
+        self._rx = np.stack([panel.factors for panel in self._panels], axis=1)
 
-    def of(self, gnb: Codebook, gnb_frame: np.ndarray) -> np.ndarray:
-        """[link, panel x Rx beam, Tx beam], as the mean over the four pairs of polarisations."""
-        sender = View(self._departures, gnb, gnb_frame)
-        rx_power = self._rx_power * sender.element_gain[:, None]
-        parts = (1,) if _is_real(gnb) else (1, -1j)
-        return np.sum([kernels.mean_gains(sender.factors(turn), rx_power) for turn in parts], axis=0)
+    def sender(self, gnb: Codebook, frame: np.ndarray) -> View:
+        return View(self._departures, gnb, frame)
+
+    def space(self, sender: View, max_taps: int) -> BeamSpace:
+        """The links in beam space, standing still."""
+        coupling = [kernels.couple(sender.field, self._paths.amplitude, panel.field) for panel in self._panels]
+        taps = kernels.find_taps(self._paths.delay_s, self._power > 0, max_taps)
+        still = np.zeros_like(self._power)
+        return BeamSpace(sender.factors, self._rx, np.stack(coupling, axis=1), still, still, *taps)
+
+    def mean_gains(self, sender: View) -> np.ndarray:
+        """[link, panel x Rx beam, Tx beam], averaged over fading and over the four pairs of polarisations."""
+        return kernels.mean_gains(sender.factors, self._rx_power * sender.element_gain[:, None])
+
+    @cached_property
+    def _rx_power(self) -> np.ndarray:
+        weights = np.stack([panel.element_gain * self._power for panel in self._panels], axis=1)
+        return (np.square(self._rx) * weights[:, :, None]).reshape(len(weights), -1, weights.shape[-1])

@@ -3,46 +3,53 @@
 A field is a fixed sum of plane waves, so its value at a place does not depend on which other places are asked for.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
+
+from nrsim.channel.kernels import phasor
+from nrsim.compiled.jit import kernel
 
 _WAVES = 32  # enough for a kurtosis of 2.95
 
 
-class PhaseField:
-    """Independent uniform phases, of which exp(j·phase) decorrelates over `distance_m`. One plane wave each."""
+def plane_waves(rng: np.random.Generator, distance_m: ArrayLike, count: int, strata: int = 1) -> np.ndarray:
+    """[(cycles per metre in x, in y, cycles at the origin), count].
 
-    def __init__(self, rng: np.random.Generator, distance_m: ArrayLike, shape: tuple[int, ...], strata: int = 1):
-        # Inverse CDF of the wavenumber whose 2-D spectrum gives exp(-d / distance). Strata spread the waves of one
-        # sum over the whole spectrum.
-        tail = (np.arange(strata) + 1 - rng.random(shape)) / strata
-        wavenumber = np.sqrt(tail**-2 - 1) / distance_m
-        direction, start = rng.uniform(0, 2 * np.pi, (2, *shape))
-        waves = np.stack([wavenumber * np.cos(direction), wavenumber * np.sin(direction), start])
-        self._waves = waves.astype(np.float32)
-
-    def at(self, xy_m: np.ndarray) -> np.ndarray:
-        """[point, *shape] in radians."""
-        x, y = xy_m.astype(np.float32).T
-        phase = np.multiply.outer(x, self._waves[0])
-        phase += np.multiply.outer(y, self._waves[1])
-        phase += self._waves[2]
-        return phase
+    Each phase is uniform, and its phasor decorrelates over `distance_m`. `strata` spreads that many equal runs of
+    the waves evenly over the spectrum.
+    """
+    # The inverse CDF of the wavenumber whose 2-D spectrum gives exp(-d / distance).
+    tail = (np.arange(count) * strata // count + 1 - rng.random(count)) / strata
+    per_metre = np.sqrt(tail**-2 - 1) / (2 * np.pi * np.asarray(distance_m))
+    direction = rng.uniform(0, 2 * np.pi, count)
+    return np.array([per_metre * np.cos(direction), per_metre * np.sin(direction), rng.random(count)], np.float32)
 
 
-def uniform(phase: np.ndarray) -> np.ndarray:
-    """A phase folded into (0, 1), with no jump where it wraps."""
-    cycles = phase * np.float32(0.5 / np.pi)
-    return np.clip(2 * np.abs(cycles - np.rint(cycles)), 1e-6, 1 - 1e-6)
+@kernel
+def _sum_waves(waves: np.ndarray, copies: np.ndarray, xy_m: np.ndarray, variables: int) -> np.ndarray:
+    totals, values = np.zeros((len(xy_m), variables), np.float32), np.empty(waves.shape[2], np.float32)
+    for point, copy in enumerate(copies):
+        x, y = np.float32(xy_m[point, 0]), np.float32(xy_m[point, 1])
+        for wave in range(len(values)):
+            values[wave] = phasor(waves[copy, 0, wave] * x + waves[copy, 1, wave] * y + waves[copy, 2, wave])[0]
+        total = totals[point]
+        for part in values.reshape(-1, variables):
+            for variable in range(variables):
+                total[variable] += part[variable]
+    return totals
 
 
 class NormalField:
-    """Independent standard normal variables, one for each entry of `distance_m`."""
+    """Independent standard normal variables, one for each entry of `distance_m`, in a copy for each generator."""
 
-    def __init__(self, rng: np.random.Generator, distance_m: ArrayLike) -> None:
-        distances = np.asarray(distance_m, float)
-        self._phases = PhaseField(rng, distances[..., None], (*distances.shape, _WAVES), strata=_WAVES)
+    def __init__(self, rngs: Sequence[np.random.Generator], distance_m: ArrayLike) -> None:
+        self._shape, distances = np.shape(distance_m), np.tile(np.ravel(distance_m), _WAVES)
+        self._waves = np.array([plane_waves(rng, distances, len(distances), _WAVES) for rng in rngs])
 
-    def at(self, xy_m: np.ndarray) -> np.ndarray:
+    def at(self, xy_m: np.ndarray, copy: np.ndarray | int = 0) -> np.ndarray:
         """[point, *distance_m.shape]."""
-        return np.einsum("...w->...", np.cos(self._phases.at(xy_m))).astype(float) * np.sqrt(2 / _WAVES)
+        copies, xy_m = np.zeros(len(xy_m), np.int64) + copy, np.ascontiguousarray(xy_m, float)
+        totals = _sum_waves(self._waves, copies, xy_m, self._waves.shape[2] // _WAVES)
+        return totals.reshape(len(xy_m), *self._shape) * np.sqrt(2 / _WAVES)

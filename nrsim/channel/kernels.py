@@ -1,6 +1,6 @@
 """The compiled loops that turn paths and beams into taps and gains.
 
-    gain(tx, rx, t) = Σ over taps | Σ over the tap's paths  coupling · tx[path] · rx[path] · exp(j2π·doppler·t) |²
+    gain(tx, rx, t) = Σ over taps | Σ over the tap's paths  coupling · tx[path] · rx[path] · exp(j2π(phase + doppler·t)) |²
 
 Array factors are referred to the array's centre, where they are real, which halves the work. Path axes are padded
 to a multiple of LANES.
@@ -23,9 +23,19 @@ class BeamSpace(NamedTuple):
     rx: np.ndarray  # [link, panel, Rx beam, path]: array factor
     coupling: np.ndarray  # [link, panel, path, Tx polarisation, Rx polarisation]: amplitude between two elements
     doppler_hz: np.ndarray  # [link, path]
+    phase_cycles: np.ndarray  # [link, path], at time 0
     tap_paths: np.ndarray  # [link, tap, (first path, end)]
     tap_delay_s: np.ndarray  # [link, tap]
     taps: np.ndarray  # [link]: how many taps are in use
+
+    @classmethod
+    def zeros(cls, links: int, tx_beams: int, panels: int, rx_beams: int, paths: int, taps: int) -> "BeamSpace":
+        return cls(
+            np.zeros((links, tx_beams, paths), f32), np.zeros((links, panels, rx_beams, paths), f32),
+            np.zeros((links, panels, paths, 2, 2), np.complex64), np.zeros((links, paths), f32),
+            np.zeros((links, paths), f32), np.zeros((links, taps, 2), np.uint64), np.zeros((links, taps)),
+            np.zeros(links, np.int64),
+        )  # fmt: skip
 
 
 @inlined
@@ -94,6 +104,18 @@ def couple(tx_field: np.ndarray, amplitude: np.ndarray, rx_field: np.ndarray) ->
 
 
 @inlined
+def _used(space: BeamSpace, link: int) -> int:
+    """How many of a link's paths are in use, rounded up to whole vectors."""
+    end = np.int64(space.tap_paths[link, space.taps[link] - 1, 1]) if space.taps[link] else 0
+    return (end + LANES - 1) // LANES * LANES
+
+
+@inlined
+def _turn(space: BeamSpace, link: int, path: int, time_s: float) -> tuple[Any, Any]:
+    return phasor(space.phase_cycles[link, path] + space.doppler_hz[link, path] * f32(time_s))
+
+
+@inlined
 def _four(vector: Any, first: int) -> Any:
     return (vector[first] + vector[first + 1]) + (vector[first + 2] + vector[first + 3])
 
@@ -105,14 +127,15 @@ def mean_gains(tx: np.ndarray, rx_power: np.ndarray) -> np.ndarray:
     gains = np.empty((links, rx_power.shape[1], beams), f32)
     for link in range(links):
         for beam in range(beams):
-            for rx in range(0, rx_power.shape[1], 2):  # two panels make the count even
+            for rx in range(0, rx_power.shape[1], 2):
+                other = min(rx + 1, rx_power.shape[1] - 1)
                 sum0 = sum1 = zeros16()
                 for path in range(0, paths, LANES):
                     factor = load16(tx, (link, beam, path))
                     power = factor * factor
                     sum0 += power * load16(rx_power, (link, rx, path))
-                    sum1 += power * load16(rx_power, (link, rx + 1, path))
-                for row, total in ((rx, sum0), (rx + 1, sum1)):
+                    sum1 += power * load16(rx_power, (link, other, path))
+                for row, total in ((rx, sum0), (other, sum1)):
                     gains[link, row, beam] = (_four(total, 0) + _four(total, 4)) + (_four(total, 8) + _four(total, 12))
     return gains
 
@@ -131,11 +154,11 @@ def beam_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: int, e
     for lane in range(LANES):
         quarters[lane // 4, lane] = 1
     for row, link in enumerate(links):
-        taps, following, line = space.taps[link], links[min(row + 1, len(links) - 1)], 0
-        lines = (end - first) * paths // LANES
-        used = tap_paths[link, taps - 1, 1] if taps else 0
-        for path in range(paths):
-            cos[path], sin[path] = phasor(space.doppler_hz[link, path] * time_s)
+        taps, following = space.taps[link], links[min(row + 1, len(links) - 1)]
+        next_beam, next_path, next_used = first, 0, _used(space, following)
+        used = _used(space, link)
+        for path in range(used):
+            cos[path], sin[path] = _turn(space, link, path, time_s)
         for panel in range(panels):
             for r0 in range(0, rx_beams, 4):
                 for path in range(used):
@@ -150,9 +173,12 @@ def beam_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: int, e
                     power0 = power1 = power2 = power3 = zeros16()
                     for tap in range(taps):
                         # The tables of a network outgrow the cache, so the next link's comes in meanwhile.
-                        for _ in range(3 if line < lines else 0):
-                            prefetch(tx, (following, first, line * LANES))
-                            line += 1
+                        if next_beam < end:
+                            for line in range(4):
+                                prefetch(tx, (following, next_beam, next_path + line * LANES))
+                            next_path += 4 * LANES
+                            if next_path >= next_used:
+                                next_beam, next_path = next_beam + 1, 0
                         sum0 = sum1 = sum2 = sum3 = zeros16()
                         for p in range(tap_paths[link, tap, 0], tap_paths[link, tap, 1]):
                             wave = load16(received, (p, 0))
@@ -179,8 +205,8 @@ def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: f
     `rx_beam` counts through the panels; `work` is [2, path].
     """
     panel, beam = divmod(rx_beam, space.rx.shape[2])
-    for path in range(work.shape[1]):
-        cos, sin = phasor(space.doppler_hz[link, path] * time_s)
+    for path in range(_used(space, link)):
+        cos, sin = _turn(space, link, path, time_s)
         factor = space.tx[link, tx_beam, path] * space.rx[link, panel, beam, path]
         work[0, path], work[1, path] = factor * cos, factor * sin
     for tap in range(space.taps[link]):
@@ -190,6 +216,17 @@ def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: f
             in_phase += still * work[0, p]
             quadrature += still * work[1, p]
         store(out, (tap, 0, 0), in_phase + times_j(quadrature))
+
+
+@kernel
+def all_taps(space: BeamSpace, rx_beam: int, time_s: float) -> np.ndarray:
+    """`pair_taps` for every link and Tx beam: [link, Tx beam, tap, Tx polarisation, Rx polarisation]."""
+    links, beams, paths = space.tx.shape
+    taps, work = np.zeros((links, beams, space.tap_paths.shape[1], 2, 2), np.complex64), np.empty((2, paths), f32)
+    for link in range(links):
+        for beam in range(beams):
+            pair_taps(space, link, beam, rx_beam, time_s, work, taps[link, beam])
+    return taps
 
 
 @kernel

@@ -1,13 +1,9 @@
-"""Where sites and UEs are: the hexagonal grid, its wrap-around, and the UE drop."""
-
-from dataclasses import dataclass
+"""Where the sites are: a hexagonal grid with its wrap-around, the indoor office, or the user's own positions."""
 
 import numpy as np
 
-from nrsim.antenna.codebook import SECTOR_WIDTH_DEG
 from nrsim.scenario.scenario import Scenario
-from nrsim.scenario.settings import NetworkSettings
-from nrsim.streams import Streams
+from nrsim.scenario.settings import OFFICE_M
 
 SECTOR_BEARINGS_DEG = (30.0, 150.0, 270.0)
 _RINGS = {1: 0, 7: 1, 19: 2}
@@ -19,54 +15,47 @@ def heading(angle_deg: np.ndarray) -> np.ndarray:
 
 
 class Layout:
-    """Sites on a hexagonal grid, centre first. Sectors face neighbouring sites. Cell = site x sectors + sector."""
+    """Cell = site x sectors + sector. On the grid, site 0 is the centre and each sector faces a neighbouring site.
 
-    def __init__(self, network: NetworkSettings) -> None:
-        rings = _RINGS[network.sites]
-        axes = network.isd_m * heading(np.array([30.0, 90.0]))
-        span = range(-rings, rings + 1)
-        steps = [(i, j) for i in span for j in span if abs(i + j) <= rings]
-        steps.sort(key=lambda step: step[0] ** 2 + step[0] * step[1] + step[1] ** 2)
-        self.site_xy_m = np.array(steps) @ axes
-        self.cell_site = np.repeat(np.arange(network.sites), network.sectors_per_site)
-        self.cell_bearing_deg = np.tile(SECTOR_BEARINGS_DEG[: network.sectors_per_site], network.sites)
-        # The two shifts, 60° apart, that map the grid onto its copies.
-        wraps = network.wrap_around and rings > 0
-        self._period_m = np.array([[rings + 1, rings], [-rings, 2 * rings + 1]]) @ axes if wraps else None
+    Attributes:
+        walls_m: in the office, its half-length and half-width about the origin; otherwise None.
+    """
 
-    def offset_m(self, site: int, xy_m: np.ndarray) -> np.ndarray:
-        """[point, 2]: from the nearest copy of a site to each point."""
+    def __init__(self, scenario: Scenario) -> None:
+        network = scenario.network
+        self.walls_m = np.array(OFFICE_M) / 2 if scenario.channel.model == "InH" else None
+        self._period_m = None
+        if network.site_positions_m:
+            self.site_xy_m = np.array(network.site_positions_m, float)
+        elif self.walls_m is not None:  # TR 38.901 Table 7.2-2
+            self.site_xy_m = network.isd_m * np.array([(x - 2.5, y - 0.5) for y in range(2) for x in range(6)])
+        else:
+            rings, axes = _RINGS[network.sites], network.isd_m * heading(np.array([30.0, 90.0]))
+            span = range(-rings, rings + 1)
+            steps = [(i, j) for i in span for j in span if abs(i + j) <= rings]
+            steps.sort(key=lambda step: step[0] ** 2 + step[0] * step[1] + step[1] ** 2)
+            self.site_xy_m = np.array(steps) @ axes
+            if network.wrap_around and rings:
+                # The two shifts, 60° apart, that map the grid onto its copies.
+                self._period_m = np.array([[rings + 1, rings], [-rings, 2 * rings + 1]]) @ axes
+        self.cell_site = np.repeat(np.arange(len(self.site_xy_m)), network.sectors_per_site)
+        self.cell_bearing_deg = np.tile(SECTOR_BEARINGS_DEG[: network.sectors_per_site], len(self.site_xy_m))
+
+    def offset_m(self, site: np.ndarray | int, xy_m: np.ndarray) -> np.ndarray:
+        """[..., 2]: from the nearest copy of each site to each point."""
         offset = xy_m - self.site_xy_m[site]
         if self._period_m is None:
             return offset
-        corner = np.floor(offset @ np.linalg.inv(self._period_m))
-        candidates = offset[:, None] - (corner[:, None] + [[0, 0], [0, 1], [1, 0], [1, 1]]) @ self._period_m
-        return candidates[np.arange(len(offset)), np.square(candidates).sum(axis=-1).argmin(axis=1)]
+        corner = np.floor((offset[..., None] * np.linalg.inv(self._period_m)).sum(axis=-2))
+        shifts = corner[..., None, :] + [[0, 0], [0, 1], [1, 0], [1, 1]]
+        candidates = offset[..., None, :] - (shifts[..., None] * self._period_m).sum(axis=-2)
+        nearest = np.square(candidates).sum(axis=-1).argmin(axis=-1)
+        return np.take_along_axis(candidates, nearest[..., None, None], axis=-2)[..., 0, :]
 
-
-@dataclass(frozen=True, eq=False)
-class Terminals:
-    """The UEs of a drop, one row each."""
-
-    xy_m: np.ndarray
-    height_m: np.ndarray
-    bearing_deg: np.ndarray
-    velocity_mps: np.ndarray
-
-
-def drop_ues(scenario: Scenario, layout: Layout, streams: Streams) -> Terminals:
-    """The same number of UEs in each sector's third of its site's hexagon, uniformly."""
-    network, rows = scenario.network, []
-    normals = heading(np.arange(30.0, 390, 60))
-    for cell, index in np.ndindex(scenario.cells, network.ues_per_sector):
-        rng = streams.get("ue", cell, index)
-        bearing_deg, course_deg = rng.uniform(0, 360, 2)
-        while True:
-            radius_m = np.sqrt(rng.uniform(network.min_distance_m**2, network.isd_m**2 / 3))
-            offset_m = radius_m * heading(layout.cell_bearing_deg[cell] + SECTOR_WIDTH_DEG * rng.uniform(-0.5, 0.5))
-            if (normals @ offset_m).max() <= network.isd_m / 2:
-                break
-        rows.append((*(layout.site_xy_m[layout.cell_site[cell]] + offset_m), bearing_deg, course_deg))
-    table = np.array(rows)
-    velocity_mps = np.pad(scenario.ue.speed_kmph / 3.6 * heading(table[:, 3]), ((0, 0), (0, 1)))
-    return Terminals(table[:, :2], np.full(len(table), scenario.ue.height_m), table[:, 2], velocity_mps)
+    def closest_approach_m(self, start_m: np.ndarray, end_m: np.ndarray) -> np.ndarray:
+        """[leg, 2]: from the site that each straight leg passes closest, to its point nearest that site."""
+        half = (end_m - start_m)[:, None] / 2
+        middle = self.offset_m(np.arange(len(self.site_xy_m)), start_m[:, None] + half)
+        along = -(middle * half).sum(axis=-1) / np.maximum(np.square(half).sum(axis=-1), 1e-18)
+        offsets = middle + along.clip(-1, 1)[..., None] * half
+        return offsets[np.arange(len(offsets)), np.square(offsets).sum(axis=-1).argmin(axis=1)]

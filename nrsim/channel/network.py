@@ -1,125 +1,159 @@
-"""The channel of a whole drop: which links matter, and their beam gains at any time."""
+"""The channel of a whole drop: which links matter, and their state at any time."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from nrsim.antenna.array import rotation
-from nrsim.antenna.codebook import gnb_codebook, ue_codebook
-from nrsim.channel import kernels
-from nrsim.channel.beamspace import MeanGains, project
+from nrsim.channel.beamspace import doppler_hz
 from nrsim.channel.kernels import BeamSpace
-from nrsim.channel.layout import Layout, Terminals
-from nrsim.channel.tr38901.environments import Geometry, UrbanMacro
-from nrsim.channel.tr38901.source import Site
+from nrsim.channel.layout import Layout
+from nrsim.channel.links import Antennas, LinkSet, chunks
+from nrsim.channel.serving import ServingSite
+from nrsim.channel.tr38901.blockage import Screen
+from nrsim.channel.tr38901.source import Tr38901
 from nrsim.scenario.scenario import Scenario
-from nrsim.scenario.settings import PANELS, GnbSettings
+from nrsim.scenario.settings import GnbSettings
 from nrsim.streams import Streams
 
-_CHUNK = 64  # links worked on together: enough to hide NumPy's overhead, few enough to stay in cache
+_FOR_EVER = 2**62
+
+
+class FadingLinks(NamedTuple):
+    """Links for the data plane: row ue x links + link of `space` comes from `cells` [ue, link]."""
+
+    space: BeamSpace
+    cells: np.ndarray
+    origin_slot: int  # where the space's time starts
+
+
+class Downlink(NamedTuple):
+    """What the data plane sees before `end_slot`. Link 0 of `near` is the serving one."""
+
+    near: FadingLinks  # from the serving site
+    far: FadingLinks  # the strongest cells of other sites
+    mean_gain: np.ndarray  # [ue, cell, Rx beam, Tx beam], averaged over fading
+    end_slot: int
+
+
+def far_links(scenario: Scenario) -> int:
+    others = scenario.cells - scenario.network.sectors_per_site
+    return min(scenario.link.fading_interferers, others) if scenario.link.enabled else 0
 
 
 class NetworkChannel:
     """Tx beams count through Set A and then the SSB beams; Rx beams count through both panels.
 
-    Attributes:
-        mean_gain: [ue, cell, Rx beam, Tx beam], averaged over fading.
-        link_cell: [ue, link], the cells whose links fade: the serving one, then the strongest interferers.
-        space: those links, row ue x links + link.
+    Any time may be asked for, in any order, with the same result. Going back replays the phases from time 0.
     """
 
-    def __init__(self, scenario: Scenario, layout: Layout, terminals: Terminals, streams: Streams) -> None:
-        self._scenario, self._layout, self.terminals = scenario, layout, terminals
-        environment = UrbanMacro(scenario.carrier.frequency_ghz)
-        self._sites = [Site(environment, streams, site) for site in range(len(layout.site_xy_m))]
-        self._gnbs = [scenario.gnb] * scenario.cells
-        self._ue_codebook = ue_codebook(scenario.ue)
-        ues, set_a = len(terminals.xy_m), scenario.gnb.set_a
-        orientation_deg = np.zeros((ues, PANELS, 3))
-        orientation_deg[..., 0] = terminals.bearing_deg[:, None] + [0, 180]
-        self._panel_frames = rotation(orientation_deg)
+    def __init__(self, scenario: Scenario, streams: Streams) -> None:
+        self._scenario, self._ues = scenario, np.arange(scenario.ues)
+        self.layout = layout = Layout(scenario)
+        self.source = source = Tr38901(scenario, layout, streams)
+        self._antennas = Antennas(scenario, layout, source.mobility)
+        shape = (scenario.ues, scenario.cells, scenario.ue.rx_beams, scenario.gnb.resources)
+        self._mean_gain, self._mean_slot = np.empty(shape, np.float32), 0
+        self._stale = np.ones((scenario.ues, len(layout.site_xy_m)), bool)
+        self._average()
+        self.serving_cell = self._mean_gain[..., scenario.gnb.set_a :].max(axis=(2, 3)).argmax(axis=1)
+        self.serving_site = layout.cell_site[self.serving_cell]
+        self._near = ServingSite(
+            scenario, layout, source, source.mobility, self._antennas, self.serving_cell, scenario.link.enabled
+        )
+        self._far = LinkSet(scenario, source, np.full((scenario.ues, far_links(scenario)), -1))
+        self._far_stale = np.ones(self._far.cells.shape, bool)
+        self._changed = False
 
-        shape = (ues, scenario.cells, scenario.ue.rx_beams, scenario.gnb.resources)
-        self.mean_gain = np.empty(shape, np.float32)
-        for site in range(len(self._sites)):
-            self._average(site, np.flatnonzero(layout.cell_site == site))
-        self.serving_cell = self.mean_gain[..., set_a:].max(axis=(2, 3)).argmax(axis=1)
-        self.link_cell = self._strongest_cells(1 + fading_interferers(scenario))
-        self.space = self._project_all()
-
-    def gains(self, ues: np.ndarray, time_s: float, beams: range) -> np.ndarray:
+    def gains(self, ues: np.ndarray, slot: float, beams: range) -> np.ndarray:
         """[ue, Rx beam, Tx beam] of the serving links, from one Tx polarisation, as the mean of the two at Rx."""
-        return kernels.beam_gains(self.space, ues * self.link_cell.shape[1], time_s, beams.start, beams.stop)
+        return self._serving().gains(ues, slot, beams)
+
+    def downlink(self, slot: int) -> Downlink:
+        """The serving site at the nearer node; the other sites on a slower grid."""
+        near, step, settings = self._serving(), self._near.step or _FOR_EVER, self._scenario.channel
+        slow_step = min(step * max(1, round(settings.interference_update_m / settings.update_distance_m)), _FOR_EVER)
+        start, half = slot - slot % step, (step + 1) // 2
+        later = slot >= start + half
+        near.seek(slot)
+        node = near.node(later)
+        if self._mean_slot != slot - slot % slow_step:
+            self._mean_slot = slot - slot % slow_step
+            self._stale[:], self._far.cells[:] = True, -1
+        self._average()
+        self._follow_interferers()
+        self._mean_gain[self._ues[:, None], near.cells] = node.mean_gain
+        return Downlink(
+            FadingLinks(node.links.space, near.cells, start),
+            FadingLinks(self._far.space, self._far.cells, self._mean_slot),
+            self._mean_gain,
+            start + (step if later else half),
+        )
 
     def set_antenna(self, cell: int, gnb: GnbSettings) -> None:
         """Give a cell another array, with as many beams. The paths stay as they are."""
-        self._gnbs[cell] = gnb
-        self._average(self._layout.cell_site[cell], np.array([cell]))
-        for rows, part in self._project(cell):
-            _assign(self.space, rows, part)
+        self._antennas.set_gnb(cell, gnb)
+        self._stale[:, self.layout.cell_site[cell]] = self._changed = True
+        self._far_stale |= self._far.cells == cell
+
+    def set_screen(self, screen: Screen, present: bool) -> None:
+        screens = self.source.blockage.screens
+        (screens.append if present else screens.remove)(screen)
+        self._stale[screen.ue] = self._far_stale[screen.ue] = self._changed = True
+
+    def strongest_arrival_deg(self, ue: int, time_s: float) -> float:
+        """The azimuth from which most of the serving site's power reaches a UE, within 30°."""
+        paths = self.source.paths(np.array([ue]), self.serving_site[[ue]], time_s)
+        near = np.cos(np.radians(paths.aoa_deg - paths.aoa_deg.T)) > np.cos(np.radians(15))
+        power = paths.power()[0] * near[(near * paths.power()).sum(axis=1).argmax()]
+        return float(np.angle((power * np.exp(1j * np.radians(paths.aoa_deg[0]))).sum(), deg=True))
 
     def describe_ues(self) -> dict[str, np.ndarray]:
-        """Each UE's position, and the length and state of its serving link."""
-        x_m, y_m = np.ascontiguousarray(self.terminals.xy_m.T)
-        distance_m, los = np.empty(len(x_m)), np.empty(len(x_m), bool)
-        for index, site in enumerate(self._sites):
-            ues = np.flatnonzero(self._layout.cell_site[self.serving_cell] == index)
-            links = self._geometry(index, ues)
-            distance_m[ues], los[ues] = links.d2d_m, site.is_los(links)
-        return {"x_m": x_m, "y_m": y_m, "distance_m": distance_m, "los": los}
+        """Each UE and its serving link, at the drop."""
+        links, ues = self.source.geometry(self._ues, self.serving_site, 0), self.source.terminals
+        x_m, y_m = np.ascontiguousarray(ues.xy_m.T)
+        where = {"x_m": x_m, "y_m": y_m, "height_m": ues.height_m, "indoor": ues.indoor}
+        return where | {"distance_m": links.d2d_m, "los": self.source.sight(links) > 0.5}
 
-    def _geometry(self, site: int, ues: np.ndarray) -> Geometry:
-        offset_m = self._layout.offset_m(site, self.terminals.xy_m[ues])
-        return Geometry(offset_m, self.terminals.height_m[ues], self._scenario.gnb.height_m)
+    def _serving(self) -> ServingSite:
+        if self._changed:
+            self._near.refresh()
+            self._changed = False
+        return self._near
 
-    def _frame(self, cell: int) -> np.ndarray:
-        return rotation(np.array([[self._layout.cell_bearing_deg[cell], self._gnbs[cell].downtilt_deg, 0]]))
+    def _average(self) -> None:
+        time_s = self._mean_slot / self._scenario.carrier.slots_per_s
+        for site, stale in enumerate(self._stale.T):
+            for ues in chunks(np.flatnonzero(stale)):
+                paths = self.source.paths(ues, np.full(len(ues), site), time_s)
+                projection = self._antennas.project(paths, ues, time_s)
+                for cell in np.flatnonzero(self.layout.cell_site == site):
+                    self._mean_gain[ues, cell] = projection.mean_gains(projection.sender(*self._antennas.gnbs[cell]))
+        self._stale[:] = False
 
-    def _average(self, site: int, cells: np.ndarray) -> None:
-        antennas = [(cell, gnb_codebook(self._gnbs[cell]), self._frame(cell)) for cell in cells]
-        for ues in _chunks(np.arange(len(self.mean_gain))):
-            paths = self._sites[site].paths(self._geometry(site, ues))
-            gains = MeanGains(paths, self._ue_codebook, self._panel_frames[ues])
-            for cell, codebook, frame in antennas:
-                self.mean_gain[ues, cell] = gains.of(codebook, frame)
+    def _follow_interferers(self) -> None:
+        far, carrier = self._far, self._scenario.carrier
+        if (far.cells < 0).any():
+            far.cells[:], self._far_stale[:] = self._strongest_other_cells(), True
+        if not self._far_stale.any():
+            return
+        time_s, mobility = self._mean_slot / carrier.slots_per_s, self.source.mobility
+        moved_m = mobility.position_m(time_s + 1 / carrier.slots_per_s) - mobility.position_m(time_s)
+        velocity_mps = np.pad(moved_m * carrier.slots_per_s, ((0, 0), (0, 1)))
+        for cell in np.unique(far.cells[self._far_stale]):
+            for rows in chunks(np.flatnonzero((far.cells == cell) & self._far_stale)):
+                ues = rows // far.cells.shape[1]
+                paths = self.source.paths(ues, np.full(len(ues), self.layout.cell_site[cell]), time_s)
+                projection = self._antennas.project(paths, ues, time_s)
+                space = projection.space(projection.sender(*self._antennas.gnbs[cell]), self.source.max_taps)
+                # These links are not followed between updates, so their fading starts afresh at each.
+                shifts = doppler_hz(paths, velocity_mps[ues], carrier.frequency_ghz * 1e9)
+                far.put(rows, space._replace(doppler_hz=shifts, phase_cycles=shifts.astype(float) * time_s % 1))
+        self._far_stale[:] = False
 
-    def _strongest_cells(self, count: int) -> np.ndarray:
-        """Rank interferers by their mean over Set A, on the Rx beams that the UE is likely to use."""
-        ues = np.arange(len(self.mean_gain))
-        set_a = self.mean_gain[..., : self._scenario.gnb.set_a]
-        use = np.square(set_a[ues, self.serving_cell].max(axis=-1).astype(float))
+    def _strongest_other_cells(self) -> np.ndarray:
+        """By their mean over Set A, on the Rx beams that the UE is likely to use."""
+        set_a = self._mean_gain[..., : self._scenario.gnb.set_a]
+        use = np.square(set_a[self._ues, self.serving_cell].max(axis=-1).astype(float))
         harm = (set_a.mean(axis=-1) * use[:, None]).sum(axis=-1)
-        harm[ues, self.serving_cell] = np.inf
-        return np.ascontiguousarray(np.argsort(-harm, axis=1, kind="stable")[:, :count])
-
-    def _project(self, cell: int) -> Iterator[tuple[np.ndarray, BeamSpace]]:
-        site, codebook = self._layout.cell_site[cell], gnb_codebook(self._gnbs[cell])
-        for rows in _chunks(np.flatnonzero(self.link_cell == cell)):
-            ues = rows // self.link_cell.shape[1]
-            yield rows, project(
-                self._sites[site].paths(self._geometry(site, ues)), codebook, self._frame(cell), self._ue_codebook,
-                self._panel_frames[ues], self.terminals.velocity_mps[ues], self._scenario.carrier.frequency_ghz * 1e9,
-                self._sites[site].max_taps,
-            )  # fmt: skip
-
-    def _project_all(self) -> BeamSpace:
-        space = None
-        for cell in range(self._scenario.cells):
-            for rows, part in self._project(cell):
-                space = space or BeamSpace(*(np.empty((self.link_cell.size, *a.shape[1:]), a.dtype) for a in part))
-                _assign(space, rows, part)
-        assert space is not None
-        return space
-
-
-def fading_interferers(scenario: Scenario) -> int:
-    return min(scenario.link.fading_interferers, scenario.cells - 1) if scenario.link.enabled else 0
-
-
-def _assign(space: BeamSpace, rows: np.ndarray, part: BeamSpace) -> None:
-    for whole, array in zip(space, part, strict=True):
-        whole[rows] = array
-
-
-def _chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
-    return (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+        harm[self.layout.cell_site == self.serving_site[:, None]] = -1
+        return np.argsort(-harm, axis=1, kind="stable")[:, : self._far.cells.shape[1]]

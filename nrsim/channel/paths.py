@@ -1,19 +1,25 @@
 """Propagation paths: what every channel source yields."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
+
+from nrsim.compiled.simd import LANES
 
 SPEED_OF_LIGHT_MPS = 299_792_458.0
 
 
-@dataclass(frozen=True, eq=False)
-class Paths:
-    """The paths of several links. Angles and delays are [link, path], in global coordinates.
+def padded_count(paths: int) -> int:
+    """The kernels work on whole vectors of paths."""
+    return max(1, -(-paths // LANES)) * LANES
 
-    `amplitude` is [link, path, Rx θ/φ, Tx θ/φ], complex, with path loss; zero marks an unused place. Neighbouring
-    paths of equal delay form a tap, within which they add coherently.
+
+class Paths(NamedTuple):
+    """The paths of several links, [link, path], with angles in global coordinates.
+
+    `amplitude` is [link, path, Rx θ/φ, Tx θ/φ], complex, with path loss. Neighbouring paths of equal delay form a tap,
+    within which they add coherently. `identity` tells a path from its link's others at every time, counting from 1.
+    A place that is not in use has no amplitude, and identity 0.
     """
 
     aod_deg: np.ndarray
@@ -22,25 +28,39 @@ class Paths:
     zoa_deg: np.ndarray
     delay_s: np.ndarray
     amplitude: np.ndarray
+    identity: np.ndarray
 
     @classmethod
-    def zeros(cls, links: int, paths: int) -> Self:
-        aod, zod, aoa, zoa = np.zeros((4, links, paths), np.float32)
-        return cls(aod, zod, aoa, zoa, np.zeros((links, paths)), np.zeros((links, paths, 2, 2), np.complex64))
+    def zeros(cls, links: int, paths: int) -> "Paths":
+        shape = (links, padded_count(paths))
+        aod, zod, aoa, zoa = np.zeros((4, *shape), np.float32)
+        return cls(
+            aod, zod, aoa, zoa, np.zeros(shape), np.zeros((*shape, 2, 2), np.complex64), np.zeros(shape, np.int32)
+        )
 
-    def arrays(self) -> list[np.ndarray]:
-        return [getattr(self, field.name) for field in fields(self)]
+    @classmethod
+    def of(cls, *arrays: np.ndarray) -> "Paths":
+        """From the first six fields, in any precision, with the paths in any order."""
+        order = np.argsort(arrays[4], axis=1, kind="stable")
+        paths, links = cls.zeros(*order.shape), np.arange(len(order))[:, None]
+        for padded, array in zip(paths, (*(array[links, order] for array in arrays), order + 1), strict=True):
+            padded[:, : order.shape[1]] = array
+        return paths
 
-    def take(self, order: np.ndarray) -> Self:
-        """The paths that `order` [link, path] names."""
-        links = np.arange(len(order))[:, None]
-        return type(self)(*(array[links, order] for array in self.arrays()))
-
-    def by_delay(self) -> Self:
-        """The same paths, ordered so that all those of one delay are neighbours."""
-        return self.take(np.argsort(self.delay_s, axis=1, kind="stable"))
+    def of_links(self, links: np.ndarray) -> "Paths":
+        return Paths(*(array[links] for array in self))
 
     def power(self) -> np.ndarray:
         """[link, path]: power gain, as the mean over the four pairs of polarisations."""
-        parts = np.ascontiguousarray(self.amplitude, np.complex64).view(np.float32).reshape(*self.delay_s.shape, 8)
+        parts = self.amplitude.view(np.float32).reshape(*self.delay_s.shape, 8)
         return np.einsum("lpk,lpk->lp", parts, parts) / 4
+
+
+class PathSource(Protocol):
+    """The limits hold for any link at any time."""
+
+    max_paths: int
+    max_taps: int
+    identities: int
+
+    def paths(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> Paths: ...

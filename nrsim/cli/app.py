@@ -10,6 +10,7 @@ import typer
 
 import nrsim
 from nrsim.cli import options as o
+from nrsim.cli.calibrate import calibrate
 from nrsim.cli.printing import json_printer, print_summaries, print_table, progress_bars, say
 from nrsim.errors import NrsimError
 
@@ -93,6 +94,9 @@ def train(
     with progress_bars() as bar:
         card = train(model, out, drops, epochs, seed, workers, bar)
     say(card)
+
+
+app.command()(calibrate)
 
 
 @app.command("list")

@@ -67,13 +67,15 @@ def progress_bars() -> Iterator[Callable[[str, int], Callable[[float], None]]]:
         yield lambda title, total: partial(bars.advance, bars.add_task(title, total=total))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: bool = False) -> None:
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: bool = False, stderr: bool = False
+) -> None:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="right" if numeric and index else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    console().print(table, "")
+    console(stderr).print(table, "")
 
 
 def print_summaries(results: Sequence["Result"]) -> None:

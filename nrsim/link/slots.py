@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nrsim.channel.kernels import BeamSpace, pair_taps
+from nrsim.channel.kernels import pair_taps
+from nrsim.channel.network import FadingLinks
 from nrsim.compiled.jit import inlined, kernel
 from nrsim.link.abstraction import LinkCurves, block_error_rate, effective_sinr_db
 from nrsim.link.receiver import (
@@ -32,19 +33,21 @@ UE_STATE = np.dtype(
 
 
 class Radio(NamedTuple):
-    """The channel, as NetworkChannel describes it, and the links' response over the band."""
+    """A Downlink, with the turns of each tap's phase over the band."""
 
-    space: BeamSpace
-    link_cell: np.ndarray
+    near: FadingLinks
+    far: FadingLinks
+    near_turns: np.ndarray
+    far_turns: np.ndarray
     mean_gain: np.ndarray
-    turns: np.ndarray
-    snr_per_gain: float  # a cell's power over the noise, both per resource element
 
 
 class Rules(NamedTuple):
     curves: LinkCurves
     block_bits: np.ndarray  # [layers - 1, mcs]
     slot_s: float
+    snr_per_gain: float  # a cell's power over the noise, both per resource element
+    fading_share: float
     csi_period: int
     csi_delay: int
     max_rank: int
@@ -70,26 +73,40 @@ class _Schedule(NamedTuple):
 
 
 @inlined
-def _receive(radio: Radio, ue: int, state: np.void, schedule: _Schedule, row: int, time_s: float, work: _Work) -> None:
+def _receive(
+    radio: Radio, rules: Rules, ue: int, state: np.void, schedule: _Schedule, row: int, slot: int, work: _Work
+) -> None:
     """Leave in `work.whitened` the UE's channel, seen through noise and what the other cells send in that slot."""
-    links, rx_beam, averaged = radio.link_cell.shape[1], state["rx_beam"], 0.0
+    rx_beam, serving, near = state["rx_beam"], radio.near.cells[ue, 0], radio.near.cells.shape[1]
+    averaged = 0.0
     for cell in range(schedule.beam.shape[1]):
-        if schedule.beam[row, cell] != NO_BEAM:
+        if cell != serving and schedule.beam[row, cell] != NO_BEAM:
             averaged += radio.mean_gain[ue, cell, rx_beam, schedule.beam[row, cell]]
+    least = rules.fading_share * (averaged + 1 / rules.snr_per_gain)
     work.covariance.fill(0)
-    for index in range(links - 1, -1, -1):  # the serving link comes last, and stays in work.channel
-        cell, link = radio.link_cell[ue, index], ue * links + index
-        if schedule.beam[row, cell] != NO_BEAM:
-            averaged -= radio.mean_gain[ue, cell, rx_beam, schedule.beam[row, cell]]
-        elif index:
-            continue
+    for index in range(near + radio.far.cells.shape[1] - 1, -1, -1):  # the serving link is last, and stays in `work`
+        cell = radio.near.cells[ue, index] if index < near else radio.far.cells[ue, index - near]
         tx_beam = schedule.beam[row, cell] if index else state["tx_beam"]
-        pair_taps(radio.space, link, tx_beam, rx_beam, time_s, work.paths, work.taps)
-        scale = np.sqrt(radio.snr_per_gain / 2)
-        frequency_response(work.taps, radio.space.taps[link], radio.turns, link, scale, work.channel)
+        if index:
+            if tx_beam == NO_BEAM or radio.mean_gain[ue, cell, rx_beam, tx_beam] < least:
+                continue
+            averaged -= radio.mean_gain[ue, cell, rx_beam, tx_beam]
+        if index < near:
+            _respond(radio.near, radio.near_turns, rules, ue, index, tx_beam, rx_beam, slot, work)
+        else:
+            _respond(radio.far, radio.far_turns, rules, ue, index - near, tx_beam, rx_beam, slot, work)
         if index:
             add_interferer(work.channel, schedule.precoder[row, cell], work.covariance)
-    whiten(work.channel, work.covariance, 1 + radio.snr_per_gain * max(averaged, 0.0), work.whitened)
+    whiten(work.channel, work.covariance, 1 + rules.snr_per_gain * max(averaged, 0.0), work.whitened)
+
+
+@inlined
+def _respond(
+    links: FadingLinks, turns: np.ndarray, rules: Rules, ue: int, index: int, tx: int, rx: int, slot: int, work: _Work
+) -> None:
+    link = ue * links.cells.shape[1] + index
+    pair_taps(links.space, link, tx, rx, (slot - links.origin_slot) * rules.slot_s, work.paths, work.taps)
+    frequency_response(work.taps, links.space.taps[link], turns, link, np.sqrt(rules.snr_per_gain / 2), work.channel)
 
 
 @inlined
@@ -173,11 +190,11 @@ def run_slots(radio: Radio, rules: Rules, ues: np.ndarray, first_slot: int, draw
     at a time, while that UE's links are in the cache.
     """
     work = _Work(
-        np.empty((2, radio.space.tx.shape[2]), np.float32), np.empty((radio.turns.shape[1], 2, 2), np.complex64),
+        np.empty((2, radio.near.space.tx.shape[2]), np.float32), np.empty((radio.near_turns.shape[1], 2, 2), np.complex64),
         np.empty((2, 4, SUB_BANDS), np.float32), np.empty((4, SUB_BANDS)), np.empty((4, SUB_BANDS)),
         np.empty(2 * SUB_BANDS),
     )  # fmt: skip
-    serving, sinr_db = radio.link_cell[:, 0].copy(), np.empty(3)
+    serving, sinr_db = radio.near.cells[:, 0].copy(), np.empty(3)
     start, last = first_slot, first_slot + len(draws)
     while start < last:
         if start % rules.csi_period == 0:
@@ -192,7 +209,7 @@ def run_slots(radio: Radio, rules: Rules, ues: np.ndarray, first_slot: int, draw
             for slot in range(start, end if state["tx_beam"] != NO_BEAM else start):
                 scheduled, measuring = schedule.ue[slot - start, cell] == ue, slot == next_csi - rules.csi_delay
                 if scheduled or measuring:
-                    _receive(radio, ue, state, schedule, slot - start, slot * rules.slot_s, work)
+                    _receive(radio, rules, ue, state, schedule, slot - start, slot, work)
                     if scheduled:
                         _transmit(rules, work, draws[slot - first_slot, cell], state)
                     if measuring:

@@ -25,12 +25,14 @@ class Sweep:
         rs: the kind of reference signal.
         side: where the scheme's `choose` runs. At the network the UE reports RSRP; at the UE, its best beams.
         history: how many occasions of this sweep `choose` is shown.
+        skips: whether the sweep rests at the scenario's skipped occasions.
     """
 
     beams: Sequence[int]
     rs: Literal["csi-rs", "ssb"] = "csi-rs"
     side: Literal["network", "ue"] = "network"
     history: int = 1
+    skips: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beams", beam_indices(self.beams, "A sweep's beams"))
@@ -58,6 +60,8 @@ class Configuration:
 
     def __init__(self, active: str, sweeps: Mapping[str, Sweep], set_a: int, resources: int) -> None:
         self.active, self.sweeps = active, sweeps
+        steady = {name: sweep for name, sweep in sweeps.items() if not sweep.skips}
+        self.when_skipped: Configuration = Configuration(active, steady, set_a, resources) if steady != sweeps else self
         self.at_ue = [name for name, sweep in sweeps.items() if sweep.side == "ue"]
         self.at_network = [name for name, sweep in sweeps.items() if sweep.side == "network"]
         self.measured, self.reported = np.zeros((2, resources), bool)

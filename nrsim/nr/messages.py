@@ -1,11 +1,24 @@
 """What gNB and UE tell each other."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from nrsim.nr.configuration import Configuration
+
+
+class Answer(NamedTuple):
+    """What a scheme wants for one UE."""
+
+    beams: list[int]  # the best, in order; none if it leaves all to a second round
+    second_round: np.ndarray | None  # a mask over Set A
+    ahead: list[list[int]]  # the best for each of the next occasions
+
+    @property
+    def beams_named(self) -> int:
+        again = 0 if self.second_round is None else int(self.second_round.sum())
+        return len(self.beams) + again + sum(map(len, self.ahead))
 
 
 @dataclass(slots=True, eq=False)
@@ -75,11 +88,10 @@ class SecondRoundReport(RsrpReport):
 
 @dataclass(slots=True, eq=False)
 class PredictionReport(Message):
-    """The best Set A beams by a scheme at the UE, in order, and those it wants measured in a second round."""
+    """The answer of a scheme that runs at the UE."""
 
     kind = "prediction_report"
     uplink = True
     configuration: Configuration
     scheme: str
-    beams: list[int]
-    second_round: np.ndarray | None
+    answer: Answer

@@ -6,7 +6,7 @@ from nrsim.predictors.contract import Observation, Prediction, PredictorSpec
 
 
 class StrongestMeasured:
-    """The strongest beam of Set B: baseline 2 of TR 38.843 6.3.1."""
+    """The strongest beam of Set B, held for as long as asked: baseline 2 of TR 38.843 6.3.1."""
 
     def __init__(self, spec: PredictorSpec) -> None:
         self.spec = spec

@@ -10,6 +10,7 @@ from nrsim.errors import NrsimError
 from nrsim.nr import bits
 from nrsim.nr.configuration import Configuration
 from nrsim.nr.messages import (
+    Answer,
     MeasurementReport,
     MonitoringReport,
     PredictionReport,
@@ -22,7 +23,7 @@ from nrsim.ran.air import Burst
 from nrsim.ran.clock import Phase, Process, Tick
 from nrsim.ran.context import Context
 from nrsim.ran.monitoring import Monitor
-from nrsim.ran.policy import Answer, Plan, Question
+from nrsim.ran.policy import Plan, Question
 from nrsim.scenario.settings import GnbSettings
 
 _FIXED_FOR_THE_DROP = ("height_m", "tx_power_dbm")
@@ -49,6 +50,7 @@ class Gnb:
         self._context, self._air, self._set_antenna = context, context.air, set_antenna
         self._monitor = Monitor(context, cell, ues)
         self._configured: dict[int, Configuration] = {}
+        self._newest: dict[int, int] = {}  # by UE, the occasion of the last choice that was acted on
         self._undecided: dict[SecondRoundRequest, _Outcome] = {}
         context.env.process(self._sweep())
         context.env.process(self._listen())
@@ -77,8 +79,9 @@ class Gnb:
                     if configuration is not self._configured.get(ue) and configuration != self._configured.get(ue):
                         self._configured[ue] = configuration
                         self._air.send(Reconfiguration(ue, self.cell, occasion, configuration.bits, configuration))
+                skipped = scenario.measurement.is_skipped(occasion)
                 for configuration in {id(each): each for each in configurations}.values():
-                    resources |= configuration.measured
+                    resources |= (configuration.when_skipped if skipped else configuration).measured
                 judged = [ue for ue in self.ues if self._context.predictor in self._configured[ue].sweeps]
                 resources |= self._monitor.request(occasion, judged)
             yield Tick(env, slot, Phase.TRANSMIT)
@@ -97,7 +100,7 @@ class Gnb:
                             )
                             active.append(name == configuration.active)
                     case PredictionReport(scheme=name):
-                        answer = Answer(report.beams, report.second_round)
+                        answer = report.answer
                         outcomes.append(
                             _Outcome(report.ue, report.occasion, name, name == report.configuration.active, answer)
                         )
@@ -112,18 +115,42 @@ class Gnb:
             yield from self._act(outcomes)
 
     def _act(self, outcomes: list[_Outcome]) -> Process:
-        predicted, undecided = [], []
+        predicted, undecided, foreseen = [], [], []
         for outcome in outcomes:
-            ue, occasion, scheme, active, (beams, second_round) = outcome
+            ue, occasion, scheme, active, (beams, second_round, ahead) = outcome
+            if active:
+                self._newest[ue] = occasion
             if beams and scheme == self._context.predictor:
                 predicted.append((ue, occasion, beams[0]))
             if second_round is not None and (active or not beams):
                 undecided.append(outcome)
             elif active:
                 self._indicate(ue, occasion, beams[0])
+            if ahead:
+                foreseen.append(outcome)
         if undecided:
             self._context.env.process(self._second_round(undecided))
+        for occasion in sorted({o.occasion + step for o in foreseen for step in range(1, 1 + len(o.answer.ahead))}):
+            self._context.env.process(self._serve_ahead(occasion, foreseen))
         yield from self._monitor.judge(predicted)
+
+    def _serve_ahead(self, occasion: int, outcomes: list[_Outcome]) -> Process:
+        """Indicate predicted beams so that they are in use as their occasion starts, and then have them judged."""
+        env, scenario = self._context.env, self._context.scenario
+        slot, signalling = occasion * scenario.period_slots, scenario.signalling
+        due = [
+            (o, o.answer.ahead[occasion - o.occasion - 1][0])
+            for o in outcomes
+            if 0 < occasion - o.occasion <= len(o.answer.ahead)
+        ]
+        yield Tick(env, max(env.now, slot - signalling.tci_delay_slots), Phase.TRANSMIT)
+        for outcome, beam in due:
+            if outcome.active and self._newest[outcome.ue] == outcome.occasion:
+                self._indicate(outcome.ue, occasion, beam)
+        yield Tick(env, max(env.now, slot + signalling.report_delay_slots), Phase.JUDGE)
+        yield from self._monitor.judge(
+            [(o.ue, occasion, beam) for o, beam in due if o.scheme == self._context.predictor]
+        )
 
     def _indicate(self, ue: int, occasion: int, beam: int) -> None:
         if beam != self.indicated.get(ue):
@@ -155,4 +182,4 @@ class Gnb:
             return []
         if outcome.scheme == self._context.predictor:
             self._context.probe.chosen(outcome.occasion, np.array([outcome.ue]), scores[None], True)
-        return [outcome._replace(answer=Answer([beam], None))]
+        return [outcome._replace(answer=Answer([beam], None, []))]

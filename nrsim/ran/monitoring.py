@@ -20,16 +20,16 @@ class Monitor:
         self._period, self._recheck = (
             ceil(ms / period_ms * (1 - 1e-9)) for ms in (settings.period_ms, settings.recheck_ms)
         )
-        self._rechecks: dict[int, int] = {}
+        self._due = dict.fromkeys(ues, 0)
         self._reports: dict[tuple[int, int], MonitoringReport] = {}
 
     def request(self, occasion: int, ues: Sequence[int]) -> bool:
         """Ask those of `ues` that are due to measure Set A at this occasion. Returns whether any were."""
-        if not self._context.monitored:
+        if not self._context.monitored or not self._context.scenario.measurement.is_judged(occasion):
             return False
-        due = [ue for ue in ues if occasion % self._period == 0 or self._rechecks.get(ue, occasion + 1) <= occasion]
+        due = [ue for ue in ues if self._due[ue] <= occasion]
         for ue in due:
-            self._rechecks.pop(ue, None)
+            self._due[ue] = (occasion // self._period + 1) * self._period
             self._context.air.send(MonitoringRequest(ue, self._cell, occasion, bits.CSI_REQUEST_BITS))
         return bool(due)
 
@@ -45,7 +45,7 @@ class Monitor:
         decisions = yield from self._context.controller.ask(*checks)
         for (report, _), (scheme, recheck) in zip(pairs, decisions, strict=True):
             if recheck:
-                self._rechecks[report.ue] = report.occasion + self._recheck
+                self._due[report.ue] = min(self._due[report.ue], report.occasion + self._recheck)
             if scheme != self.scheme[report.ue]:
                 self.scheme[report.ue] = scheme
                 slot = self._context.env.now

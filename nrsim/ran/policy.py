@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from nrsim.errors import blaming
 from nrsim.lifecycle.contract import Controller, Kpis, checked_decision
 from nrsim.lifecycle.kpi import measured_gap_db
 from nrsim.nr.configuration import Configuration, Sweep
+from nrsim.nr.messages import Answer
 from nrsim.predictors.contract import Observation
 from nrsim.ran.probe import Probe
 from nrsim.scenario.scenario import Scenario
@@ -37,13 +38,6 @@ class Question(NamedTuple):
     scheme: str
     sweep: Sweep
     rsrp_dbm: np.ndarray
-
-
-class Answer(NamedTuple):
-    """The best beams in order, none if the scheme leaves all to a second round; and that round, a mask over Set A."""
-
-    beams: list[int]
-    second_round: np.ndarray | None
 
 
 class Check(NamedTuple):
@@ -127,19 +121,25 @@ class Policy:
         with blaming(name):
             choice = checked_choice(self._schemes[name].choose(seen), (len(ues), set_a))
 
-        if choice.scores is None:
-            best = np.empty((len(ues), 0), int)
-        elif sweep.side == "ue":
-            best = np.argsort(-choice.scores, axis=1, kind="stable")[:, : self._scenario.inference.top_k]
-        else:
-            best = choice.scores.argmax(axis=1)[:, None]
-        if choice.scores is not None and name == self.predictor:
-            self._probe.chosen(occasion, np.array(ues), choice.scores, False)
-        back = np.argsort(order)
-        if choice.second_round is None:
-            return [Answer(beams, None) for beams in best[back].tolist()]
-        rounds = (mask if mask.any() else None for mask in choice.second_round[back])
-        return list(map(Answer, best[back].tolist(), rounds))
+        if name == self.predictor:
+            later = [] if choice.ahead is None else list(choice.ahead.swapaxes(0, 1))
+            for step, scores in enumerate([choice.scores, *later]):
+                if scores is not None:
+                    self._probe.chosen(occasion + step, np.array(ues), scores, False)
+        back, count = np.argsort(order), self._scenario.inference.top_k if sweep.side == "ue" else 1
+
+        def best(scores: np.ndarray | None) -> list[Any]:
+            if scores is None:
+                return [[]] * len(ues)
+            ranked = (
+                scores.argmax(axis=-1)[..., None] if count == 1 else np.argsort(-scores, kind="stable")[..., :count]
+            )
+            return ranked[back].tolist()
+
+        rounds: list[np.ndarray | None] = [None] * len(ues)
+        if choice.second_round is not None:
+            rounds = [mask if mask.any() else None for mask in choice.second_round[back]]
+        return list(map(Answer, best(choice.scores), rounds, best(choice.ahead)))
 
     def _remember(
         self, ues: tuple[int, ...], name: str, sweep: Sweep, newest: np.ndarray

@@ -61,6 +61,8 @@ class Ue:
             configuration, occasion = self.configuration, burst.occasion
             if configuration is None:
                 continue
+            if self._context.scenario.measurement.is_skipped(occasion):
+                configuration = configuration.when_skipped
             monitored = self._monitored_occasion == occasion
             request = Measure(
                 self.index, burst, configuration.measured, self._all_of_set_a if monitored else self._nothing
@@ -79,11 +81,9 @@ class Ue:
     def _predict(self, configuration: Configuration, occasion: int, rsrp_dbm: np.ndarray) -> Process:
         names, sweeps = configuration.at_ue, configuration.sweeps
         questions = (Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm) for name in names)
-        for name, (beams, second_round) in zip(names, (yield from self._context.chooser.ask(*questions)), strict=True):
-            named = len(beams) + (0 if second_round is None else int(second_round.sum()))
-            size = named * bits.index_bits(self._set_a)
-            report = PredictionReport(self.index, self.cell, occasion, size, configuration, name, beams, second_round)
-            self._air.send(report)
+        for name, answer in zip(names, (yield from self._context.chooser.ask(*questions)), strict=True):
+            size = answer.beams_named * bits.index_bits(self._set_a)
+            self._air.send(PredictionReport(self.index, self.cell, occasion, size, configuration, name, answer))
 
     def _second_round(self, request: SecondRoundRequest) -> Process:
         burst = yield self._air.next_burst(self.cell, request.occasion)

@@ -27,6 +27,7 @@ class Scenario(s.Section):
     predictor: str = s.setting("sbp2_16_64", "A built-in name or an `.onnx` file, used unless a run names another.")
     network: s.NetworkSettings = s.NetworkSettings()
     carrier: s.CarrierSettings = s.CarrierSettings()
+    channel: s.ChannelSettings = s.ChannelSettings()
     gnb: s.GnbSettings = s.GnbSettings()
     ue: s.UeSettings = s.UeSettings()
     measurement: s.MeasurementSettings = s.MeasurementSettings()
@@ -60,7 +61,10 @@ class Scenario(s.Section):
     def override(self, changes: Mapping[str, Any]) -> Self:
         """A copy with some settings changed, by dotted key: `{"gnb.columns": 16}`."""
         values, known = self.model_dump(), dict(setting_fields())
-        for key, value in _flatten(changes):
+        given = dict(_flatten(changes))
+        defaults = (s.MODEL_DEFAULTS.get(str(model), ()) for model in (self.channel.model, given.get("channel.model")))
+        following = {key: new for key, old, new in zip(s.MODEL_KEYS, *defaults, strict=False) if self.value(key) == old}
+        for key, value in (following | given).items():
             if key not in known:
                 raise NrsimError(f"Unknown setting '{key}'. {_remedy(key, known)}")
             section, _, name = key.rpartition(".")
@@ -80,11 +84,11 @@ class Scenario(s.Section):
 
     @property
     def cells(self) -> int:
-        return self.network.sites * self.network.sectors_per_site
+        return (len(self.network.site_positions_m) or self.network.sites) * self.network.sectors_per_site
 
     @property
     def ues(self) -> int:
-        return self.cells * self.network.ues_per_sector
+        return len(self.ue.positions_m or self.ue.waypoints_m) or self.cells * self.network.ues_per_sector
 
     @property
     def rs_power_dbm(self) -> float:
@@ -134,8 +138,23 @@ class Scenario(s.Section):
             raise ValueError("network.min_distance_m must be at most 0.45 of network.isd_m, to leave room for UEs")
         if self.gnb.set_a > s.MAX_BEAMS:
             raise ValueError(f"gnb.beam_azimuths x gnb.beam_zeniths_deg must give at most {s.MAX_BEAMS} beams")
-        if self.ue.height_m >= self.gnb.height_m:
-            raise ValueError("ue.height_m must be below gnb.height_m")
+        if self.ue.positions_m and self.ue.waypoints_m:
+            raise ValueError("give ue.positions_m or ue.waypoints_m, not both. A route of one point stands still")
+        return self
+
+    @model_validator(mode="after")
+    def _model_applies(self) -> Self:
+        network, ue, office = self.network, self.ue, self.channel.model == "InH"
+        if not network.site_positions_m and office != (network.sites == 12):
+            raise ValueError(f"network.sites must be {'12' if office else '1, 7 or 19'} in {self.channel.model}")
+        if office and (ue.indoor_share or ue.in_car):
+            raise ValueError("ue.indoor_share and ue.in_car are for UMa and UMi: no wall lies in an InH link")
+        if office and not network.site_positions_m and network.isd_m > s.OFFICE_M[0] / 5:
+            raise ValueError("network.isd_m must be at most 24 in InH, for the sites to fit the office")
+        if not office and (network.min_distance_m < 10 or ue.height_m < 1.5):
+            raise ValueError("TR 38.901 needs network.min_distance_m of 10 and ue.height_m of 1.5 or more outdoors")
+        if ue.indoor_share and ue.height_m != 1.5:
+            raise ValueError("ue.height_m must be 1.5 with ue.indoor_share, or top floors lie above TR 38.901's range")
         return self
 
 

@@ -7,6 +7,19 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 MAX_BEAMS = 1024
 PANELS = 2
+OFFICE_M = (120, 50)
+
+Coordinate = Annotated[float, Field(ge=-20_000, le=20_000)]
+Point = tuple[Coordinate, Coordinate]
+Route = Annotated[tuple[Point, ...], Field(min_length=1, max_length=10_000)]
+
+# What a change of `channel.model` brings with it: TR 38.901 Tables 7.2-1 and 7.2-2.
+MODEL_KEYS = ("network.sites", "network.isd_m", "network.min_distance_m", "gnb.height_m", "gnb.element", "ue.height_m")
+MODEL_DEFAULTS = {
+    "UMa": (7, 500, 35, 25, "macro", 1.5),
+    "UMi": (7, 200, 10, 10, "macro", 1.5),
+    "InH": (12, 20, 0, 3, "wall", 1),
+}
 
 
 def setting(default: Any, description: str, **limits: Any) -> Any:
@@ -25,11 +38,16 @@ class Section(BaseModel):
 
 
 class NetworkSettings(Section):
-    sites: Literal[1, 7, 19] = setting(7, "Sites on the hexagonal grid.")
+    sites: Literal[1, 7, 12, 19] = setting(
+        7, "Sites: 1, 7 or 19 on the hexagonal grid, or the 12 of the indoor office."
+    )
+    site_positions_m: tuple[Point, ...] = setting(
+        (), "Sites at these [x, y], in place of the grid, with no wrap-around.", max_length=64
+    )
     sectors_per_site: Literal[1, 3] = setting(3, "Cells of a site, facing 30°, 150° and 270°.")
-    isd_m: float = setting(500.0, "Distance between sites.", ge=50, le=5000)
+    isd_m: float = setting(500.0, "Distance between sites.", ge=5, le=5000)
     ues_per_sector: int = setting(10, "UEs dropped in each sector. They attach to the strongest cell.", ge=1, le=1000)
-    min_distance_m: float = setting(35.0, "Least horizontal distance from a site to a UE.", ge=10)
+    min_distance_m: float = setting(35.0, "Least horizontal distance from a site to a UE.", ge=0)
     wrap_around: bool = setting(True, "Repeat a grid of 7 or 19 sites, so that it has no edge.")
 
 
@@ -51,10 +69,39 @@ class CarrierSettings(Section):
         return round(seconds * self.slots_per_s)
 
 
+class ChannelSettings(Section):
+    model: Literal["UMa", "UMi", "InH"] = setting(
+        "UMa",
+        "Urban macro, street canyon or indoor office. Sites, heights and distances left at their default follow it.",
+    )
+    version: Literal["16.1", "19.2"] = setting("16.1", "The version of TR 38.901 whose tables are used.")
+    office: Literal["open", "mixed"] = setting("open", "The indoor office's LOS probability.")
+    los: Literal["random", "always", "never"] = setting("random", "Draw each link's LOS state, or force it.")
+    soft_los: bool = setting(False, "Blend the LOS and NLOS channels by the soft state of 7.6.3.3.")
+    cluster_steps: Literal["7.5", "7.6.3.2"] = setting(
+        "7.5", "Cluster delays, powers and angles by the calibrated steps of 7.5, or by procedure B's own."
+    )
+    oxygen_absorption: bool = setting(True, "The loss of 7.6.1, between 52 and 68 GHz.")
+    blockers: int = setting(0, "Blockers of model A around each UE. The TR has 4.", ge=0, le=64)
+    blocker_speed_kmph: float = setting(3.0, "Speed of those blockers.", ge=0, le=500)
+    self_blocking: Literal["none", "portrait", "landscape"] = setting("none", "The user's body, by how the UE is held.")
+    update_distance_m: float = setting(1.0, "Travel between updates of the serving site's geometry.", ge=0.01, le=100)
+    update_angle_deg: float = setting(5.0, "Rotation between those updates, if it comes sooner.", ge=0.1, le=90)
+    interference_update_m: float = setting(
+        10.0, "Travel between updates of the other sites, rounded to a multiple of `update_distance_m`.", gt=0, le=1000
+    )
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _version_needs_no_quotes(cls, value: Any) -> Any:
+        return str(value).removeprefix("V").removeprefix("v")
+
+
 class GnbSettings(Section):
     rows: int = setting(4, "Rows of dual-polarised elements.", ge=1, le=64)
     columns: int = setting(8, "Columns of dual-polarised elements.", ge=1, le=64)
-    height_m: float = setting(25.0, "Antenna height. TR 38.901 defines UMa at 25 m.", ge=10, le=150)
+    height_m: float = setting(25.0, "Antenna height.", ge=2, le=150)
+    element: Literal["macro", "wall", "ceiling"] = setting("macro", "Element of TR 38.802 Table A.2.1-6 or -7.")
     downtilt_deg: float = setting(0.0, "Mechanical tilt, positive downwards.", ge=-90, le=90)
     tx_power_dbm: float = setting(40.0, "Transmit power of a cell over the whole carrier.", ge=-20, le=80)
     beam_azimuths: int = setting(16, "Set A beams in a row, at the centres of equal steps over ±60°.", ge=1, le=128)
@@ -82,14 +129,28 @@ class GnbSettings(Section):
         """Names the shape and direction of every beam, so that a model can say what it was trained on."""
         zeniths = "/".join(f"{zenith:g}" for zenith in self.beam_zeniths_deg)
         return (
-            f"{self.rows}x{self.columns} array, tilt {self.downtilt_deg:g}, {self.beam_azimuths} azimuths, "
+            f"{self.rows}x{self.columns} {self.element} array, tilt {self.downtilt_deg:g}, {self.beam_azimuths} azimuths, "
             f"zeniths {zeniths}, SSB {self.ssb_rows}x{self.ssb_azimuths}"
         )
 
 
 class UeSettings(Section):
-    speed_kmph: float = setting(3.0, "Speed, in a random horizontal direction.", ge=0, le=500)
-    height_m: float = setting(1.5, "Antenna height.", ge=1.5, le=22.5)
+    speed_kmph: float = setting(3.0, "Speed.", ge=0, le=500)
+    trajectory: Literal["straight", "turns", "smooth"] = setting(
+        "straight", "TR 38.843's option 3; option 1, with a turn after each leg; or option 2, turning all along it."
+    )
+    mean_leg_s: float = setting(5.0, "Mean duration of a leg.", ge=0.1, le=3600)
+    course_deg: float | None = setting(None, "First direction of travel, from x towards y. Random if unset.")
+    bearing_deg: float | None = setting(None, "Where the first panel faces at the start. Random if unset.")
+    rotation_rpm: float = setting(0.0, "Rotation about the vertical, anticlockwise.", ge=-600, le=600)
+    positions_m: tuple[Point, ...] = setting((), "UEs at these [x, y], in place of the drop.", max_length=50_000)
+    waypoints_m: tuple[Route, ...] = setting(
+        (), "A UE on each of these routes, lists of [x, y], in place of the drop and the trajectory.", max_length=50_000
+    )
+    height_m: float = setting(1.5, "Antenna height, outdoors or on the ground floor.", ge=1, le=22.5)
+    indoor_share: float = setting(0.0, "Share of UEs in buildings of 4 to 8 floors, in UMa and UMi.", ge=0, le=1)
+    high_loss_share: float = setting(0.5, "Share of those buildings with high penetration loss.", ge=0, le=1)
+    in_car: bool = setting(False, "Outdoor UEs are in cars: a loss of 9 dB, with a spread of 5.")
     noise_figure_db: float = setting(10.0, "Receiver noise figure.", ge=0, le=40)
     columns: int = setting(4, "Dual-polarised elements on each of the two opposite panels.", ge=1, le=32)
     beam_azimuths_deg: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = setting(
@@ -104,6 +165,21 @@ class UeSettings(Section):
 class MeasurementSettings(Section):
     period_ms: float = setting(20.0, "Time between occasions; a whole number of slots.", gt=0, le=10_000)
     filter_samples: int = setting(3, "Occasions that the L1 filter averages, in linear power.", ge=1, le=32)
+    skipped_occasions: int = setting(
+        0, "Occasions of each cycle at which a predictor measures nothing, and its prediction is served.", ge=0, le=64
+    )
+    measured_occasions: int = setting(5, "Occasions of each cycle before those.", ge=1, le=256)
+
+    @property
+    def cycle(self) -> int:
+        return self.measured_occasions + self.skipped_occasions
+
+    def is_skipped(self, occasion: int) -> bool:
+        return occasion % self.cycle >= self.measured_occasions
+
+    def is_judged(self, occasion: int) -> bool:
+        """Whether predictions for it are scored and monitored: at the first skipped occasion, if any are skipped."""
+        return not self.skipped_occasions or occasion % self.cycle == self.measured_occasions
 
 
 class InferenceSettings(Section):
@@ -137,7 +213,10 @@ class LinkSettings(Section):
     target_bler: float = setting(0.1, "Block error rate that the outer loop aims at.", gt=0, le=0.5)
     fairness_window_ms: float = setting(100.0, "Time constant of the proportional-fair average.", ge=2, le=1e5)
     fading_interferers: int = setting(
-        3, "Strongest interfering cells that fade; the rest use their mean gain. 56 covers any network.", ge=0, le=56
+        3, "Strongest cells of other sites that can fade. The rest interfere with their mean gain.", ge=0, le=192
+    )
+    fading_share: float = setting(
+        0.1, "An interferer below this share of a slot's noise and interference uses its mean gain.", ge=0, le=1
     )
 
 

@@ -37,7 +37,11 @@ def checked_choice(choice: Any, shape: tuple[int, int]) -> Choice:
     if second_round is not None and (second_round.shape != shape or second_round.dtype != bool):
         raise NrsimError(f"second_round must be a boolean mask of the shape [ue, Set A], {shape}.")
     if choice.scores is not None:
-        return Choice(checked_scores(choice.scores, shape, "ue, Set A"), second_round)
-    if second_round is None or not second_round.any(axis=1).all():
-        raise NrsimError("a Choice without scores needs a second round for every UE.")
+        ahead = choice.ahead
+        if ahead is not None:
+            occasions = max(1, np.shape(ahead)[1]) if np.ndim(ahead) == 3 else 1
+            ahead = checked_scores(ahead, (shape[0], occasions, shape[1]), "ue, n, Set A", "the scores ahead")
+        return Choice(checked_scores(choice.scores, shape, "ue, Set A"), second_round, ahead)
+    if second_round is None or not second_round.any(axis=1).all() or choice.ahead is not None:
+        raise NrsimError("a Choice without scores needs a second round for every UE, and cannot look ahead.")
     return Choice(None, second_round)

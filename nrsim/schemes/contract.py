@@ -27,16 +27,19 @@ class Occasion:
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """A scheme's answer to an observation. Give either field, or both.
+    """A scheme's answer to an observation. Give `scores`, `second_round`, or both.
 
     Attributes:
         scores: [ue, Set A]. The highest is served, and is what accuracy is judged on.
         second_round: a mask [ue, Set A] of beams to measure once more; the strongest of them is served instead.
             Without `scores`, every UE needs one, and accuracy is judged on its outcome.
+        ahead: [ue, n, Set A], scores for the next n occasions. Each one's best beam is in use from its start, unless
+            a newer choice has been made by then. Needs `scores`.
     """
 
     scores: np.ndarray | None = None
     second_round: np.ndarray | None = None
+    ahead: np.ndarray | None = None
 
 
 class Scheme(Protocol):

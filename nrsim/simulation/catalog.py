@@ -23,6 +23,11 @@ def built_ins() -> dict[str, BuiltIn]:
     for size in (8, 16, 32):
         make = partial(StrongestMeasured, PredictorSpec(64, staggered_set_b(size, 64)))
         catalog[f"bl_{size}_64"] = BuiltIn(f"Baseline: measure {size} of 64 beams and serve the strongest.", make)
+    for size in (8, 16, 32):
+        make = partial(StrongestMeasured, PredictorSpec(32, staggered_set_b(size, 32)))
+        catalog[f"snh_{size}_32"] = BuiltIn(
+            f"Sample and hold: measure {size} of 32 beams and keep the strongest.", make
+        )
     for path in sorted(Path(str(resources.files("nrsim.models"))).glob("*.onnx")):
         # A model's card gives its title, and then a line that describes it.
         description = path.with_suffix(".md").read_text(encoding="utf-8").split("\n\n")[1]

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import simpy
 
+from nrsim.channel.tr38901.blockage import Screen
 from nrsim.errors import NrsimError, blaming
-from nrsim.link.data_plane import DataPlane
 from nrsim.nr.messages import Message
 from nrsim.ran.air import Air
 from nrsim.ran.clock import Process
@@ -71,11 +71,10 @@ class Simulation:
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
         self.env = env = simpy.Environment(-scenario.signalling.config_delay_slots)
         self._world = world = World(scenario, streams)
-        self._data_plane = DataPlane(scenario, world.channel, streams) if scenario.link.enabled else None
         self._tables = Tables(self.drop, scenario.output.full_beams, _folder)
         ledger = Ledger(scenario, self._tables)
         name = self._plugins.predictor.name
-        self._observer = observer = Observer(env, scenario, world, self._data_plane, ledger, self._tables, name)
+        self._observer = observer = Observer(env, scenario, world, ledger, self._tables, name)
         self._air = Air(env, scenario, ledger)
         receivers = Receivers(scenario, lambda ues, resources: world.received_mw(self.slot, ues, resources), ledger)
         policy = Policy(scenario, *self._plugins.copies(), streams, observer)
@@ -108,6 +107,29 @@ class Simulation:
     def true_rsrp_dbm(self) -> np.ndarray:
         """[ue, Set A]: error-free L1-RSRP at the latest occasion. Scripts may look; plugins cannot."""
         return self._observer.truth_dbm.copy()
+
+    @property
+    def positions_m(self) -> np.ndarray:
+        """[ue, (x, y)], now."""
+        return self._world.channel.source.mobility.position_m(self.time_s).copy()
+
+    def place_blocker(
+        self, ue: int, seconds: float, azimuth_deg: float | None = None, width_deg: float = 60, loss_db: float = 30
+    ) -> None:
+        """For `seconds` from now, weaken the clusters that reach a UE from within `width_deg` about an azimuth.
+
+        By default that is where most of its serving site's power comes from.
+        """
+        ue, slots = whole_number("ue", ue, 0, len(self.ues) - 1), self._slots(seconds)
+        if azimuth_deg is None:
+            azimuth_deg = self._world.channel.strongest_arrival_deg(ue, self.time_s)
+        if not (isfinite(azimuth_deg) and 0 < width_deg <= 360 and 0 <= loss_db <= 100):
+            raise NrsimError("A blocker needs a finite azimuth_deg, a width_deg up to 360 and a loss_db from 0 to 100.")
+        screen = Screen(ue, azimuth_deg, width_deg, loss_db)
+        self._world.set_screen(self.slot, screen, present=True)
+        gone = self.env.timeout(slots - min(self.slot, 0))
+        gone.callbacks.append(lambda _: self._world.set_screen(self.slot, screen, present=False))
+        self._log.info("blocker_placed", slot=self.slot, cell=self.ues[ue].cell, ue=ue, azimuth_deg=azimuth_deg)
 
     def wait(self, seconds: float = 0, slots: int = 0) -> simpy.Event:
         """For a script to yield. It resumes before anything else happens in that slot."""
@@ -173,9 +195,7 @@ class Simulation:
                     resume, value = steps.throw, failure
 
     def _set_antenna(self, cell: int, gnb: GnbSettings) -> None:
-        if self._data_plane is not None:
-            self._data_plane.advance(self.slot)
-        self._world.set_antenna(cell, gnb)
+        self._world.set_antenna(self.slot, cell, gnb)
 
     def _log_message(self, message: Message) -> None:
         self._log.debug(message.kind, slot=self.slot, cell=message.cell, ue=message.ue, bits=message.bits)

@@ -1,13 +1,12 @@
 """The observer: the only holder of the ground truth. It scores the run, and hands beams to the data plane."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
 import simpy
 
-from nrsim.link.data_plane import DataPlane
 from nrsim.link.slots import NO_BEAM
 from nrsim.nr.configuration import Sweep
 from nrsim.ran.clock import Phase, Process, Tick
@@ -23,10 +22,10 @@ class Observer:
     """Implements the entities' Probe. `truth_dbm` [ue, Set A] is the error-free L1-RSRP of the latest occasion."""
 
     def __init__(
-        self, env: simpy.Environment, scenario: Scenario, world: World, data_plane: DataPlane | None, ledger: Ledger,
+        self, env: simpy.Environment, scenario: Scenario, world: World, ledger: Ledger,
         tables: Tables, predictor: str,
     ) -> None:  # fmt: skip
-        self._env, self._scenario, self._world, self._data_plane = env, scenario, world, data_plane
+        self._env, self._scenario, self._world, self._data_plane = env, scenario, world, world.data_plane
         self._ledger, self._tables, self._predictor = ledger, tables, predictor
         self._ues, self._scored = np.arange(scenario.ues), scenario.scored_occasions
         self._filter = L1Filter(scenario, scenario.gnb.set_a)
@@ -37,6 +36,7 @@ class Observer:
         self._fallback_slots = np.zeros(scenario.ues)
         self._modes: list[tuple[int, str, int, int]] = []
         self._cards: dict[int, Scorecard] = {}
+        self._scores: dict[int, np.ndarray] = defaultdict(lambda: np.full(self.truth_dbm.shape, np.nan))
         self._totals = Totals(scenario.ues)
         self._sweeps: Counter[Sweep | None] = Counter()
         self._set_b_is_fixed = True
@@ -48,8 +48,8 @@ class Observer:
             self._set_b_is_fixed = len(self._sweeps.keys() - {None}) <= 1
 
     def chosen(self, occasion: int, ues: np.ndarray, scores: np.ndarray, by_second_round: bool) -> None:
-        if occasion in self._scored:
-            self._cards[occasion].scores[ues] = scores
+        if occasion in self._scored and self._scenario.measurement.is_judged(occasion):
+            self._scores[occasion][ues] = scores
             self._set_b_is_fixed &= not by_second_round
 
     def scheme_applied(self, ue: int, scheme: str) -> None:
@@ -75,13 +75,12 @@ class Observer:
         wanted = np.ones(self.truth_dbm.shape, bool)
         for occasion in count():
             slot = occasion * scenario.period_slots
-            # Before anything is measured, so that even a prediction at the UE finds its scorecard.
             yield Tick(env, slot, Phase.TRANSMIT)
             power_mw = self._world.received_mw(slot, self._ues, range(scenario.gnb.set_a))
             self.truth_dbm, self._best_rx = self._filter.update(occasion, self._ues, wanted, power_mw)
             self._hand_over_beams()
             if occasion in self._scored:
-                self._cards[occasion] = Scorecard(self.truth_dbm, self._scheme.copy())
+                self._cards[occasion] = Scorecard(self.truth_dbm, self._scores[occasion], self._scheme.copy())
                 env.process(self._follow(occasion, slot))
 
     def _follow(self, occasion: int, slot: int) -> Process:
@@ -106,7 +105,7 @@ class Observer:
 
     def _score(self, occasion: int) -> None:
         card, measured = self._cards.pop(occasion), self._ledger.measured[occasion]
-        del self._ledger.measured[occasion]
+        del self._ledger.measured[occasion], self._scores[occasion]
         columns = card.columns(self._beam.copy() if card.serving_beam is None else card.serving_beam)
         columns |= {"beams_measured": measured.sum(axis=1), "ssb_measured": measured[:, SSB]}
         self._totals.add(columns)
@@ -151,7 +150,12 @@ class Observer:
     def _write_cells(self) -> None:
         cells, mor = self._scenario.cells, np.nan
         if self._set_b_is_fixed and self._sweeps:
-            csi_rs = sum(len(s.beams) * times for s, times in self._sweeps.items() if s is not None and s.rs != "ssb")
+            timing, csi_rs = self._scenario.measurement, 0.0
+            for sweep, times in self._sweeps.items():
+                if sweep is not None and sweep.rs != "ssb":
+                    csi_rs += (
+                        times * len(sweep.beams) * (timing.measured_occasions / timing.cycle if sweep.skips else 1)
+                    )
             mor = 1 - csi_rs / (self._sweeps.total() * self._scenario.gnb.set_a)
         self._tables.append(
             "cells", cell=np.arange(cells), ues=np.bincount(self._world.channel.serving_cell, minlength=cells),

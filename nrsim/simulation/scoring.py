@@ -8,15 +8,14 @@ MARGIN_DB = 1.0
 
 
 class Scorecard:
-    """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP. A beam of -1 is none."""
+    """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP; `scores` is NaN for no prediction."""
 
-    def __init__(self, truth_dbm: np.ndarray, schemes: list[str]) -> None:
-        self.truth_dbm, self.schemes = truth_dbm, schemes
-        self.scores = np.full(truth_dbm.shape, np.nan)
+    def __init__(self, truth_dbm: np.ndarray, scores: np.ndarray, schemes: list[str]) -> None:
+        self.truth_dbm, self.scores, self.schemes = truth_dbm, scores, schemes
         self.serving_beam: np.ndarray | None = None
 
     def columns(self, serving_beam: np.ndarray) -> dict[str, np.ndarray]:
-        """The columns of the `beams` table that need the genie. Those with no value are masked."""
+        """The columns of the `beams` table that need the genie. A beam of -1 is none, and is masked."""
         truth, scores = self.truth_dbm, self.scores
         ues, beams = np.arange(len(truth)), np.arange(truth.shape[1])
         genie, predicted, unscored = truth.argmax(axis=1), scores.argmax(axis=1), np.isnan(scores[:, 0])

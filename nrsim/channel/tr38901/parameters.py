@@ -11,11 +11,12 @@ import numpy as np
 # The order in which step 4 correlates the large-scale parameters.
 LSPS = ("sf", "k", "ds", "asd", "asa", "zsd", "zsa")
 SF, K, DS, ASD, ASA, ZSD, ZSA = range(len(LSPS))
+_FIRST_VERSION = "16.1"
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """One column of Table 7.5-6. Vectors follow LSPS; the mean of zsd depends on the link and is left at 0."""
+    """One column of Table 7.5-6. Vectors follow LSPS; the environment adds what depends on the link."""
 
     mean: np.ndarray
     std: np.ndarray
@@ -34,9 +35,20 @@ class Parameters:
 
 
 @cache
-def parameters(model: str, state: str, log_frequency: float) -> Parameters:
+def tables(version: str) -> dict[str, Any]:
+    """One version's data. A later version's file holds only what it changed."""
+    own = tomllib.loads((resources.files(__package__) / f"v{version}.toml").read_text(encoding="utf-8"))
+    return own if version == _FIRST_VERSION else _merged(tables(_FIRST_VERSION), own)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return base | {key: _merged(base[key], new) if isinstance(new, dict) else new for key, new in changes.items()}
+
+
+@cache
+def parameters(version: str, model: str, state: str, log_frequency: float) -> Parameters:
     """The column for a propagation `state`, with frequency terms taken at `log_frequency`."""
-    table = tomllib.loads((resources.files(__package__) / "v16.1.toml").read_text(encoding="utf-8"))[model][state]
+    table = tables(version)[model][state]
 
     def value(entry: Any) -> float:
         return entry[0] * log_frequency + entry[1] if isinstance(entry, list) else entry

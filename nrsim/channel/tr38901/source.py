@@ -1,52 +1,133 @@
-"""TR 38.901 as a source of paths. A site's sectors share them."""
+"""TR 38.901 as a source of paths. A site's sectors share them.
+
+Every draw is a field over the UE's offset from the site, so the paths at a time follow from where the UE is then and
+where it was dropped, and from nothing else. That is the principle of procedure B in 7.6.3.2.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from nrsim.channel.fields import NormalField
-from nrsim.channel.paths import SPEED_OF_LIGHT_MPS, Paths
-from nrsim.channel.tr38901.clusters import ClusterModel
-from nrsim.channel.tr38901.environments import Geometry, UrbanMacro
+from nrsim.channel.layout import Layout
+from nrsim.channel.mobility import Mobility
+from nrsim.channel.paths import SPEED_OF_LIGHT_MPS, Paths, padded_count
+from nrsim.channel.terminals import drop_ues
+from nrsim.channel.tr38901.blockage import Blockage
+from nrsim.channel.tr38901.clusters import ClusterModel, Clusters, LargeScale, UniformClusterModel
+from nrsim.channel.tr38901.environments import ENVIRONMENTS, Geometry
+from nrsim.channel.tr38901.losses import oxygen_db_per_m, penetration_loss_db
 from nrsim.channel.tr38901.parameters import parameters
-from nrsim.channel.tr38901.rays import RAYS, RayModel
-from nrsim.compiled.simd import LANES
+from nrsim.channel.tr38901.rays import RAYS, Bundles, RayModel, add_rays
+from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
-_LOS_DISTANCE_M = 50  # Table 7.6.3.1-2
+_WEAKEST_CLUSTER = 10 ** (-25 / 10)  # step 6
 
 
-class Site:
-    """The propagation around one site. Every draw is a field over the UE's offset from it."""
+class Share(NamedTuple):
+    """The links, of those asked for, that have paths of one propagation state, and the power gain of those paths."""
 
-    def __init__(self, environment: UrbanMacro, streams: Streams, site: int) -> None:
-        self._environment = environment
-        self._state = NormalField(streams.get("state", site), [_LOS_DISTANCE_M] * 2)
-        self._models = {}
-        for los, state in ((True, "los"), (False, "nlos")):
-            table, rng = parameters(environment.name, state, environment.log_frequency), streams.get(state, site)
-            self._models[los] = ClusterModel(environment, table, los, rng), RayModel(table, rng)
-        clusters = parameters(environment.name, "nlos", environment.log_frequency).clusters
-        self.max_taps = clusters + 4  # the two strongest clusters are three taps each
-        self._max_paths = -(-(1 + clusters * RAYS) // LANES) * LANES
+    state: str
+    rows: np.ndarray
+    sight: np.ndarray
+    lsps: LargeScale
+    gain: np.ndarray
 
-    def is_los(self, links: Geometry) -> np.ndarray:
-        """Step 2, [link]."""
-        return ndtr(self._state.at(links.offset_m)[:, 0]) < self._environment.los_probability(links)
 
-    def paths(self, links: Geometry) -> Paths:
-        """Steps 2 to 12, short of the antennas."""
-        paths = Paths.zeros(len(links.offset_m), self._max_paths)
-        in_sight = self.is_los(links)
-        for los, (cluster_model, ray_model) in self._models.items():
-            rows = np.flatnonzero(in_sight == los)
-            if not len(rows):
-                continue
-            part = links[rows]
-            lsps = cluster_model.large_scale(part)
-            loss_db = self._environment.path_loss_db(part, los, ndtr(self._state.at(part.offset_m)[:, 1]))
-            los_phase = -2 * np.pi * part.d3d_m * self._environment.frequency_ghz * 1e9 / SPEED_OF_LIGHT_MPS
-            gain = 10 ** ((lsps.shadowing_db - loss_db) / 10)
-            rays = ray_model.rays(cluster_model.clusters(part, lsps), part.offset_m, gain, los_phase)
-            for whole, array in zip(paths.arrays(), rays.arrays(), strict=True):
-                whole[rows, : array.shape[1]] = array
+class Tr38901:
+    def __init__(self, scenario: Scenario, layout: Layout, streams: Streams) -> None:
+        self._scenario, self._layout, settings = scenario, layout, scenario.channel
+        self.terminals = drop_ues(scenario, layout, streams)
+        self.mobility = Mobility(scenario, layout, self.terminals, streams)
+        self.blockage = Blockage(scenario, self.terminals, self.mobility, streams)
+        self._environment = environment = ENVIRONMENTS[settings.model](scenario)
+        self._wavelength_m = SPEED_OF_LIGHT_MPS / (scenario.carrier.frequency_ghz * 1e9)
+        self._penetration_db, self._oxygen_db_per_m = (
+            penetration_loss_db(scenario, self.terminals),
+            oxygen_db_per_m(scenario),
+        )
+
+        sites = range(len(layout.site_xy_m))
+        self._state = NormalField([streams.get("state", site) for site in sites], [environment.state_distance_m] * 2)
+        states = ("los", "nlos", "o2i") if scenario.ue.indoor_share else ("los", "nlos")
+        tables = {s: parameters(settings.version, settings.model, s, environment.log_frequency) for s in states}
+        kind = UniformClusterModel if settings.cluster_steps == "7.6.3.2" else ClusterModel
+        self._clusters, self._rays, self.identities = {}, {}, 1
+        for state, table in tables.items():
+            rngs = [streams.get(state, site) for site in sites]
+            self._clusters[state] = kind(environment, tables, state, rngs)
+            self._rays[state] = RayModel.of(table, rngs, self.identities)
+            self.identities += 1 + table.clusters * RAYS
+        counts = [tables["los"].clusters, tables["nlos"].clusters]
+        clusters = sum(counts) if settings.soft_los else max(counts)
+        # Two clusters of each state are three taps each, and the LOS ray may be a tap of its own.
+        self.max_paths, self.max_taps = padded_count(1 + clusters * RAYS), clusters + 5 + 4 * settings.soft_los
+
+    def geometry(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> Geometry:
+        offset_m, of = self._layout.offset_m(sites, self.mobility.position_m(time_s)[ues]), self.terminals
+        return Geometry(sites, offset_m, of.height_m[ues], of.floor[ues], of.depth_m[ues], self._scenario.gnb.height_m)
+
+    def sight(self, links: Geometry) -> np.ndarray:
+        """Step 2, [link]: 1 in LOS and 0 in NLOS, or the soft state between them of eq. 7.6-18."""
+        margin = self._state.at(links.field_xy_m, links.site)[:, 0] + ndtri(self._environment.los_probability(links))
+        if self._scenario.channel.los != "random":
+            return np.full(len(margin), float(self._scenario.channel.los == "always"))
+        if self._scenario.channel.soft_los:
+            return 0.5 + np.arctan(np.sqrt(20 / self._wavelength_m) * margin) / np.pi
+        return (margin > 0).astype(float)
+
+    def large_scale(self, ues: np.ndarray, links: Geometry) -> Iterator[Share]:
+        """Steps 2 to 4. The states' gains are weighted as in eq. 7.6-19."""
+        sight, indoor = self.sight(links), self.terminals.indoor[ues]
+        draw = ndtr(self._state.at(links.field_xy_m, links.site)[:, 1])
+        los_db, nlos_db = self._environment.path_loss_db(links, draw) + self._penetration_db[ues]
+        los, nlos = sight**2 * 10 ** (-los_db / 10), (1 - sight**2) * 10 ** (-nlos_db / 10)
+        gains = {"los": los * ~indoor, "nlos": nlos * ~indoor, "o2i": (los + nlos) * indoor}
+        for state, model in self._clusters.items():
+            if len(rows := np.flatnonzero(gains[state])):
+                own = sight[rows] if state == "o2i" else np.full(len(rows), float(state == "los"))
+                lsps = model.large_scale(links[rows], own)
+                yield Share(state, rows, own, lsps, gains[state][rows] * 10 ** (lsps.shadowing_db / 10))
+
+    def paths(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> Paths:
+        """Steps 2 to 12, short of the antennas, for the links from `sites` to `ues`."""
+        links = self.geometry(ues, sites, time_s)
+        anchors = self.geometry(ues, sites, 0) if time_s else links
+        parts, strongest = [], np.zeros(len(ues))
+        for share in self.large_scale(ues, links):
+            model, anchor = self._clusters[share.state], anchors[share.rows]
+            signs = model.signs(anchor)
+            clusters = dropped = model.clusters(links[share.rows], share.sight, share.lsps, signs)
+            if time_s:
+                sight = self.sight(anchor) if share.state == "o2i" else share.sight
+                dropped = model.clusters(anchor, sight, model.large_scale(anchor, sight), signs)
+            split = (-dropped.power).argsort(axis=1).argsort(axis=1) < 2
+            strongest[share.rows] = np.maximum(strongest[share.rows], share.gain * clusters.power.max(axis=1))
+            parts.append((share, clusters, split))
+
+        bundles, counts = [], np.zeros(len(ues), int)
+        for share, clusters, split in parts:
+            rows, anchor = share.rows, anchors[share.rows]
+            power = share.gain[:, None] * np.column_stack([clusters.los_power, clusters.power])
+            power *= power >= _WEAKEST_CLUSTER * strongest[rows, None]
+            power *= self._passing(ues[rows], links[rows], clusters, time_s)[:, [0, *range(split.shape[1])]]
+            direct = np.sqrt(power[:, 0]) * np.exp(-2j * np.pi * anchor.d3d_m / self._wavelength_m)
+            counts[rows] += (direct != 0) + RAYS * np.count_nonzero(power[:, 1:], axis=1)
+            bundles.append(Bundles(
+                rows, anchor.site, anchor.field_xy_m, direct, power[:, 1:].copy(), split, clusters.delay_s,
+                clusters.angles_deg, clusters.ray_spread_deg,
+            ))  # fmt: skip
+        paths, used = Paths.zeros(len(ues), counts.max()), np.zeros(len(ues), int)
+        for (share, _, _), bundle in zip(parts, bundles, strict=True):
+            add_rays(self._rays[share.state], bundle, paths, used)
         return paths
+
+    def _passing(self, ues: np.ndarray, links: Geometry, clusters: Clusters, time_s: float) -> np.ndarray:
+        """[link, cluster]: the share of power that oxygen (eq. 7.6-1) and blockers let through."""
+        length_m = links.d3d_m[:, None] + SPEED_OF_LIGHT_MPS * (clusters.delay_s + clusters.first_delay_s[:, None])
+        blocked_db = self.blockage.loss_db(ues, time_s, clusters.angles_deg[:, 2], clusters.angles_deg[:, 3])
+        # The limit keeps a path from vanishing in single precision, which would cost it its phase.
+        return 10 ** (-np.minimum(self._oxygen_db_per_m * length_m + blocked_db, 100) / 10)
