@@ -40,8 +40,8 @@ def gains_db(data) -> np.ndarray:
         projection = Projection(paths, rx, rotation(data["ue_orientation_deg"])[:, None])
         sender = projection.sender(tx, rotation(data["gnb_orientation_deg"]))
         space = projection.space(sender, max_taps=paths.delay_s.shape[1])._replace(doppler_hz=shifts)
-        for instant, time_s in enumerate(data["time_s"]):
-            gains[:, instant, rx_pol, :, tx_pol] = beam_gains(space, links, float(time_s), 0, len(tx_weights))
+        tables = beam_gains(space, links, data["time_s"].astype(float), 0, len(tx_weights))
+        gains[:, :, rx_pol, :, tx_pol] = tables.swapaxes(0, 1)
     return 10 * np.log10(np.maximum(gains, 1e-40))
 
 

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nrsim.compiled.jit import inlined, kernel
-from nrsim.compiled.simd import LANES, load4_repeated, load8, load16, prefetch, store, times_j, zeros8, zeros16
+from nrsim.compiled.simd import LANES, load4_repeated, load8, load16, store, times_j, zeros8, zeros16
 
 f32 = np.float32
+_QUARTERS = np.repeat(np.eye(4, dtype=f32), LANES // 4, axis=1)
 
 
 class BeamSpace(NamedTuple):
@@ -140,60 +141,61 @@ def mean_gains(tx: np.ndarray, rx_power: np.ndarray) -> np.ndarray:
     return gains
 
 
-@kernel
-def beam_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: int, end: int) -> np.ndarray:
-    """Power gain [link, panel x Rx beam, Tx beam `first` to `end`] from Tx polarisation 0, averaged over both at Rx.
+@inlined
+def _receive(space: BeamSpace, link: int, panel: int, first: int, turns: np.ndarray, out: np.ndarray) -> None:
+    """Write each path, as four Rx beams from `first` receive it, to `out` [path, beam x polarisation x (re, im)]."""
+    rx, last = space.rx, space.rx.shape[2] - 1
+    for path in range(_used(space, link)):
+        factor = zeros16()
+        for beam in range(4):
+            factor += load16(_QUARTERS, (beam, 0)) * rx[link, panel, min(first + beam, last), path]
+        still = load4_repeated(space.coupling, (link, panel, path, 0, 0))
+        store(out, (path, 0), factor * (still * turns[0, path] + times_j(still) * turns[1, path]))
 
-    The lanes hold four Rx beams x two polarisations x (real, imaginary), and four Tx beams are summed at a time.
+
+@inlined
+def _tap_powers(space: BeamSpace, link: int, received: np.ndarray, beams: tuple[int, ...]) -> tuple[Any, ...]:
+    """Σ over taps of the squared sums, lane by lane, for four Tx beams."""
+    tx, b0, b1, b2, b3 = space.tx, np.uintp(beams[0]), np.uintp(beams[1]), np.uintp(beams[2]), np.uintp(beams[3])
+    power0 = power1 = power2 = power3 = zeros16()
+    for tap in range(space.taps[link]):
+        sum0 = sum1 = sum2 = sum3 = zeros16()
+        for path in range(space.tap_paths[link, tap, 0], space.tap_paths[link, tap, 1]):
+            wave = load16(received, (path, 0))
+            sum0 += wave * tx[link, b0, path]
+            sum1 += wave * tx[link, b1, path]
+            sum2 += wave * tx[link, b2, path]
+            sum3 += wave * tx[link, b3, path]
+        power0 += sum0 * sum0
+        power1 += sum1 * sum1
+        power2 += sum2 * sum2
+        power3 += sum3 * sum3
+    return power0, power1, power2, power3
+
+
+@kernel
+def beam_gains(space: BeamSpace, links: np.ndarray, times_s: np.ndarray, first: int, end: int) -> np.ndarray:
+    """Power gain [time, link, panel x Rx beam, Tx beam `first` to `end`].
+
+    It is from Tx polarisation 0, as the mean of the two at Rx. Several times cost less each than one, since a
+    network's links outgrow the cache.
     """
-    tx, rx, coupling, tap_paths = space.tx, space.rx, space.coupling, space.tap_paths
-    _, panels, rx_beams, paths = rx.shape
-    gains = np.empty((len(links), panels * rx_beams, end - first), f32)
-    cos, sin, received = np.empty(paths, f32), np.empty(paths, f32), np.empty((paths, LANES), f32)
-    quarters = np.zeros((4, LANES), f32)
-    for lane in range(LANES):
-        quarters[lane // 4, lane] = 1
+    _, panels, rx_beams, paths = space.rx.shape
+    gains = np.empty((len(times_s), len(links), panels * rx_beams, end - first), f32)
+    turns, received = np.empty((2, paths), f32), np.empty((paths, LANES), f32)
     for row, link in enumerate(links):
-        taps, following = space.taps[link], links[min(row + 1, len(links) - 1)]
-        next_beam, next_path, next_used = first, 0, _used(space, following)
-        used = _used(space, link)
-        for path in range(used):
-            cos[path], sin[path] = _turn(space, link, path, time_s)
-        for panel in range(panels):
-            for r0 in range(0, rx_beams, 4):
-                for path in range(used):
-                    factor = zeros16()
-                    for r in range(4):
-                        factor += load16(quarters, (r, 0)) * rx[link, panel, min(r0 + r, rx_beams - 1), path]
-                    still = load4_repeated(coupling, (link, panel, path, 0, 0))
-                    store(received, (path, 0), factor * (still * cos[path] + times_j(still) * sin[path]))
-                for b0 in range(first, end, 4):
-                    b1, b2, b3 = min(b0 + 1, end - 1), min(b0 + 2, end - 1), min(b0 + 3, end - 1)
-                    tx0, tx1, tx2, tx3 = np.uintp(b0), np.uintp(b1), np.uintp(b2), np.uintp(b3)
-                    power0 = power1 = power2 = power3 = zeros16()
-                    for tap in range(taps):
-                        # The tables of a network outgrow the cache, so the next link's comes in meanwhile.
-                        if next_beam < end:
-                            for line in range(4):
-                                prefetch(tx, (following, next_beam, next_path + line * LANES))
-                            next_path += 4 * LANES
-                            if next_path >= next_used:
-                                next_beam, next_path = next_beam + 1, 0
-                        sum0 = sum1 = sum2 = sum3 = zeros16()
-                        for p in range(tap_paths[link, tap, 0], tap_paths[link, tap, 1]):
-                            wave = load16(received, (p, 0))
-                            sum0 += wave * tx[link, tx0, p]
-                            sum1 += wave * tx[link, tx1, p]
-                            sum2 += wave * tx[link, tx2, p]
-                            sum3 += wave * tx[link, tx3, p]
-                        power0 += sum0 * sum0
-                        power1 += sum1 * sum1
-                        power2 += sum2 * sum2
-                        power3 += sum3 * sum3
-                    for beam, power in ((b0, power0), (b1, power1), (b2, power2), (b3, power3)):
-                        each = _four(power, 0), _four(power, 4), _four(power, 8), _four(power, 12)
-                        for r in range(min(4, rx_beams - r0)):
-                            gains[row, panel * rx_beams + r0 + r, beam - first] = each[r] / f32(2)
+        for instant, time_s in enumerate(times_s):
+            for path in range(_used(space, link)):
+                turns[0, path], turns[1, path] = _turn(space, link, path, time_s)
+            for panel in range(panels):
+                for rx in range(0, rx_beams, 4):
+                    _receive(space, link, panel, rx, turns, received)
+                    for tx in range(first, end, 4):
+                        beams = tx, min(tx + 1, end - 1), min(tx + 2, end - 1), min(tx + 3, end - 1)
+                        for index, power in enumerate(_tap_powers(space, link, received, beams)):
+                            each = _four(power, 0), _four(power, 4), _four(power, 8), _four(power, 12)
+                            for r in range(min(4, rx_beams - rx)):
+                                gains[instant, row, panel * rx_beams + rx + r, beams[index] - first] = each[r] / f32(2)
     return gains
 
 

@@ -1,5 +1,6 @@
 """The channel of a whole drop: which links matter, and their state at any time."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,9 +65,12 @@ class NetworkChannel:
         self._far_stale = np.ones(self._far.cells.shape, bool)
         self._changed = False
 
-    def gains(self, ues: np.ndarray, slot: float, beams: range) -> np.ndarray:
-        """[ue, Rx beam, Tx beam] of the serving links, from one Tx polarisation, as the mean of the two at Rx."""
-        return self._serving().gains(ues, slot, beams)
+    def gains(self, ues: np.ndarray, slots: Sequence[float], beams: range) -> np.ndarray:
+        """[time, ue, Rx beam, Tx beam] of the serving links, from one Tx polarisation, as the mean of the two at Rx.
+
+        It holds the first of the rising `slots`, and as many more as the same geometry serves.
+        """
+        return self._serving().gains(ues, np.array(slots, float), beams)
 
     def downlink(self, slot: int) -> Downlink:
         """The serving site at the nearer node; the other sites on a slower grid."""

@@ -55,21 +55,22 @@ class ServingSite:
         self._stores = [LinkSet(scenario, source, self.cells) for _ in range(2 if self.step else 1)]
         self._restart()
 
-    def gains(self, ues: np.ndarray, slot: float, beams: range) -> np.ndarray:
-        """[ue, Rx beam, Tx beam] of the serving links, from one Tx polarisation, as the mean of the two at Rx."""
-        elapsed_s, rows = self.seek(slot), ues * self.cells.shape[1]
-        if not self.step or elapsed_s == 0:
-            return kernels.beam_gains(self.node(0).links.space, rows, elapsed_s, beams.start, beams.stop)
+    def gains(self, ues: np.ndarray, slots: np.ndarray, beams: range) -> np.ndarray:
+        """[time, ue, Rx beam, Tx beam] of the serving links, for those of the rising `slots` before the next node."""
+        start = self.seek(slots[0])
+        elapsed_s = (slots[slots < start + (self.step or inf)] - start) / self._scenario.carrier.slots_per_s
+        nodes, rows = [self.node(which) for which in range(len(self._nodes))], ues * self.cells.shape[1]
+        tables = [kernels.beam_gains(node.links.space, rows, elapsed_s, beams.start, beams.stop) for node in nodes]
+        if not self.step:
+            return tables[0]
         # The total power moves in dB, so that a change of LOS state is as smooth at its weak end as at its strong.
-        share, nodes = elapsed_s / self._step_s, (self.node(0), self.node(1))
-        gain = nodes[0].gain[ues] ** (1 - share) * nodes[1].gain[ues] ** share
-        first, second = (kernels.beam_gains(n.links.space, rows, elapsed_s, beams.start, beams.stop) for n in nodes)
-        first *= ((1 - share) * gain / nodes[0].gain[ues]).astype(np.float32)[:, None, None]
-        second *= (share * gain / nodes[1].gain[ues]).astype(np.float32)[:, None, None]
-        return np.add(first, second, out=first)
+        share, rise = elapsed_s[:, None] / self._step_s, nodes[1].gain[ues] / nodes[0].gain[ues]
+        tables[0] *= ((1 - share) * rise**share).astype(np.float32)[..., None, None]
+        tables[1] *= (share * rise ** (share - 1)).astype(np.float32)[..., None, None]
+        return np.add(*tables, out=tables[0])
 
-    def seek(self, slot: float) -> float:
-        """Move to the two nodes around `slot`, and return the seconds since the first."""
+    def seek(self, slot: float) -> int:
+        """Move to the two nodes around `slot`, and return the slot of the first."""
         index = int(slot // self.step) if self.step else 0
         if index < self._index:
             self._restart()
@@ -78,7 +79,7 @@ class ServingSite:
             self._index += 1
             self._nodes = [self._nodes[1], self._new_node(self._index + 1)]
             self._start_segment()
-        return (slot - index * (self.step or 0)) / self._scenario.carrier.slots_per_s
+        return index * (self.step or 0)
 
     def node(self, which: int) -> Node:
         """The earlier (0) or the later (1) of those nodes, in beam space."""
@@ -100,7 +101,7 @@ class ServingSite:
     def _new_node(self, index: int) -> Node:
         time_s = index * self._step_s
         paths = self._source.paths(self._ues, self._sites, time_s)
-        gain = np.maximum(paths.power().astype(float).cumsum(axis=1)[:, -1], 1e-300)
+        gain = np.maximum(paths.power().astype(float).cumsum(axis=1)[:, -1], 1e-60)
         return Node(time_s, paths, gain, self._stores[index % 2])
 
     def _start_segment(self) -> None:

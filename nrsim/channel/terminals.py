@@ -38,11 +38,12 @@ def drop_ues(scenario: Scenario, layout: Layout, streams: Streams) -> Terminals:
     given = settings.positions_m or tuple(route[0] for route in settings.waypoints_m)
     rngs = [streams.get("ue", *((ue,) if given else divmod(ue, per_sector))) for ue in range(scenario.ues)]
     bearing, course, floors, storey = np.array([rng.random(4) for rng in rngs]).T
-    car_draw = np.array([rng.normal() for rng in rngs])
+    own = np.array([rng.normal(size=5) for rng in rngs])
     xy_m = np.array(given, float) if given else _scatter(scenario, layout, rngs)
 
     # Indoor state, building type, two depths, and the spread of the loss: the same towards every site.
-    draws = NormalField([streams.get("buildings")], [50, 50, 25, 25, 10]).at(xy_m)
+    shared = NormalField([streams.get("buildings")], [50, 50, 25, 25, 10]).at(xy_m)
+    draws = shared if scenario.channel.consistent_buildings else own
     indoor = ndtr(draws[:, 0]) < settings.indoor_share
     floor = (storey * (4 + np.floor(5 * floors))).astype(int) * indoor  # Table 7.2-1: in a building of 4 to 8 floors
     return Terminals(
@@ -54,7 +55,7 @@ def drop_ues(scenario: Scenario, layout: Layout, streams: Streams) -> Terminals:
         floor=floor,
         depth_m=_MAX_DEPTH_M * ndtr(draws[:, 2:4]).min(axis=1) * indoor,
         high_loss=ndtr(draws[:, 1]) < settings.high_loss_share,
-        penetration_draw=np.where(indoor, draws[:, 4], car_draw),
+        penetration_draw=np.where(indoor, draws[:, 4], own[:, 4]),
     )
 
 

@@ -26,5 +26,6 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A part of a kernel, merged into its callers so that it costs no call."""
-    return _compile(function, forceinline=True)
+    """A part of a kernel, merged into its callers so that it costs no call. It cannot allocate or return arrays."""
+    # Without numba's runtime it also counts no references to its arguments, which took a quarter of the slot loop.
+    return _compile(function, forceinline=True, _nrt=False)

@@ -89,22 +89,6 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to fetch a cache line that is needed soon. An index out of bounds is harmless."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
-        address = builder.bitcast(_pointer(context, builder, signature, values, 1), byte)
-        read, second_level, data = word(0), word(2), word(1)
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, read, second_level, data])
-        return context.get_dummy_value()
-
-    return (types.void(array, index), build) if _addressable(array, index) else None
-
-
-@intrinsic
 def times_j(_: Any, vector: Any) -> Any:
     """Multiply by the imaginary unit, with the lanes read as (real, imaginary) pairs."""
 

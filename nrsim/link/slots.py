@@ -159,7 +159,7 @@ def _transmit(rules: Rules, work: _Work, draw: float, state: np.void) -> None:
             state["margin_db"] = max(state["margin_db"] - step_db, _BOLDEST_MARGIN_DB)
 
 
-@inlined
+@kernel
 def _schedule(rules: Rules, ues: np.ndarray, serving: np.ndarray, slots: int, cells: int) -> _Schedule:
     """Proportional fair, one UE per cell and slot."""
     schedule = _Schedule(

@@ -81,6 +81,9 @@ class ChannelSettings(Section):
     cluster_steps: Literal["7.5", "7.6.3.2"] = setting(
         "7.5", "Cluster delays, powers and angles by the calibrated steps of 7.5, or by procedure B's own."
     )
+    consistent_buildings: bool = setting(
+        True, "Nearby UEs share their indoor state, depth and wall loss (7.6.3.3). Otherwise each draws its own."
+    )
     oxygen_absorption: bool = setting(True, "The loss of 7.6.1, between 52 and 68 GHz.")
     blockers: int = setting(0, "Blockers of model A around each UE. The TR has 4.", ge=0, le=64)
     blocker_speed_kmph: float = setting(3.0, "Speed of those blockers.", ge=0, le=500)

@@ -11,6 +11,8 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
 from nrsim.streams import Streams
 
+_OCCASIONS_AT_ONCE = 10
+
 
 class World:
     """The data plane runs behind the clock. It catches up before the channel moves on or is changed."""
@@ -20,7 +22,7 @@ class World:
         self.channel = NetworkChannel(scenario, streams)
         self.data_plane = DataPlane(scenario, self.channel, streams) if scenario.link.enabled else None
         self._power_mw = np.float32(10 ** (scenario.rs_power_dbm / 10))
-        self._latest: tuple[int, np.ndarray] | None = None
+        self._tables: dict[int, np.ndarray] = {}
 
     def received_mw(self, slot: int, ues: np.ndarray, resources: range) -> np.ndarray:
         """[ue, Rx beam, resource]: power per resource element from each UE's serving cell."""
@@ -28,11 +30,13 @@ class World:
         if self.data_plane is not None:
             self.data_plane.advance(slot)
         if resources != range(scenario.gnb.set_a) or slot % scenario.period_slots:
-            return self.channel.gains(ues, slot, resources) * self._power_mw
+            return self.channel.gains(ues, [slot], resources)[0] * self._power_mw
         # At an occasion the observer needs all of Set A, and the UEs share its table.
-        if self._latest is None or self._latest[0] != slot:
-            self._latest = slot, self.channel.gains(np.arange(scenario.ues), slot, resources) * self._power_mw
-        return self._latest[1][ues]
+        if slot not in self._tables:
+            slots = range(slot, max(slot + 1, scenario.scored_slots.stop), scenario.period_slots)[:_OCCASIONS_AT_ONCE]
+            tables = self.channel.gains(np.arange(scenario.ues), slots, resources) * self._power_mw
+            self._tables = dict(zip(slots, tables, strict=False))
+        return self._tables[slot][ues]
 
     def set_antenna(self, slot: int, cell: int, gnb: GnbSettings) -> None:
         self._before_change(slot)
@@ -43,7 +47,7 @@ class World:
         self.channel.set_screen(screen, present)
 
     def _before_change(self, slot: int) -> None:
-        self._latest = None
+        self._tables = {}
         if self.data_plane is not None:
             self.data_plane.expect_change(slot)
 
@@ -53,7 +57,7 @@ def check_memory(scenario: Scenario, workers: int = 1, drops_held: int = 1) -> N
     beams, rx_beams = scenario.gnb.resources, scenario.ue.rx_beams
     link = (2700 if scenario.channel.soft_los else 1700) * (beams + rx_beams + 20)
     links = 2 * (scenario.network.sectors_per_site if scenario.link.enabled else 1) + far_links(scenario)
-    tables = 4 * rx_beams * beams * (scenario.cells + 2 * scenario.measurement.filter_samples + 4)
+    tables = 4 * rx_beams * beams * (scenario.cells + 2 * scenario.measurement.filter_samples + 4 * _OCCASIONS_AT_ONCE)
     working = workers * (300e6 + scenario.ues * ((links + 2) * link + tables))
     row = 300 + scenario.output.full_beams * 16 * scenario.gnb.set_a
     rows = drops_held * scenario.ues * len(scenario.scored_occasions) * row

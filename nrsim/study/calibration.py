@@ -30,10 +30,10 @@ _UE = Codebook(PlanarArray(1, 1, ISOTROPIC_ELEMENT, (0, 90)), np.ones((1, 1), co
 
 
 def calibration_scenario(model: str, carrier_ghz: float) -> Scenario:
-    """The network of Table 7.8-1."""
+    """The network of Table 7.8-1, which uses none of the additions of 7.6."""
     changes: dict[str, object] = {"channel.model": model, "carrier.frequency_ghz": carrier_ghz, "ue.speed_kmph": 0}
-    outdoors = {} if model == "InH" else {"network.sites": 19, "ue.indoor_share": 0.8}
-    return Scenario().override(changes | outdoors | {"link.enabled": False, "channel.oxygen_absorption": False})
+    changes |= {"link.enabled": False, "channel.oxygen_absorption": False, "channel.consistent_buildings": False}
+    return Scenario().override(changes | ({} if model == "InH" else {"network.sites": 19, "ue.indoor_share": 0.8}))
 
 
 def calibrate(

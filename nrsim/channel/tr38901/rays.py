@@ -63,12 +63,27 @@ def _aim(paths: Paths, row: int, path: int, aod: float, zod: float, aoa: float, 
     paths.aoa_deg[row, path], paths.zoa_deg[row, path] = _wrapped(aoa), abs(_wrapped(zoa))
 
 
+@inlined
+def _shuffle(uniform: np.ndarray, first: int, split: bool, keys: np.ndarray, places: np.ndarray) -> None:
+    """Rank a cluster's rays by their draws from `first` on, within sub-clusters if it is `split`.
+
+    `keys` and `places` are 32 long, so that the count vectorises. A key ends in its ray, so none are equal.
+    """
+    for ray in range(RAYS):
+        keys[ray] = (split * _SUB_CLUSTER[ray] << 27) + (np.int32(uniform[first + ray] * 2**20) << 5) + ray
+    places.fill(0)
+    for other in range(RAYS):
+        key = keys[other]
+        for ray in range(len(places)):
+            places[ray] += np.int32(key < keys[ray])
+
+
 @kernel
 def add_rays(model: RayModel, links: Bundles, paths: Paths, used: np.ndarray) -> None:
     """Append the LOS ray and then each cluster's rays to `paths`, after the `used` [row] that are there."""
     waves, angles, spread = model.waves, links.angles_deg, links.ray_spread_deg
     cos, sin, uniform = np.empty((3, _DRAWS * RAYS), np.float32)
-    keys, offsets = np.empty(RAYS, np.float32), np.empty((3, RAYS))
+    keys, places, offsets = np.zeros(32, np.int32), np.empty(32, np.int32), np.empty((3, RAYS))
     for link, row in enumerate(links.rows):
         site, path = links.site[link], used[row]
         x, y = np.float32(links.anchor_m[link, 0]), np.float32(links.anchor_m[link, 1])
@@ -89,13 +104,9 @@ def add_rays(model: RayModel, links: Bundles, paths: Paths, used: np.ndarray) ->
             # Step 8: AOD keeps the table's order; the other angles are shuffled within the cluster or sub-cluster.
             split = links.split[link, cluster]
             for axis in range(3):
+                _shuffle(uniform, (4 + axis) * RAYS, split, keys, places)
                 for ray in range(RAYS):
-                    keys[ray] = uniform[(4 + axis) * RAYS + ray] + 2 * split * _SUB_CLUSTER[ray]
-                for ray in range(RAYS):
-                    rank = 0
-                    for other in range(RAYS):
-                        rank += (keys[other] < keys[ray]) | ((keys[other] == keys[ray]) & (other < ray))
-                    offsets[axis, ray] = angles[link, 1 + axis, cluster] + spread[link, 1 + axis] * _OFFSETS[rank]
+                    offsets[axis, ray] = angles[link, 1 + axis, cluster] + spread[link, 1 + axis] * _OFFSETS[places[ray]]
 
             co_polar = np.sqrt(links.power[link, cluster] / RAYS)
             for ray in range(RAYS):

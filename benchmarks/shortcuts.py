@@ -1,0 +1,81 @@
+"""What each shortcut changes, on the same drops with and without it.
+
+    python benchmarks/shortcuts.py [--drops N]
+
+Throughput changes come with a 95% interval, from resampling the UEs.
+"""
+
+import argparse
+
+import numpy as np
+
+import nrsim
+from nrsim.antenna.beam_sets import staggered_set_b
+from nrsim.channel.beamspace import doppler_hz
+from nrsim.channel.kernels import all_taps
+from nrsim.channel.layout import heading
+from nrsim.channel.links import Antennas
+from nrsim.channel.network import NetworkChannel
+from nrsim.streams import Streams
+
+ALL_FADE = {"link.fading_interferers": 18, "link.fading_share": 0}
+WITHOUT = {
+    "Averaging weak interferers": ALL_FADE,
+    "Other sites every 10 m, not 1 m": {"channel.interference_update_m": 1},
+    "Geometry every 1 m, not 0.25 m": {"channel.update_distance_m": 0.25},
+    "All three": ALL_FADE | {"channel.interference_update_m": 1, "channel.update_distance_m": 0.25},
+}
+PERCENTILES = (5, 50, 95)
+
+
+def filtered_rsrp_dbm(scenario, drop):
+    """[(tap powers summed, band averaged), ue, Set A], over three occasions."""
+    channel, ues = NetworkChannel(scenario, Streams(0, drop)), np.arange(scenario.ues)
+    source, antennas = channel.source, Antennas(scenario, channel.layout, channel.source.mobility)
+    paths = source.paths(ues, channel.serving_site, 0)
+    projection, frames = antennas.project(paths, ues, 0), [antennas.gnbs[cell][1][0] for cell in channel.serving_cell]
+    velocity_mps = np.pad(scenario.ue.speed_kmph / 3.6 * heading(source.terminals.course_deg), ((0, 0), (0, 1)))
+    space = projection.space(projection.sender(antennas.gnbs[0][0], np.array(frames)), source.max_taps)
+    space = space._replace(doppler_hz=doppler_hz(paths, velocity_mps, scenario.carrier.frequency_ghz * 1e9))
+    subcarriers_hz = np.arange(scenario.carrier.subcarriers) * scenario.carrier.subcarrier_spacing_khz * 1e3
+    turns = np.exp(-2j * np.pi * space.tap_delay_s[..., None] * subcarriers_hz)
+    overlap = turns @ turns.conj().swapaxes(1, 2) / len(subcarriers_hz)
+    power = np.zeros((2, scenario.ue.rx_beams, len(ues), scenario.gnb.set_a))
+    for rx_beam, occasion in np.ndindex(scenario.ue.rx_beams, 3):
+        taps = all_taps(space, rx_beam, scenario.occasion_s(occasion))[:, : scenario.gnb.set_a, :, 0].swapaxes(2, 3)
+        for form, weighted in enumerate((taps, taps @ overlap[:, None])):
+            power[form, rx_beam] += (weighted * taps.conj()).real.sum(axis=(2, 3)) / 6
+    return 10 * np.log10(power.max(axis=1)) + scenario.rs_power_dbm
+
+
+def tap_powers(drops):
+    scenario = nrsim.Scenario.load("paper-sbp").override({"link.enabled": False})
+    rsrp_dbm = np.concatenate([filtered_rsrp_dbm(scenario, drop) for drop in range(drops)], axis=1)
+    best = rsrp_dbm.max(axis=2)
+    baseline = (best - rsrp_dbm[..., staggered_set_b(16, 64)].max(axis=2) < 1).mean(axis=1)
+    print(f"Tap powers less the band average, best beam: {np.mean(best[0] - best[1]):+.2f} dB, scatter {np.std(best[0] - best[1]):.2f} dB")
+    print("  at the percentiles 5, 50, 95:", -np.diff(np.percentile(best, PERCENTILES, axis=1))[:, 0].round(2), "dB")
+    print(f"  bl_16_64 within 1 dB: {baseline[0]:.3f} against {baseline[1]:.3f}")
+    print(f"  the same best beam: {np.mean(np.equal(*rsrp_dbm.argmax(axis=2))):.3f}\n", flush=True)
+
+
+def throughput(drops):
+    print("| Preset | Shortcut | 5% | 50% | 95% | Median best RSRP |\n|---|---|---|---|---|---|")
+    for preset, duration_s in (("paper-sbp", 2), ("paper-tbp", 1.92)):
+        scenario = nrsim.Scenario.load(preset).override({"duration_s": duration_s})
+        quick = nrsim.run(scenario, "exhaustive", drops=drops, workers=2).ues
+        rows = np.random.default_rng(0).integers(len(quick), size=(1000, len(quick)))
+        rows[0] = np.arange(len(quick))
+        for name, changes in WITHOUT.items():
+            exact = nrsim.run(scenario.override(changes), "exhaustive", drops=drops, workers=2).ues
+            ours, theirs = (np.percentile(ues.throughput_mbps.to_numpy()[rows], PERCENTILES, axis=1) for ues in (quick, exact))
+            cells = (f"{change[0]:+.1f}% ± {1.96 * change.std():.1f} |" for change in 100 * (ours / theirs - 1))
+            rsrp_db = quick.genie_rsrp_dbm.median() - exact.genie_rsrp_dbm.median()
+            print(f"| `{preset}` | {name} |", *cells, f"{rsrp_db:+.2f} dB |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--drops", type=int, default=10)
+    tap_powers(parser.parse_args().drops)
+    throughput(parser.parse_args().drops)
