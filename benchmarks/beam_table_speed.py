@@ -94,4 +94,6 @@ if __name__ == "__main__":
         rows = zip(best(sionna_tables, (1, 2, 4, 8, 16, 32, 64)), best(nrsim_tables, (64, 210, 640)), strict=True)
     print("| Work | Sionna, µs (batch) | nrsim, µs (batch) | Ratio |\n|---|---|---|---|")
     for work, ((theirs, their_batch), (ours, our_batch)) in zip(("New link", "Further instant"), rows, strict=True):
-        print(f"| {work} | {theirs * 1e6:,.0f} ({their_batch}) | {ours * 1e6:,.0f} ({our_batch}) | {theirs / ours:.0f}x |")
+        print(
+            f"| {work} | {theirs * 1e6:,.0f} ({their_batch}) | {ours * 1e6:,.0f} ({our_batch}) | {theirs / ours:.0f}x |"
+        )

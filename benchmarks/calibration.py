@@ -55,7 +55,10 @@ def sionna_drop(model, carrier_ghz, high_loss):
     share = np.concatenate([k[..., None], scattered], axis=-1) / (1 + k[..., None])
     aod, zod, aoa, zoa = (
         np.concatenate(
-            [np.radians(array(getattr(scenario, f"los_{name}")))[..., None], array(getattr(rays, name)).reshape(*k.shape, -1)],
+            [
+                np.radians(array(getattr(scenario, f"los_{name}")))[..., None],
+                array(getattr(rays, name)).reshape(*k.shape, -1),
+            ],
             axis=-1,
         )
         for name in ("aod", "zod", "aoa", "zoa")
@@ -101,12 +104,16 @@ if __name__ == "__main__":
     setups, table = [(model, carrier) for model in ("UMa", "UMi", "InH") for carrier in (6, 30)], {}
     for model, carrier in setups:
         scenario = calibration_scenario(model, carrier).override(parse_settings(arguments.set))
-        results = sionna_curves(model, carrier) if arguments.sionna else [calibrate(scenario, *p, workers=2) for p in PHASES]
+        results = (
+            sionna_curves(model, carrier) if arguments.sionna else [calibrate(scenario, *p, workers=2) for p in PHASES]
+        )
         for (phase, config), curves in zip(PHASES, results, strict=False):
             reference = read_reference(arguments.folder / f"{phase}.csv", model, carrier, phase, config)
             for metric, gap in deviations(curves, reference).items():
                 form = "+.1f" if metric.endswith("_db") else "+.0f"
-                row = table.setdefault((config or 0, f"{f'Config {config}' if config else 'Large scale'} | `{metric}`"), {})
+                row = table.setdefault(
+                    (config or 0, f"{f'Config {config}' if config else 'Large scale'} | `{metric}`"), {}
+                )
                 row[model, carrier] = f"{gap['median']:{form}}, {gap['largest']:{form}}"
     print("| Phase | Metric |", *(f"{model} {carrier} GHz |" for model, carrier in setups))
     print("|---" * (2 + len(setups)) + "|")

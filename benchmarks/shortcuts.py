@@ -53,7 +53,8 @@ def tap_powers(drops):
     rsrp_dbm = np.concatenate([filtered_rsrp_dbm(scenario, drop) for drop in range(drops)], axis=1)
     best = rsrp_dbm.max(axis=2)
     baseline = (best - rsrp_dbm[..., staggered_set_b(16, 64)].max(axis=2) < 1).mean(axis=1)
-    print(f"Tap powers less the band average, best beam: {np.mean(best[0] - best[1]):+.2f} dB, scatter {np.std(best[0] - best[1]):.2f} dB")
+    error_db = best[0] - best[1]
+    print(f"Tap powers less the band average, best beam: {error_db.mean():+.2f} dB, scatter {error_db.std():.2f} dB")
     print("  at the percentiles 5, 50, 95:", -np.diff(np.percentile(best, PERCENTILES, axis=1))[:, 0].round(2), "dB")
     print(f"  bl_16_64 within 1 dB: {baseline[0]:.3f} against {baseline[1]:.3f}")
     print(f"  the same best beam: {np.mean(np.equal(*rsrp_dbm.argmax(axis=2))):.3f}\n", flush=True)
@@ -68,7 +69,9 @@ def throughput(drops):
         rows[0] = np.arange(len(quick))
         for name, changes in WITHOUT.items():
             exact = nrsim.run(scenario.override(changes), "exhaustive", drops=drops, workers=2).ues
-            ours, theirs = (np.percentile(ues.throughput_mbps.to_numpy()[rows], PERCENTILES, axis=1) for ues in (quick, exact))
+            ours, theirs = (
+                np.percentile(ues.throughput_mbps.to_numpy()[rows], PERCENTILES, axis=1) for ues in (quick, exact)
+            )
             cells = (f"{change[0]:+.1f}% ± {1.96 * change.std():.1f} |" for change in 100 * (ours / theirs - 1))
             rsrp_db = quick.genie_rsrp_dbm.median() - exact.genie_rsrp_dbm.median()
             print(f"| `{preset}` | {name} |", *cells, f"{rsrp_db:+.2f} dB |", flush=True)

@@ -43,7 +43,7 @@ def test_numpy_values_are_taken():
         ({"duration_s": float("nan")}, "duration_s = nan: .* finite"),
         ({"gnb.rows": True}, "gnb.rows = True: this is not an on/off"),
         ({"gnb.rows": 2.5}, "gnb.rows = 2.5"),
-        ({"network.sites": 5}, "1, 7 or 19"),
+        ({"network.sites": 12}, "1, 7 or 19 in UMa"),
         ({"measurement.period_ms": 0.3}, "whole number of 0.125 ms slots"),
         ({"network.isd_m": 60}, "min_distance_m"),
     ],

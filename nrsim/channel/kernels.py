@@ -1,6 +1,6 @@
 """The compiled loops that turn paths and beams into taps and gains.
 
-    gain(tx, rx, t) = Σ over taps | Σ over the tap's paths  coupling · tx[path] · rx[path] · exp(j2π(phase + doppler·t)) |²
+    gain(tx, rx, t) = Σ over taps | Σ over its paths  coupling · tx · rx · exp(j2π(phase + doppler·t)) |²
 
 Array factors are referred to the array's centre, where they are real, which halves the work. Path axes are padded
 to a multiple of LANES.
@@ -107,7 +107,7 @@ def couple(tx_field: np.ndarray, amplitude: np.ndarray, rx_field: np.ndarray) ->
 @inlined
 def _used(space: BeamSpace, link: int) -> int:
     """How many of a link's paths are in use, rounded up to whole vectors."""
-    end = np.int64(space.tap_paths[link, space.taps[link] - 1, 1]) if space.taps[link] else 0
+    end: Any = np.int64(space.tap_paths[link, space.taps[link] - 1, 1]) if space.taps[link] else 0
     return (end + LANES - 1) // LANES * LANES
 
 

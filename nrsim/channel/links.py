@@ -53,4 +53,5 @@ class LinkSet:
 
     def put(self, rows: np.ndarray, part: Sequence[np.ndarray]) -> None:
         for whole, array in zip(self.space, part, strict=True):
-            whole[(rows, *map(slice, array.shape[1:]))] = array
+            corner: tuple[slice, ...] = tuple(slice(size) for size in array.shape[1:])
+            whole[rows, *corner] = array

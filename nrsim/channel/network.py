@@ -79,7 +79,7 @@ class NetworkChannel:
         start, half = slot - slot % step, (step + 1) // 2
         later = slot >= start + half
         near.seek(slot)
-        node = near.node(later)
+        node = near.node(int(later))
         if self._mean_slot != slot - slot % slow_step:
             self._mean_slot = slot - slot % slow_step
             self._stale[:], self._far.cells[:] = True, -1

@@ -41,6 +41,11 @@ class Node:
 class ServingSite:
     """With `sectors`, the site's other sectors are links too: their interference comes through the very same paths."""
 
+    _index: int  # of the earlier node
+    _nodes: list[Node]
+    _cycles: np.ndarray  # [ue, identity]: each path's phase at the earlier node
+    _doppler_hz: np.ndarray  # [ue, identity]
+
     def __init__(
         self, scenario: Scenario, layout: Layout, source: PathSource, mobility: Mobility, antennas: Antennas,
         serving_cell: np.ndarray, sectors: bool,
@@ -67,7 +72,7 @@ class ServingSite:
         share, rise = elapsed_s[:, None] / self._step_s, nodes[1].gain[ues] / nodes[0].gain[ues]
         tables[0] *= ((1 - share) * rise**share).astype(np.float32)[..., None, None]
         tables[1] *= (share * rise ** (share - 1)).astype(np.float32)[..., None, None]
-        return np.add(*tables, out=tables[0])
+        return np.add(tables[0], tables[1], out=tables[0])
 
     def seek(self, slot: float) -> int:
         """Move to the two nodes around `slot`, and return the slot of the first."""

@@ -190,9 +190,9 @@ def run_slots(radio: Radio, rules: Rules, ues: np.ndarray, first_slot: int, draw
     at a time, while that UE's links are in the cache.
     """
     work = _Work(
-        np.empty((2, radio.near.space.tx.shape[2]), np.float32), np.empty((radio.near_turns.shape[1], 2, 2), np.complex64),
-        np.empty((2, 4, SUB_BANDS), np.float32), np.empty((4, SUB_BANDS)), np.empty((4, SUB_BANDS)),
-        np.empty(2 * SUB_BANDS),
+        np.empty((2, radio.near.space.tx.shape[2]), np.float32),
+        np.empty((radio.near_turns.shape[1], 2, 2), np.complex64), np.empty((2, 4, SUB_BANDS), np.float32),
+        np.empty((4, SUB_BANDS)), np.empty((4, SUB_BANDS)), np.empty(2 * SUB_BANDS),
     )  # fmt: skip
     serving, sinr_db = radio.near.cells[:, 0].copy(), np.empty(3)
     start, last = first_slot, first_slot + len(draws)

@@ -72,7 +72,7 @@ class CarrierSettings(Section):
 class ChannelSettings(Section):
     model: Literal["UMa", "UMi", "InH"] = setting(
         "UMa",
-        "Urban macro, street canyon or indoor office. Sites, heights and distances left at their default follow it.",
+        "Urban macro, street canyon or indoor office. Geometry left at its default follows it.",
     )
     version: Literal["16.1", "19.2"] = setting("16.1", "The version of TR 38.901 whose tables are used.")
     office: Literal["open", "mixed"] = setting("open", "The indoor office's LOS probability.")

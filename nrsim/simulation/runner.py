@@ -1,6 +1,8 @@
 """Many drops, here or on worker processes."""
 
+import gc
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import partial
@@ -63,10 +65,15 @@ def each_drop(
 ) -> Iterator[Item]:
     """`job(drop, progress)` for each drop, in order."""
     if workers == 1:
-        yield from (job(drop, progress) for drop in drops)
+        for index, drop in enumerate(drops):
+            if index:
+                gc.collect()  # a finished drop is a large cycle of references, which would outlast the next
+            yield job(drop, progress)
         return
     from joblib import Parallel, delayed, parallel_config
 
+    # The pool replaces a worker whose memory has grown, as it does after a large drop. No work is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     try:
         with parallel_config("loky", inner_max_num_threads=1):
             pool = Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1)
@@ -84,6 +91,7 @@ def each_drop(
 
 def _in_worker(job: Callable[[int, None], Item], drop: int, log_level: int) -> Item:
     show_events(log_level)
+    gc.collect()
     return job(drop, None)
 
 

@@ -106,7 +106,9 @@ def add_rays(model: RayModel, links: Bundles, paths: Paths, used: np.ndarray) ->
             for axis in range(3):
                 _shuffle(uniform, (4 + axis) * RAYS, split, keys, places)
                 for ray in range(RAYS):
-                    offsets[axis, ray] = angles[link, 1 + axis, cluster] + spread[link, 1 + axis] * _OFFSETS[places[ray]]
+                    offsets[axis, ray] = (
+                        angles[link, 1 + axis, cluster] + spread[link, 1 + axis] * _OFFSETS[places[ray]]
+                    )
 
             co_polar = np.sqrt(links.power[link, cluster] / RAYS)
             for ray in range(RAYS):
