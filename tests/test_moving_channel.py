@@ -132,16 +132,27 @@ def test_distributions_after_10_s_at_120_kmph_match_those_at_the_start():
 
 
 def test_fading_follows_the_doppler_spectrum_across_updates():
-    # With random courses, the spectrum over all UEs is Clarke's.
-    changes = ONE_SITE | {"network.ues_per_sector": 100, "channel.los": "never", "ue.columns": 1, "link.enabled": True}
-    channel, slots = channel_of(changes | {"gnb.beam_azimuths": 1, "gnb.beam_zeniths_deg": [100]}), np.arange(954, 967)
-    taps = []
-    for slot in slots:
+    changes = ONE_SITE | {"network.ues_per_sector": 200, "channel.los": "never", "ue.columns": 1, "link.enabled": True}
+    channel = channel_of(changes | {"gnb.beam_azimuths": 1, "gnb.beam_zeniths_deg": [100]})
+    taps, lags_s = [], np.arange(13) / 8000
+    for slot in range(954, 967):  # the geometry is updated at slot 960
         near = channel.downlink(slot).near
-        taps.append(all_taps(near.space, 0, (slot - near.origin_slot) / 8000)[::3, 0].reshape(300, -1))
-    taps = np.array(taps) / np.linalg.norm(taps[0], axis=1, keepdims=True)
-    correlation = (taps * taps[0].conj()).sum(axis=2).mean(axis=1).real
-    assert correlation == pytest.approx(j0(2 * np.pi * 30 / 3.6 / 0.01 * np.arange(13) / 8000), abs=0.07)
+        taps.append(all_taps(near.space, 0, (slot - near.origin_slot) / 8000)[::3, 0].reshape(600, -1))
+    taps = np.array(taps) / np.linalg.norm(taps, axis=2, keepdims=True)
+    correlation = (taps * taps[0].conj()).sum(axis=2)
+
+    # Each UE's spectrum: its rays' Doppler shifts, weighted by their power through both antennas.
+    paths = channel.source.paths(np.arange(600), channel.serving_site, 0.12)
+    off_course = np.radians(paths.aoa_deg - channel.source.terminals.course_deg[:, None])
+    doppler_hz = 30 / 3.6 / 0.009993 * np.sin(np.radians(paths.zoa_deg)) * np.cos(off_course)
+    power = (np.abs(near.space.coupling[::3, 0]) ** 2).sum(axis=(2, 3)) * near.space.tx[::3, 0] ** 2
+    power = power[:, : doppler_hz.shape[1]] * (paths.identity > 0)
+    turns = np.exp(2j * np.pi * lags_s[:, None, None] * doppler_hz)
+    expected = (power * turns).sum(axis=2) / power.sum(axis=1)
+    assert np.abs((correlation - expected).mean(axis=1)).max() < 0.03
+    assert np.abs(correlation - expected).mean() < 0.2
+    # Over all courses that is Clarke's, but for the rays' elevation.
+    assert correlation.mean(axis=1).real == pytest.approx(j0(2 * np.pi * 834 * lags_s), abs=0.1)
 
 
 def test_centre_and_edge_sites_see_the_same_interference():

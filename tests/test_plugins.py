@@ -55,7 +55,7 @@ def test_a_model_that_does_not_fit_the_codebook_is_refused(small):
 def test_another_array_or_period_is_allowed_and_stated(small):
     assert nrsim.run(small, "sbp2_16_64").summary["notes"] == []
     array, period = nrsim.run(small.override({"gnb.columns": 16, "measurement.period_ms": 40})).summary["notes"]
-    assert "run on '4x16 array" in array
+    assert "run on '4x16 macro array" in array
     assert "run at 40 ms" in period
 
 

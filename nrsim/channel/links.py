@@ -53,5 +53,4 @@ class LinkSet:
 
     def put(self, rows: np.ndarray, part: Sequence[np.ndarray]) -> None:
         for whole, array in zip(self.space, part, strict=True):
-            corner: tuple[slice, ...] = tuple(slice(size) for size in array.shape[1:])
-            whole[rows, *corner] = array
+            whole[tuple(map(slice, (len(whole), *array.shape[1:])))][rows] = array

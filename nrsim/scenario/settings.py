@@ -140,7 +140,7 @@ class GnbSettings(Section):
 class UeSettings(Section):
     speed_kmph: float = setting(3.0, "Speed.", ge=0, le=500)
     trajectory: Literal["straight", "turns", "smooth"] = setting(
-        "straight", "TR 38.843's option 3; option 1, with a turn after each leg; or option 2, turning all along it."
+        "straight", "TR 38.843's option 3; option 1, turning after each leg; or option 2, turning along it."
     )
     mean_leg_s: float = setting(5.0, "Mean duration of a leg.", ge=0.1, le=3600)
     course_deg: float | None = setting(None, "First direction of travel, from x towards y. Random if unset.")
@@ -148,7 +148,7 @@ class UeSettings(Section):
     rotation_rpm: float = setting(0.0, "Rotation about the vertical, anticlockwise.", ge=-600, le=600)
     positions_m: tuple[Point, ...] = setting((), "UEs at these [x, y], in place of the drop.", max_length=50_000)
     waypoints_m: tuple[Route, ...] = setting(
-        (), "A UE on each of these routes, lists of [x, y], in place of the drop and the trajectory.", max_length=50_000
+        (), "A UE on each of these lists of [x, y], in place of drop and trajectory.", max_length=50_000
     )
     height_m: float = setting(1.5, "Antenna height, outdoors or on the ground floor.", ge=1, le=22.5)
     indoor_share: float = setting(0.0, "Share of UEs in buildings of 4 to 8 floors, in UMa and UMi.", ge=0, le=1)
