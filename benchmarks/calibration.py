@@ -103,7 +103,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     setups, table = [(model, carrier) for model in ("UMa", "UMi", "InH") for carrier in (6, 30)], {}
     for model, carrier in setups:
-        scenario = calibration_scenario(model, carrier).override(parse_settings(arguments.set))
+        scenario = calibration_scenario(model, carrier, parse_settings(arguments.set))
         results = (
             sionna_curves(model, carrier) if arguments.sionna else [calibrate(scenario, *p, workers=2) for p in PHASES]
         )

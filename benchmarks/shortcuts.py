@@ -2,7 +2,8 @@
 
     python benchmarks/shortcuts.py [--drops N]
 
-Throughput changes come with a 95% interval, from resampling the UEs.
+Throughput changes come with a 95% interval, from resampling the UEs. A percentile is the mean of the UEs within
+2 points of it, since a single order statistic is noisier than the effects sought.
 """
 
 import argparse
@@ -60,6 +61,12 @@ def tap_powers(drops):
     print(f"  the same best beam: {np.mean(np.equal(*rsrp_dbm.argmax(axis=2))):.3f}\n", flush=True)
 
 
+def percentiles(samples):
+    """[percentile, row] of `samples` [row, ue]."""
+    ranked, count = np.sort(samples, axis=1), samples.shape[1]
+    return np.array([ranked[:, (p - 2) * count // 100 : (p + 2) * count // 100].mean(axis=1) for p in PERCENTILES])
+
+
 def throughput(drops):
     print("| Preset | Shortcut | 5% | 50% | 95% | Median best RSRP |\n|---|---|---|---|---|---|")
     for preset, duration_s in (("paper-sbp", 2), ("paper-tbp", 1.92)):
@@ -69,9 +76,7 @@ def throughput(drops):
         rows[0] = np.arange(len(quick))
         for name, changes in WITHOUT.items():
             exact = nrsim.run(scenario.override(changes), "exhaustive", drops=drops, workers=2).ues
-            ours, theirs = (
-                np.percentile(ues.throughput_mbps.to_numpy()[rows], PERCENTILES, axis=1) for ues in (quick, exact)
-            )
+            ours, theirs = (percentiles(ues.throughput_mbps.to_numpy()[rows]) for ues in (quick, exact))
             cells = (f"{change[0]:+.1f}% ± {1.96 * change.std():.1f} |" for change in 100 * (ours / theirs - 1))
             rsrp_db = quick.genie_rsrp_dbm.median() - exact.genie_rsrp_dbm.median()
             print(f"| `{preset}` | {name} |", *cells, f"{rsrp_db:+.2f} dB |", flush=True)
@@ -79,6 +84,6 @@ def throughput(drops):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--drops", type=int, default=10)
+    parser.add_argument("--drops", type=int, default=24)
     tap_powers(parser.parse_args().drops)
     throughput(parser.parse_args().drops)

@@ -36,7 +36,7 @@ def test_the_channel_meets_3gpps_curves(reference, model, carrier_ghz, phase, co
 def test_in_los_the_large_scale_gain_is_path_loss_and_antenna_gain():
     # Straight ahead at the tilt of 102°: 10 dB of array, 7.59 dB of element, and 102.71 dB of path loss.
     changes = {"channel.los": "always", "ue.indoor_share": 0, "network.sites": 1, "ue.positions_m": [[95.75, 55.28]]}
-    gain_db = calibrate(calibration_scenario("UMa", 30).override(changes), ues=300)["coupling_gain_db"]
+    gain_db = calibrate(calibration_scenario("UMa", 30, changes), ues=300)["coupling_gain_db"]
     assert gain_db[50] == pytest.approx(17.59 - 102.71, abs=0.7)
     assert gain_db[85] - gain_db[15] == pytest.approx(2 * 1.036 * 4, abs=1)
 
@@ -63,15 +63,21 @@ def test_a_reference_reads_the_same_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("20.5", "n/a"), "line 2: 'n/a' is not a number"),
         (CLEAN.replace("20.5", "20,5"), "line 2 has 8 fields"),
         (CLEAN.replace(",10,", ",50,"), "line 3 gives asa_deg a second value"),
+        (CLEAN.replace("large_scale", "large scale"), "line 5 needs a metric, and large_scale or full"),
         (CLEAN.replace("value", "x"), "one column named value"),
         (CLEAN.replace("InH", "UMa"), "no rows for full, InH, 30 GHz, config 1"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_reference_names_the_cause(tmp_path, text, message):
     (tmp_path / "r.csv").write_text(text)
     with pytest.raises(NrsimError, match=message):
         read_reference(tmp_path / "r.csv", "InH", 30, "full", 1)
+
+
+def test_a_setting_that_a_calibration_would_ignore_is_refused():
+    with pytest.raises(NrsimError, match="plays no part"):
+        calibration_scenario("UMa", 30, {"gnb.columns": 2})
 
 
 def test_the_command_prints_json_plots_and_gives_the_deviations(tmp_path):

@@ -20,7 +20,8 @@ def test_report_sizes_follow_ts_38_212():
 
 def test_exhaustive_is_the_genie(small):
     summary = nrsim.run(small, "exhaustive").summary
-    assert (summary["top1"], summary["gap_db"], summary["served_within_1db"], summary["mor_ue"]) == (1, 0, 1, 0)
+    assert (summary["top1"], summary["gap_db"], summary["mor_ue"]) == (1, 0, 0)
+    assert summary["served_within_1db"] >= 1 - 2 / 160
     assert summary["samples"] == 12 * 10
 
 
@@ -57,6 +58,31 @@ def test_a_delay_of_two_periods_serves_the_prediction_of_two_occasions_before(sm
     table = beams.pivot(index="time_s", columns="ue")
     assert (table.serving_beam.to_numpy()[2:] == table.genie_beam.to_numpy()[:-2]).all()
     assert (table.serving_beam != table.genie_beam).any(axis=None)
+
+
+def test_a_delay_within_the_period_costs_in_proportion(small):
+    fast = small.override({"ue.speed_kmph": 120})
+    gaps = [
+        nrsim.run(fast.override({"signalling.tci_delay_slots": n}), "exhaustive").summary["served_gap_db"]
+        for n in (1, 23)
+    ]
+    assert gaps[0] > 0
+    assert gaps[1] == pytest.approx(12 * gaps[0])
+
+
+def test_a_late_second_round_does_not_undo_a_newer_choice(small):
+    class OnceInDoubt:
+        def measure(self, occasion):
+            return nrsim.Sweep([0])
+
+        def choose(self, seen):
+            again = np.tile(np.arange(64) == 63, (len(seen.ue), 1)) & (seen.time_s == 0.1)
+            return nrsim.Choice(np.tile(np.eye(64)[0], (len(seen.ue), 1)), again)
+
+    slow = small.override({"signalling.report_delay_slots": 100, "signalling.config_delay_slots": 80})
+    result = nrsim.run(slow, OnceInDoubt())
+    assert "second_round_report" in set(result.messages.kind)
+    assert "tci_indication" not in set(result.messages.kind)
 
 
 def test_a_second_round_is_counted_and_its_strongest_beam_served(small):

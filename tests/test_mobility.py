@@ -96,5 +96,5 @@ def test_places_that_the_model_does_not_cover_are_refused(changes, message):
 
 
 def test_a_model_brings_its_own_geometry_unless_it_is_set():
-    street = nrsim.Scenario().override({"network.isd_m": 150}).override({"channel.model": "UMi"})
-    assert (street.network.isd_m, street.gnb.height_m, street.network.min_distance_m) == (150, 10, 10)
+    street = nrsim.Scenario().override({"network.isd_m": 500}).override({"channel.model": "UMi"})
+    assert (street.network.isd_m, street.gnb.height_m, street.network.min_distance_m) == (500, 10, 10)

@@ -17,7 +17,11 @@ def test_a_wrong_predictor_is_dropped_and_throughput_recovers(monitored, side):
     scenario = monitored.override({"inference.side": side})
     legacy, dropped = (nrsim.run(scenario, predictor).summary for predictor in ("exhaustive", WrongUntil()))
     kept = nrsim.run(scenario.override({"monitoring.enabled": False}), WrongUntil()).summary
-    assert (dropped["fallback_share"], dropped["top1"], dropped["served_within_1db"]) == (1, 0, 1)
+    assert (dropped["fallback_share"], dropped["top1"], dropped["served_within_1db"]) == (
+        1,
+        0,
+        legacy["served_within_1db"],
+    )
     assert dropped["throughput_mbps"]["mean"] == pytest.approx(legacy["throughput_mbps"]["mean"], rel=0.05)
     assert kept["throughput_mbps"]["mean"] < 0.6 * legacy["throughput_mbps"]["mean"]
 

@@ -84,6 +84,11 @@ def test_the_channel_is_the_same_under_any_policy_and_measurement_period(small):
     assert (shared.genie_rsrp_dbm_x == shared.genie_rsrp_dbm_y).all()
 
 
+def test_the_slowest_ue_is_as_good_as_still():
+    creeping, still = (tables(channel_of({"network.sites": 1, "ue.speed_kmph": speed}), [8000]) for speed in (1e-9, 0))
+    assert creeping == pytest.approx(still, rel=1e-2, abs=0)
+
+
 def test_ues_drift_apart_with_distance():
     places = {
         "ue.positions_m": [[150, 80 + apart] for apart in (0, 0, 0.1, 1, 100)],

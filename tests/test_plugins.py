@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from helpers import SET_B, Strongest, strongest_as_onnx
@@ -134,3 +136,44 @@ def test_an_installed_entry_point_is_found(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text("[nrsim.predictors]\nmine = helpers:Strongest\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert isinstance(nrsim.load_predictor("mine"), Strongest)
+
+
+def test_a_drop_that_failed_cannot_go_on(small):
+    failures = [KeyboardInterrupt]
+
+    def answer(ues):
+        if failures:
+            raise failures.pop()
+        return Prediction(np.zeros((ues, 1, 64)))
+
+    sim = nrsim.Simulation(small, predictor_that(answer))
+    with pytest.raises(KeyboardInterrupt):
+        sim.run()
+    with pytest.raises(NrsimError, match="cannot go on"):
+        sim.run()
+
+
+def test_a_class_may_hold_what_cannot_be_copied_and_import_its_neighbours(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "beside.py").write_text("from helpers import Strongest\nfrom threading import Lock")
+    (tmp_path / "p.py").write_text(
+        "import beside\nclass P(beside.Strongest):\n def __init__(self): self.lock = beside.Lock()"
+    )
+    assert nrsim.run(small, f"{tmp_path / 'p.py'}:P", drops=2).summary["samples"] == 240
+    with pytest.raises(PluginError, match="Pass its class"):
+        nrsim.run(small, nrsim.load_predictor(f"{tmp_path / 'p.py'}:P"))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: nrsim.compare(s, ["exhaustive"], vary={"ue.speed_kmph": "30"}), "list of values"),
+        (lambda s: nrsim.run({"duration_s": 1}), "not a dict"),
+        (lambda s: nrsim.Simulation(s).step("1"), "seconds must be"),
+        (lambda s: nrsim.load_predictor("m.onnx", spec={}), "PredictorSpec"),
+        (lambda s: nrsim.run(s, script=lambda sim: sim.wait(seconds=0.1)), "yield sim.wait"),
+    ],
+)
+def test_misuse_from_python_is_named(small, call, message):
+    with pytest.raises(NrsimError, match=message):
+        call(small)

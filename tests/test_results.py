@@ -31,7 +31,7 @@ def test_the_summary_can_be_recomputed_from_the_tables(result):
         "top4": (beams.genie_rank <= 4).mean(),
         "within_1db": (beams.gap_db < 1).mean(),
         "gap_db": beams.gap_db.mean(),
-        "served_within_1db": (beams.served_gap_db < 1).mean(),
+        "served_within_1db": beams.served_within_1db.mean(),
         "served_gap_db": beams.served_gap_db.mean(),
         "mor_ue": 1 - (beams.beams_measured - beams.ssb_measured).mean() / 64,
         "mor_cell": 1 - messages.resources[messages.kind == "csi_rs"].mean() / 64,
@@ -52,10 +52,13 @@ def test_the_summary_can_be_recomputed_from_the_tables(result):
 def test_rank_and_gap_by_hand():
     card = Scorecard(np.array([[-80, -70, -75.0]] * 4), np.full((4, 3), np.nan), ["s"] * 4)
     card.scores[:3] = [[3, 2, 1], [0, 0, 0], [1, -np.inf, -np.inf]]
-    columns = card.columns(np.array([1, 2, 0, -1]))
+    card.slots_served[:3] = [[0, 8, 0], [0, 2, 6], [8, 0, 0]]
+    columns = card.columns()
+    assert columns["serving_beam"].tolist() == [1, 2, 0, None]
+    assert columns["served_within_1db"] == pytest.approx([1, 0.25, 0, np.nan], nan_ok=True)
     assert columns["genie_rank"].tolist() == [2, 2, 3, None]
     assert columns["gap_db"] == pytest.approx([10, 10, 10, np.nan], nan_ok=True)
-    assert columns["served_gap_db"] == pytest.approx([0, 5, 10, np.nan], nan_ok=True)
+    assert columns["served_gap_db"] == pytest.approx([0, 3.75, 10, np.nan], nan_ok=True)
 
 
 def test_a_figure_with_no_samples_is_null(small):

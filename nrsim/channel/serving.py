@@ -17,14 +17,17 @@ from nrsim.channel.mobility import Mobility
 from nrsim.channel.paths import Paths, PathSource
 from nrsim.scenario.scenario import Scenario
 
+_LONGEST_STEP_S = 60
+
 
 def update_slots(scenario: Scenario) -> int | None:
     """Slots between nodes, or None if nothing moves."""
     channel, ue = scenario.channel, scenario.ue
     speed_mps = max(ue.speed_kmph, channel.blocker_speed_kmph if channel.blockers else 0) / 3.6
     rate = max(speed_mps / channel.update_distance_m, 6 * abs(ue.rotation_rpm) / channel.update_angle_deg)
-    slots = scenario.carrier.slots_per_s / rate if rate else inf
-    return None if slots > 2**50 else max(1, floor(slots + 1e-6))
+    if rate == 0:
+        return None
+    return max(1, floor(scenario.carrier.slots_per_s / max(rate, 1 / _LONGEST_STEP_S) + 1e-6))
 
 
 @dataclass(eq=False)

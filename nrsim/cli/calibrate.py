@@ -26,7 +26,7 @@ def calibrate(
     from nrsim.study.reference_curves import deviations, read_reference
 
     print_json = json_printer() if as_json else None
-    scenario = calibration.calibration_scenario(model, carrier_ghz).override(o.parse_settings(settings))
+    scenario = calibration.calibration_scenario(model, carrier_ghz, o.parse_settings(settings))
     model, carrier_ghz = scenario.channel.model, scenario.carrier.frequency_ghz
     theirs = read_reference(reference, model, carrier_ghz, phase, config) if reference else {}
     title = f"{model} {carrier_ghz:g} GHz {phase}" + (f" config {config or 1}" if phase == "full" else "")

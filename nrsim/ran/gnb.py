@@ -119,7 +119,7 @@ class Gnb:
         for outcome in outcomes:
             ue, occasion, scheme, active, (beams, second_round, ahead) = outcome
             if active:
-                self._newest[ue] = occasion
+                self._newest[ue] = max(occasion, self._newest.get(ue, 0))
             if beams and scheme == self._context.predictor:
                 predicted.append((ue, occasion, beams[0]))
             if second_round is not None and (active or not beams):
@@ -153,7 +153,7 @@ class Gnb:
         )
 
     def _indicate(self, ue: int, occasion: int, beam: int) -> None:
-        if beam != self.indicated.get(ue):
+        if beam != self.indicated.get(ue) and occasion >= self._newest[ue]:
             self.indicated[ue] = beam
             self._air.send(TciIndication(ue, self.cell, occasion, bits.TCI_MAC_CE_BITS, beam))
 

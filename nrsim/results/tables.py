@@ -14,7 +14,7 @@ COLUMNS = {
     "beams": {
         "time_s": _FLOAT, "ue": _INT, "cell": _INT, "scheme": _TEXT, "beams_measured": _INT, "ssb_measured": _INT,
         "serving_beam": _INT, "predicted_beam": _INT, "genie_beam": _INT, "genie_rank": _INT, "gap_db": _FLOAT,
-        "served_gap_db": _FLOAT, "genie_rsrp_dbm": _FLOAT,
+        "served_gap_db": _FLOAT, "served_within_1db": _FLOAT, "genie_rsrp_dbm": _FLOAT,
     },
     "ues": {
         "ue": _INT, "cell": _INT, "x_m": _FLOAT, "y_m": _FLOAT, "height_m": _FLOAT, "indoor": pa.bool_(),

@@ -36,12 +36,15 @@ class Scenario(s.Section):
     monitoring: s.MonitoringSettings = s.MonitoringSettings()
     link: s.LinkSettings = s.LinkSettings()
     output: s.OutputSettings = s.OutputSettings()
+    _given: frozenset[str] = frozenset()  # set by name, so they follow no other setting
 
     @classmethod
     def load(cls, source: "str | os.PathLike[str] | Scenario" = "default") -> "Scenario":
         """A preset by name, or a TOML file. A file changes `default`, or the preset that its `base` key names."""
         if isinstance(source, Scenario):
             return source
+        if not isinstance(source, str | os.PathLike):
+            raise NrsimError(f"A scenario is a Scenario, a preset's name or a file, not a {type(source).__name__}.")
         name, known = os.fspath(source), presets()
         if name not in known and not Path(name).suffix and not Path(name).is_file():
             raise NrsimError(f"There is no preset or file named '{name}'. {suggest(name, known)}")
@@ -62,8 +65,12 @@ class Scenario(s.Section):
         """A copy with some settings changed, by dotted key: `{"gnb.columns": 16}`."""
         values, known = self.model_dump(), dict(setting_fields())
         given = dict(_flatten(changes))
-        defaults = (s.MODEL_DEFAULTS.get(str(model), ()) for model in (self.channel.model, given.get("channel.model")))
-        following = {key: new for key, old, new in zip(s.MODEL_KEYS, *defaults, strict=False) if self.value(key) == old}
+        following = {
+            key: value
+            for leader, table in s.FOLLOWERS.items()
+            for key, value in table.get(str(given.get(leader)), {}).items()
+            if key not in self._given
+        }
         for key, value in (following | given).items():
             if key not in known:
                 raise NrsimError(f"Unknown setting '{key}'. {_remedy(key, known)}")
@@ -71,12 +78,20 @@ class Scenario(s.Section):
             plain = value.tolist() if hasattr(value, "tolist") else value
             (values[section] if section else values)[name] = os.fspath(plain) if isinstance(plain, Path) else plain
         try:
-            return self.model_validate(values)
+            changed = self.model_validate(values)
         except ValidationError as error:
             first = error.errors()[0]
             key = ".".join(part for part in first["loc"] if isinstance(part, str))
             cause = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, such as [1, 2]")
             raise NrsimError(f"{key} = {first['input']!r:.80}: {cause}." if key else f"{cause}.") from None
+        changed._given = self._given | given.keys()
+        return changed
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scenario) and self.__dict__ == other.__dict__
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.__dict__.values()))
 
     def value(self, key: str) -> Any:
         """A setting by its dotted key, as JSON would hold it."""
@@ -138,6 +153,8 @@ class Scenario(s.Section):
             raise ValueError("network.min_distance_m must be at most 0.45 of network.isd_m, to leave room for UEs")
         if self.gnb.set_a > s.MAX_BEAMS:
             raise ValueError(f"gnb.beam_azimuths x gnb.beam_zeniths_deg must give at most {s.MAX_BEAMS} beams")
+        if self.ue.waypoints_m and (self.ue.trajectory != "straight" or self.ue.course_deg is not None):
+            raise ValueError("ue.waypoints_m replaces ue.trajectory and ue.course_deg, so leave those unset")
         if self.ue.positions_m and self.ue.waypoints_m:
             raise ValueError("give ue.positions_m or ue.waypoints_m, not both. A route of one point stands still")
         return self

@@ -13,12 +13,24 @@ Coordinate = Annotated[float, Field(ge=-20_000, le=20_000)]
 Point = tuple[Coordinate, Coordinate]
 Route = Annotated[tuple[Point, ...], Field(min_length=1, max_length=10_000)]
 
-# What a change of `channel.model` brings with it: TR 38.901 Tables 7.2-1 and 7.2-2.
-MODEL_KEYS = ("network.sites", "network.isd_m", "network.min_distance_m", "gnb.height_m", "gnb.element", "ue.height_m")
-MODEL_DEFAULTS = {
-    "UMa": (7, 500, 35, 25, "macro", 1.5),
-    "UMi": (7, 200, 10, 10, "macro", 1.5),
-    "InH": (12, 20, 0, 3, "wall", 1),
+
+def _table(values: tuple[str, ...], rows: dict[str, tuple[Any, ...]]) -> dict[str, dict[str, Any]]:
+    return {value: {key: row[index] for key, row in rows.items()} for index, value in enumerate(values)}
+
+
+# Settings that follow another, unless they were set themselves.
+FOLLOWERS = {
+    "channel.model": _table(  # TR 38.901 Tables 7.2-1 and 7.2-2
+        ("UMa", "UMi", "InH"),
+        {
+            "network.sites": (7, 7, 12),
+            "network.isd_m": (500, 200, 20),
+            "network.min_distance_m": (35, 10, 0),
+            "gnb.height_m": (25, 10, 3),
+            "gnb.element": ("macro", "macro", "wall"),
+            "ue.height_m": (1.5, 1.5, 1),
+        },
+    ),
 }
 
 
@@ -72,7 +84,7 @@ class CarrierSettings(Section):
 class ChannelSettings(Section):
     model: Literal["UMa", "UMi", "InH"] = setting(
         "UMa",
-        "Urban macro, street canyon or indoor office. Geometry left at its default follows it.",
+        "Urban macro, street canyon or indoor office. Geometry that is not set follows it.",
     )
     version: Literal["16.1", "19.2"] = setting("16.1", "The version of TR 38.901 whose tables are used.")
     office: Literal["open", "mixed"] = setting("open", "The indoor office's LOS probability.")
@@ -132,8 +144,8 @@ class GnbSettings(Section):
         """Names the shape and direction of every beam, so that a model can say what it was trained on."""
         zeniths = "/".join(f"{zenith:g}" for zenith in self.beam_zeniths_deg)
         return (
-            f"{self.rows}x{self.columns} {self.element} array, tilt {self.downtilt_deg:g}, {self.beam_azimuths} azimuths, "
-            f"zeniths {zeniths}, SSB {self.ssb_rows}x{self.ssb_azimuths}"
+            f"{self.rows}x{self.columns} {self.element} array, tilt {self.downtilt_deg:g}, "
+            f"{self.beam_azimuths} azimuths, zeniths {zeniths}, SSB {self.ssb_rows}x{self.ssb_azimuths}"
         )
 
 

@@ -40,6 +40,10 @@ class Predicted:
             self.notes.append(f"trained on the codebook '{spec.codebook_id}', run on '{gnb.codebook_id}'")
         if spec.period_ms not in (None, period_ms):
             self.notes.append(f"trained at a period of {spec.period_ms:g} ms, run at {period_ms:g} ms")
+        if spec.horizon > 1 and not skipped:
+            self.notes.append("run with no skipped occasions, so its first was scored on the occasion just measured")
+        if skipped and spec.history > self._timing.measured_occasions:
+            self.notes.append("shown a history that leaves out the skipped occasions within it")
         if spec.horizon < skipped:
             self.notes.append(f"asked for {skipped} occasions, but predicts {spec.horizon}; its last beam was held")
 

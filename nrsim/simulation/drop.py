@@ -66,6 +66,7 @@ class Simulation:
         self._plugins = predictor if isinstance(predictor, Plugins) else Plugins(scenario, predictor, controller)
         check_memory(scenario, drops_held=_folder is None)
         self._script, self._parts = script, dict[str, Part]()
+        self._broken, self._waited = False, False
         self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, _training)
 
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
@@ -77,7 +78,7 @@ class Simulation:
         self._observer = observer = Observer(env, scenario, world, ledger, self._tables, name)
         self._air = Air(env, scenario, ledger)
         receivers = Receivers(scenario, lambda ues, resources: world.received_mw(self.slot, ues, resources), ledger)
-        policy = Policy(scenario, *self._plugins.copies(), streams, observer)
+        policy = Policy(scenario, *self._plugins.make(), streams, observer)
         context = Context(env, scenario, self._air, receivers, policy, observer, self._log)
         serving = world.channel.serving_cell
         self.ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving.tolist())]
@@ -133,6 +134,7 @@ class Simulation:
 
     def wait(self, seconds: float = 0, slots: int = 0) -> simpy.Event:
         """For a script to yield. It resumes before anything else happens in that slot."""
+        self._waited = True
         return self.env.timeout(self._slots(seconds) + whole_number("slots", slots, 0, 2**62))
 
     def subscribe(self, listener: Callable[[Message], None]) -> None:
@@ -143,8 +145,12 @@ class Simulation:
         """Advance by one measurement period, or by `seconds`, but not past the end."""
         slots = self.scenario.period_slots if seconds is None else self._slots(seconds)
         until = min(max(self.slot, 0) + slots, self.scenario.scored_slots.stop)
+        if self._broken:
+            raise NrsimError("This drop failed or was interrupted, and cannot go on. Make a new Simulation.")
         if until > self.slot:
+            self._broken = True  # until it is through: an exception leaves processes waiting for ever
             self.env.run(until)
+            self._broken = False
 
     def run(self) -> Result:
         """Run to the end."""
@@ -169,7 +175,7 @@ class Simulation:
         return self._parts
 
     def _slots(self, seconds: float) -> int:
-        if not isfinite(seconds) or seconds < 0:
+        if not isinstance(seconds, int | float | np.number) or not isfinite(seconds) or seconds < 0:
             raise NrsimError(f"seconds must be 0 or more, not {seconds!r}.")
         # At least one slot for any real time, or a loop of short waits would never end.
         return max(self.scenario.carrier.slots(seconds), int(seconds > 0))
@@ -179,6 +185,8 @@ class Simulation:
         with blaming(f"The script {script_name(script)}"):
             steps = script(self)
             if not isinstance(steps, Generator):
+                if self._waited or steps is not None:
+                    raise NrsimError("to wait, it must be a plain function that says `yield sim.wait(...)`.")
                 return
             resume: Callable[[Any], Any] = steps.send
             value = None

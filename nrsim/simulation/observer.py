@@ -36,6 +36,8 @@ class Observer:
         self._fallback_slots = np.zeros(scenario.ues)
         self._modes: list[tuple[int, str, int, int]] = []
         self._cards: dict[int, Scorecard] = {}
+        self._card: Scorecard | None = None
+        self._counted = np.zeros(scenario.ues)
         self._scores: dict[int, np.ndarray] = defaultdict(lambda: np.full(self.truth_dbm.shape, np.nan))
         self._totals = Totals(scenario.ues)
         self._sweeps: Counter[Sweep | None] = Counter()
@@ -58,11 +60,13 @@ class Observer:
             self._scheme[ue] = scheme
 
     def beam_applied(self, ue: int, beam: int) -> None:
+        self._count_service(ue)
         self._beam[ue] = beam
         self._hand_over_beams()
 
     def close(self) -> None:
         """Write what is left, at the end of the drop."""
+        self._count_service(self._ues)
         for occasion in list(self._cards):
             self._score(occasion)
         self._ledger.flush()
@@ -79,17 +83,25 @@ class Observer:
             power_mw = self._world.received_mw(slot, self._ues, range(scenario.gnb.set_a))
             self.truth_dbm, self._best_rx = self._filter.update(occasion, self._ues, wanted, power_mw)
             self._hand_over_beams()
+            self._count_service(self._ues)
             if occasion in self._scored:
-                self._cards[occasion] = Scorecard(self.truth_dbm, self._scores[occasion], self._scheme.copy())
+                self._card = self._cards[occasion] = Scorecard(
+                    self.truth_dbm, self._scores[occasion], self._scheme.copy()
+                )
                 env.process(self._follow(occasion, slot))
 
     def _follow(self, occasion: int, slot: int) -> Process:
-        halfway, signalling = self._scenario.period_slots // 2, self._scenario.signalling
-        yield Tick(self._env, slot + halfway, Phase.OBSERVE)
-        self._cards[occasion].serving_beam = self._beam.copy()
+        signalling = self._scenario.signalling
         slowest_answer = 2 * signalling.report_delay_slots + signalling.config_delay_slots
-        yield Tick(self._env, slot + max(halfway, slowest_answer), Phase.OBSERVE)
+        yield Tick(self._env, slot + max(self._scenario.period_slots, slowest_answer), Phase.OBSERVE)
         self._score(occasion)
+
+    def _count_service(self, ues: int | np.ndarray) -> None:
+        """Credit the beam in use with the slots since it was last counted."""
+        beam, now = self._beam[ues], self._env.now
+        if self._card is not None:
+            self._card.slots_served[ues, beam] += (now - self._counted[ues]) * (beam != NO_BEAM)
+        self._counted[ues] = now
 
     def _hand_over_beams(self) -> None:
         """Once, at the end of this slot. The Rx beam is the best for the Tx beam, as ideal signalling has it."""
@@ -106,7 +118,7 @@ class Observer:
     def _score(self, occasion: int) -> None:
         card, measured = self._cards.pop(occasion), self._ledger.measured[occasion]
         del self._ledger.measured[occasion], self._scores[occasion]
-        columns = card.columns(self._beam.copy() if card.serving_beam is None else card.serving_beam)
+        columns = card.columns()
         columns |= {"beams_measured": measured.sum(axis=1), "ssb_measured": measured[:, SSB]}
         self._totals.add(columns)
         self._tables.append(

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -25,15 +26,31 @@ ENTRY_POINT_GROUP = "nrsim.predictors"
 
 @dataclass(frozen=True)
 class Plugin:
-    """A predictor or a scheme, with where it came from and the hash of that file."""
+    """A predictor or a scheme, as an object or its class, with where it came from and the hash of that file."""
 
     name: str
-    instance: Any
+    given: Any
     source: str
-    sha256: str | None
+    sha256: str | None = None
 
     def describe(self) -> dict[str, str | None]:
         return {"name": self.name, "source": self.source, "sha256": self.sha256}
+
+    def make(self) -> Any:
+        with blaming(self.name):
+            instance = _fresh(self.given)
+            if not _has(instance, "measure", "choose") and not _has(instance, "spec", "predict"):
+                raise NrsimError("a predictor needs `spec` and `predict`, and a scheme needs `measure` and `choose`.")
+        return instance
+
+
+def _fresh(plugin: Any) -> Any:
+    if isinstance(plugin, type):
+        return plugin()
+    try:
+        return deepcopy(plugin)
+    except TypeError as error:
+        raise NrsimError(f"each drop needs its own copy, but: {error}. Pass its class instead of an object.") from None
 
 
 def load_predictor(source: str | os.PathLike[str], spec: PredictorSpec | None = None) -> Any:
@@ -41,20 +58,23 @@ def load_predictor(source: str | os.PathLike[str], spec: PredictorSpec | None = 
 
     `spec` describes an ONNX file that does not describe itself.
     """
-    return find_plugin(source, spec=spec).instance
+    return find_plugin(source, spec=spec).make()
 
 
 def find_plugin(source: Any, spec: PredictorSpec | None = None, set_b: Sequence[int] | None = None) -> Plugin:
     """As `load_predictor`, but `source` may also be an object or a class."""
+    if not isinstance(spec, PredictorSpec | None):
+        raise NrsimError(f"spec must be an nrsim.PredictorSpec, not {type(spec).__name__}.")
     if (spec is not None or set_b is not None) and not is_onnx(source):
         raise NrsimError(f"Only an .onnx file takes a Set B or a spec from outside, and '{source}' is none.")
     if not isinstance(source, str | os.PathLike):
-        kind = source if isinstance(source, type) else type(source)
-        return _checked(str(getattr(source, "name", kind.__name__)), source, f"{kind.__module__}.{kind.__qualname__}")
+        kind = _class_of(source)
+        name, place = str(getattr(source, "name", kind.__name__)), f"{kind.__module__}.{kind.__qualname__}"
+        return Plugin(name, source, place, getattr(source, "sha256", None))
     text = os.fspath(source)
     if is_onnx(text):
         model = OnnxPredictor(Path(text).expanduser(), spec, set_b)
-        return _checked(model.name, model, text)
+        return Plugin(model.name, model, text, model.sha256)
     file, _, name = text.rpartition(":")
     if file.endswith(".py"):
         return _from_python_file(Path(file).expanduser(), name)
@@ -62,12 +82,13 @@ def find_plugin(source: Any, spec: PredictorSpec | None = None, set_b: Sequence[
         raise NrsimError(f"Name the class in {text} as well: {text}:ClassName.")
     catalog = built_ins()
     if text in catalog:
-        return _checked(text, catalog[text].make(), "built-in")
+        built_in = catalog[text].make()
+        return Plugin(text, built_in, "built-in", getattr(built_in, "sha256", None))
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if text not in installed.names:
         raise NrsimError(f"There is no predictor named '{text}'. {suggest(text, [*catalog, *installed.names])}")
     with blaming(text):
-        return _checked(text, installed[text].load(), installed[text].value)
+        return Plugin(text, installed[text].load(), installed[text].value)
 
 
 def available_predictors() -> dict[str, str]:
@@ -93,30 +114,31 @@ def _as_data(key: str, name: str) -> str:
 def _from_python_file(path: Path, name: str) -> Plugin:
     if not path.is_file():
         raise NrsimError(f"{path}: there is no such file.")
+    if str(path.absolute().parent) not in sys.path:
+        sys.path.append(str(path.absolute().parent))  # for the modules beside it
     # The module is not importable afterwards, so its classes travel to workers whole.
     with blaming(str(path)):
         names = runpy.run_path(str(path), run_name=f"nrsim_plugin_{path.stem}")
     if name not in names:
         classes = [key for key, value in names.items() if isinstance(value, type)]
         raise NrsimError(f"{path} does not define '{name}'. {suggest(name, classes)}")
-    plugin = _checked(name, names[name], f"{path}:{name}")
-    return replace(plugin, sha256=sha256(path.read_bytes()).hexdigest())
-
-
-def _checked(name: str, plugin: Any, source: str) -> Plugin:
-    with blaming(name):
-        instance = plugin() if isinstance(plugin, type) else plugin
-        if not _has(instance, "measure", "choose") and not _has(instance, "spec", "predict"):
-            raise NrsimError("a predictor needs `spec` and `predict`, and a scheme needs `measure` and `choose`.")
-    return Plugin(name, instance, source, getattr(instance, "sha256", None))
+    return Plugin(name, names[name], f"{path}:{name}", sha256(path.read_bytes()).hexdigest())
 
 
 def _has(instance: Any, *names: str) -> bool:
     return all(hasattr(instance, name) for name in names)
 
 
+def _class_of(plugin: Any) -> type:
+    return plugin if isinstance(plugin, type) else type(plugin)
+
+
+def _kind(plugin: Plugin) -> tuple[type, str, str | None]:
+    return _class_of(plugin.given), plugin.name, plugin.sha256
+
+
 class Plugins:
-    """The plugins of a run, found and fitted to the scenario once. Each drop takes copies of its own."""
+    """The plugins of a run, found and checked against the scenario once. Each drop makes its own from them."""
 
     def __init__(self, scenario: Scenario, predictor: Any, controller: Any, set_b: Sequence[int] | None = None) -> None:
         if predictor is None:
@@ -124,37 +146,44 @@ class Plugins:
         self.predictor = find_plugin(predictor, set_b=set_b)
         fallback = find_plugin(_as_data("monitoring.fallback", scenario.monitoring.fallback))
         self.fallback: Plugin | None = None
-        is_fallback = (type(self.predictor.instance), self.predictor.name, self.predictor.sha256) == (
-            type(fallback.instance), fallback.name, fallback.sha256,
-        )  # fmt: skip
-        if scenario.monitoring.enabled and not is_fallback:
+        if scenario.monitoring.enabled and _kind(fallback) != _kind(self.predictor):
             clash = fallback.name == self.predictor.name
             self.fallback = replace(fallback, name=f"{fallback.name} (fallback)") if clash else fallback
-        if controller is not None and self.fallback is None:
-            raise NrsimError("A controller needs monitoring.enabled, and a predictor other than monitoring.fallback.")
-        with blaming("The controller"):
-            self._controller = controller() if isinstance(controller, type) else controller or FallbackController()
-            if not _has(self._controller, "decide"):
-                raise NrsimError("it needs a method `decide`.")
-        self._schemes: dict[str, Scheme] = {}
-        self.notes: list[str] = []
-        for plugin in filter(None, (self.predictor, self.fallback)):
-            self._schemes[plugin.name] = plugin.instance
-            if not _has(plugin.instance, "measure", "choose"):
-                with blaming(plugin.name):
-                    self._schemes[plugin.name] = scheme = Predicted(plugin.instance, scenario)
-                self.notes += [f"{plugin.name} was {note}" for note in scheme.notes]
+        if controller is not None and not scenario.monitoring.enabled:
+            raise NrsimError("A controller needs monitoring.enabled.")
+        self._scenario, self._controller = scenario, controller or FallbackController
+        schemes, _ = self.make()
+        self.notes = [
+            f"{name} was {note}"
+            for name, scheme in schemes.items()
+            if isinstance(scheme, Predicted)
+            for note in scheme.notes
+        ]
+        if scenario.inference.side == "ue" and not isinstance(schemes[self.predictor.name], Predicted):
+            self.notes.append(
+                f"{self.predictor.name} is a scheme, so it chose its own side, whatever inference.side is"
+            )
 
-    def copies(self) -> tuple[dict[str, Scheme], Controller]:
-        with blaming(f"Copying {self.predictor.name} and the controller for a drop"):
-            return deepcopy((self._schemes, self._controller))
+    def make(self) -> tuple[dict[str, Scheme], Controller]:
+        schemes = {}
+        for plugin in filter(None, (self.predictor, self.fallback)):
+            instance = plugin.make()
+            with blaming(plugin.name):
+                schemes[plugin.name] = (
+                    instance if _has(instance, "measure", "choose") else Predicted(instance, self._scenario)
+                )
+        with blaming("The controller"):
+            controller = _fresh(self._controller)
+            if not _has(controller, "decide"):
+                raise NrsimError("it needs a method `decide`.")
+        return schemes, controller
 
     def describe(self, script: Any) -> dict[str, Any]:
         """For the manifest."""
         return {
             "predictor": self.predictor.describe(),
             "fallback": self.fallback and self.fallback.describe(),
-            "controller": self.fallback and type(self._controller).__qualname__,
+            "controller": self.fallback and _class_of(self._controller).__qualname__,
             "script": None if script is None else script_name(script),
             "notes": self.notes,
         }

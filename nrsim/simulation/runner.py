@@ -83,7 +83,7 @@ def each_drop(
             yield item
     except PicklingError as error:
         raise NrsimError(
-            "A plugin or script holds something that cannot be sent to a worker. Use one worker."
+            "A plugin or script holds something that cannot be sent to a worker. Pass its class, or use one worker."
         ) from error
     except BrokenExecutor as error:
         raise NrsimError("A worker died: it ran out of memory, or a plugin crashed it. Try one worker.") from error

@@ -12,16 +12,18 @@ class Scorecard:
 
     def __init__(self, truth_dbm: np.ndarray, scores: np.ndarray, schemes: list[str]) -> None:
         self.truth_dbm, self.scores, self.schemes = truth_dbm, scores, schemes
-        self.serving_beam: np.ndarray | None = None
+        self.slots_served = np.zeros(truth_dbm.shape)  # by each beam, until the next occasion
 
-    def columns(self, serving_beam: np.ndarray) -> dict[str, np.ndarray]:
-        """The columns of the `beams` table that need the genie. A beam of -1 is none, and is masked."""
+    def columns(self) -> dict[str, np.ndarray]:
+        """The columns of the `beams` table that need the genie. Those with no value are masked or NaN."""
         truth, scores = self.truth_dbm, self.scores
         ues, beams = np.arange(len(truth)), np.arange(truth.shape[1])
         genie, predicted, unscored = truth.argmax(axis=1), scores.argmax(axis=1), np.isnan(scores[:, 0])
         best_dbm, genie_score = truth[ues, genie].astype(float), scores[ues, genie, None]
         # Of equal scores the lowest index wins, as it does when the beam is picked.
         ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
+        gap_db, served = best_dbm[:, None] - truth, self.slots_served.sum(axis=1)
+        served[served == 0] = np.nan
         return {
             "genie_beam": genie,
             "genie_rsrp_dbm": best_dbm,
@@ -29,9 +31,10 @@ class Scorecard:
             "genie_rank": np.ma.array(
                 np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1)), mask=unscored
             ),
-            "gap_db": np.where(unscored, np.nan, best_dbm - truth[ues, predicted]),
-            "serving_beam": np.ma.array(serving_beam, mask=serving_beam < 0),
-            "served_gap_db": np.where(serving_beam < 0, np.nan, best_dbm - truth[ues, serving_beam]),
+            "gap_db": np.where(unscored, np.nan, gap_db[ues, predicted]),
+            "serving_beam": np.ma.array(self.slots_served.argmax(axis=1), mask=np.isnan(served)),
+            "served_gap_db": (self.slots_served * gap_db).sum(axis=1) / served,
+            "served_within_1db": (self.slots_served * (gap_db < MARGIN_DB)).sum(axis=1) / served,
         }
 
 
@@ -46,8 +49,9 @@ class Totals:
         for prefix in ("", "served_"):
             gap_db = columns[f"{prefix}gap_db"]
             sums[f"{prefix}samples"] += ~np.isnan(gap_db)
-            sums[f"{prefix}within_1db"] += gap_db < MARGIN_DB
             sums[f"{prefix}gap_db"] += np.fmax(gap_db, 0)
+        sums["within_1db"] += columns["gap_db"] < MARGIN_DB
+        sums["served_within_1db"] += np.fmax(columns["served_within_1db"], 0)
         sums["top1"] += rank == 1
         sums["top4"] += rank <= 4
         sums["occasions"] += 1

@@ -1,6 +1,6 @@
 """The calibration of TR 38.901 7.8.1 and 7.8.2, through the paths and kernels that simulations use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -24,16 +24,24 @@ from nrsim.streams import Streams
 PERCENTILES = range(5, 100, 5)
 Curves = dict[str, dict[int, float]]
 
+_SETTABLE = (
+    "network.", "channel.", "gnb.height_m", "ue.height_m", "ue.indoor_share", "ue.high_loss_share", "ue.in_car",
+    "ue.positions_m",
+)  # fmt: skip
 _NOISE_FIGURE_DB = 9
 _FREQUENCIES = 8  # every PRB has the same distribution, so a few across the band stand for all
 _UE = Codebook(PlanarArray(1, 1, ISOTROPIC_ELEMENT, (0, 90)), np.ones((1, 1), complex))
 
 
-def calibration_scenario(model: str, carrier_ghz: float) -> Scenario:
+def calibration_scenario(model: str, carrier_ghz: float, settings: Mapping[str, object] | None = None) -> Scenario:
     """The network of Table 7.8-1, which uses none of the additions of 7.6."""
     changes: dict[str, object] = {"channel.model": model, "carrier.frequency_ghz": carrier_ghz, "ue.speed_kmph": 0}
     changes |= {"link.enabled": False, "channel.oxygen_absorption": False, "channel.consistent_buildings": False}
-    return Scenario().override(changes | ({} if model == "InH" else {"network.sites": 19, "ue.indoor_share": 0.8}))
+    changes |= {} if model == "InH" else {"network.sites": 19, "ue.indoor_share": 0.8}
+    scenario = Scenario().override(changes | dict(settings or {}))
+    for key in (key for key in settings or {} if not key.startswith(_SETTABLE)):
+        raise NrsimError(f"{key} plays no part in a calibration, whose antennas and powers TR 38.901 fixes.")
+    return scenario
 
 
 def calibrate(

@@ -20,13 +20,17 @@ MAX_RUNS = 10_000
 
 def compare(
     scenario: ScenarioLike, predictors: Sequence[Any], *, vary: Mapping[str, Iterable[Any]] | None = None,
-    script: Script | None = None, drops: int = 1, seed: int = 0, workers: int = 1,
+    script: Script | None = None, controller: Any = None,
+    drops: int = 1, seed: int = 0, workers: int = 1,
     out: str | os.PathLike[str] | None = None, progress: Progress | None = None, set_b: Sequence[int] | None = None,
 ) -> list[Result]:  # fmt: skip
     """A result for each combination of the `vary` values and each predictor. The other arguments are `run`'s.
 
     Each summary gains `settings`, its point of the grid. `out` gets a folder for each result, and `summary.json`.
     """
+    for key, values in (vary or {}).items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise NrsimError(f"vary needs a list of values for {key}, not {values!r}.")
     scenario, grid = Scenario.load(scenario), {key: list(values) for key, values in (vary or {}).items()}
     if isinstance(predictors, str) or not 1 <= runs(predictors, grid) <= MAX_RUNS:
         raise NrsimError(f"A comparison needs a list of predictors, and from 1 to {MAX_RUNS:,} runs in all.")
@@ -39,7 +43,7 @@ def compare(
         checked_run(point, drops, seed, workers, out)
         for predictor in predictors:
             takes_set_b = is_onnx(predictor) or not any(map(is_onnx, predictors))
-            cases.append((point, Plugins(point, predictor, None, set_b if takes_set_b else None)))
+            cases.append((point, Plugins(point, predictor, controller, set_b if takes_set_b else None)))
 
     results = []
     with claimed(out) as folder:

@@ -51,6 +51,8 @@ def _curves(text: str, wanted: tuple[str, str, float, int | None]) -> Curves:
         if len(cells) <= max(map(names.index, COLUMNS)) or any(cells[len(names) :]):
             raise NrsimError(f"line {line} has {len(cells)} fields, and the header has {len(names)}.")
         phase, model, carrier, config, metric, percentile, value = (cells[names.index(name)] for name in COLUMNS)
+        if phase.lower() not in ("large_scale", "full") or not metric:
+            raise NrsimError(f"line {line} needs a metric, and large_scale or full as its phase, not '{phase}'.")
         key = (
             phase.lower(),
             model.lower(),
