@@ -20,12 +20,8 @@ from nrsim.channel.network import NetworkChannel
 from nrsim.streams import Streams
 
 ALL_FADE = {"link.fading_interferers": 18, "link.fading_share": 0}
-WITHOUT = {
-    "Averaging weak interferers": ALL_FADE,
-    "Other sites every 10 m, not 1 m": {"channel.interference_update_m": 1},
-    "Geometry every 1 m, not 0.25 m": {"channel.update_distance_m": 0.25},
-    "All three": ALL_FADE | {"channel.interference_update_m": 1, "channel.update_distance_m": 0.25},
-}
+FINER = {"channel.update_distance_m": 0.25, "channel.update_period_s": 0.15, "channel.interference_update_s": 0.15}
+WITHOUT = {"Averaging weak interferers": ALL_FADE, "That and the update grids": ALL_FADE | FINER}
 PERCENTILES = (5, 50, 95)
 
 

@@ -10,12 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nrsim
-from nrsim.nr.bits import rsrp_report_bits
-from nrsim.ran.measurement import L1Filter
-
-
-def test_report_sizes_follow_ts_38_212():
-    assert (rsrp_report_bits(4, 64), rsrp_report_bits(8, 16), rsrp_report_bits(16, 16)) == (43, 67, 71)
+from nrsim.ran.l1_filter import L1Filter
 
 
 def test_exhaustive_is_the_genie(small):
@@ -48,9 +43,9 @@ def test_the_policy_does_not_change_the_channel(small):
 def test_a_beam_is_used_after_the_report_and_tci_delays(small):
     sim = nrsim.Simulation(small.override({"signalling.report_delay_slots": 5, "signalling.tci_delay_slots": 7}))
     sim.step(12 / 8000)
-    assert (sim.ues[0].serving_beam, 0 in sim.gnbs[sim.ues[0].cell].indicated) == (None, True)
+    assert sim.ues[0].serving_beam is None
     sim.step(1 / 8000)
-    assert sim.ues[0].serving_beam == sim.gnbs[sim.ues[0].cell].indicated[0]
+    assert sim.ues[0].serving_beam == sim.gnbs[sim.ues[0].cell].beams[0] == sim.true_rsrp_dbm[0].argmax()
 
 
 def test_a_delay_of_two_periods_serves_the_prediction_of_two_occasions_before(small):
@@ -79,7 +74,7 @@ def test_a_late_second_round_does_not_undo_a_newer_choice(small):
             again = np.tile(np.arange(64) == 63, (len(seen.ue), 1)) & (seen.time_s == 0.1)
             return nrsim.Choice(np.tile(np.eye(64)[0], (len(seen.ue), 1)), again)
 
-    slow = small.override({"signalling.report_delay_slots": 100, "signalling.config_delay_slots": 80})
+    slow = small.override({"signalling.report_delay_slots": 100, "signalling.request_delay_slots": 80})
     result = nrsim.run(slow, OnceInDoubt())
     assert "second_round_report" in set(result.messages.kind)
     assert "tci_indication" not in set(result.messages.kind)
@@ -132,7 +127,7 @@ def test_a_predictor_is_shown_its_history_in_its_own_order_of_beams(small):
 @given(st.integers(1, 4), st.integers(0, 2**32))
 def test_the_l1_filter_averages_recent_samples_then_takes_the_best_rx_beam(window, seed):
     scenario = nrsim.Scenario().override({"network.sites": 1, "measurement.filter_samples": window})
-    rng, l1_filter = np.random.default_rng(seed), L1Filter(scenario, 5)
+    rng, l1_filter = np.random.default_rng(seed), L1Filter(scenario, 5, 8)
     power, wanted = rng.random((8, 2, 8, 5), np.float32), rng.random((8, 2, 5)) < 0.6
     for now in range(8):
         rsrp_dbm, _ = l1_filter.update(now, np.array([3, 1]), wanted[now], power[now])

@@ -98,7 +98,7 @@ def test_csi_equals_a_plain_calculation_over_the_whole_network(share):
         "link.fading_share": share,
         "link.max_rank": 1,
     }
-    scenario, rng = nrsim.Scenario().override(changes), np.random.default_rng(0)
+    scenario, rng = nrsim.Scenario.load("paper-sbp").override(changes), np.random.default_rng(0)
     world = World(scenario, Streams(0, 0))
     cells, first = np.unique(world.channel.serving_cell, return_index=True)
     tx_beam, rx_beam = np.full(21, -1), rng.integers(0, 8, 21)
@@ -169,7 +169,7 @@ def test_the_interference_and_update_shortcuts_change_little():
     exact = {
         "link.fading_interferers": 18,
         "link.fading_share": 0,
-        "channel.interference_update_m": 1,
+        "channel.interference_update_s": 0.12,
         "channel.update_distance_m": 0.5,
     }
     quick, slow = (

@@ -50,7 +50,7 @@ def test_the_summary_can_be_recomputed_from_the_tables(result):
 
 
 def test_rank_and_gap_by_hand():
-    card = Scorecard(np.array([[-80, -70, -75.0]] * 4), np.full((4, 3), np.nan), ["s"] * 4)
+    card = Scorecard(np.array([[-80, -70, -75.0]] * 4), np.full((4, 3), np.nan), ["s"] * 4, np.zeros(4))
     card.scores[:3] = [[3, 2, 1], [0, 0, 0], [1, -np.inf, -np.inf]]
     card.slots_served[:3] = [[0, 8, 0], [0, 2, 6], [8, 0, 0]]
     columns = card.columns()

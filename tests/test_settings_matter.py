@@ -11,9 +11,11 @@ from nrsim.scenario.scenario import setting_fields
 BASE = {
     "network.sites": 1, "network.ues_per_sector": 3, "warmup_s": 0, "duration_s": 0.2, "ue.speed_kmph": 60,
     "predictor": "bl_8_64", "monitoring.period_ms": 100, "monitoring.misses_to_fall_back": 2,
-    "monitoring.hits_to_return": 1, "monitoring.margin_db": 2,
+    "monitoring.hits_to_return": 1, "monitoring.margin_db": 4,
 }  # fmt: skip
 GRID, INDOORS = {"network.sites": 7, "network.ues_per_sector": 1}, {"ue.indoor_share": 0.8}
+WEAK = {"gnb.tx_power_dbm": 10}
+EAGER = GRID | {"handover.hysteresis_db": 0, "handover.time_to_trigger_ms": 0}
 # Another value for each setting, and what else must hold for it to apply.
 CHANGES = {
     "duration_s": 0.1,
@@ -42,7 +44,8 @@ CHANGES = {
     "channel.self_blocking": "landscape",
     "channel.update_distance_m": 0.5,
     "channel.update_angle_deg": (2, {"ue.rotation_rpm": 20}),
-    "channel.interference_update_m": (1, GRID),
+    "channel.update_period_s": 0.02,
+    "channel.interference_update_s": (0.06, GRID),
     "gnb.rows": 2,
     "gnb.columns": 5,
     "gnb.height_m": 30,
@@ -94,8 +97,49 @@ CHANGES = {
     "link.fading_interferers": (0, GRID),
     "link.fading_share": 1,
     "output.full_beams": True,
+    "gnb.noise_figure_db": 40,
+    "ue.tx_power_dbm": -20,
+    "measurement.rx_beam": "best",
+    "measurement.error_db": 0,
+    "measurement.thermal_noise": False,
+    "inference.report_rsrp": (True, {"inference.side": "ue"}),
+    "inference.second_round_beams": 2,
+    "inference.latency_ms": 2,
+    "signalling.profile": "ideal",
+    "signalling.quantised": False,
+    "signalling.rsrp_step_db": 4,
+    "signalling.differential_step_db": 1,
+    "signalling.max_report_beams": 2,
+    "signalling.legacy_report_beams": 2,
+    "signalling.request_delay_slots": 9,
+    "signalling.tci": "ideal",
+    "signalling.active_tci_states": 2,
+    "signalling.beam_application_slots": 9,
+    "signalling.known_by_parent": (False, {"predictor": "sbp2_16_64"}),
+    "signalling.ssb_period_ms": 40,
+    "signalling.ssb_report_ms": 20,
+    "signalling.p3_period_ms": 40,
+    "signalling.collection_period_ms": 40,
+    "signalling.loss_rate": 0.3,
+    "signalling.loss_by_snr": (False, WEAK),
+    "recovery.enabled": (False, WEAK),
+    "recovery.threshold_db": 30,
+    "recovery.indications": (1, WEAK),
+    "recovery.timer_bursts": (1, WEAK),
+    "recovery.candidate_db": (-30, WEAK),
+    "recovery.give_up_ms": (20, WEAK),
+    "handover.enabled": False,
+    "handover.neighbours": 1,
+    "handover.period_ms": 20,
+    "handover.hysteresis_db": (30, EAGER),
+    "handover.time_to_trigger_ms": (320, EAGER),
+    "handover.interruption_ms": (60, EAGER),
+    "link.tdd_pattern": "DSU",
+    "link.count_rs": False,
+    "traffic.model": "ftp3",
+    "traffic.file_mb": (0.1, {"traffic.model": "ftp3"}),
+    "traffic.files_per_s": (9, {"traffic.model": "ftp3"}),
 }
-ONE_VALUE_ONLY = {"signalling.profile"}
 
 
 @cache
@@ -104,7 +148,7 @@ def tables_of(scenario):
     return [getattr(result, table) for table in TABLES]
 
 
-@pytest.mark.parametrize("key", sorted(dict(setting_fields()).keys() - ONE_VALUE_ONLY))
+@pytest.mark.parametrize("key", sorted(dict(setting_fields()).keys()))
 def test_each_setting_changes_some_output(key):
     value, context = CHANGES[key] if isinstance(CHANGES[key], tuple) else (CHANGES[key], {})
     before = nrsim.Scenario().override(BASE | context)

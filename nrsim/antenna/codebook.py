@@ -1,7 +1,8 @@
 """The beams of a gNB and of a UE."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from math import ceil
 
 import numpy as np
 
@@ -56,3 +57,18 @@ def ue_codebook(ue: UeSettings) -> Codebook:
     """The beams of one UE panel."""
     array = PlanarArray(1, ue.columns, UE_ELEMENT, slants_deg=(0, 90))
     return Codebook(array, array.steer(np.array(90.0), np.array(ue.beam_azimuths_deg)))
+
+
+@cache
+def parent_ssb(gnb: GnbSettings) -> np.ndarray:
+    """[Set A]: the SSB beam that each narrow beam is part of."""
+    row, column = np.divmod(np.arange(gnb.set_a), gnb.beam_azimuths)
+    return row // gnb.ssb_rows * ceil(gnb.beam_azimuths / gnb.ssb_azimuths) + column // gnb.ssb_azimuths
+
+
+@cache
+def central_beams(gnb: GnbSettings) -> list[int]:
+    """For each SSB beam, the narrow beam of its first row that is nearest its middle."""
+    children = (np.flatnonzero(parent_ssb(gnb) == ssb) for ssb in range(gnb.ssb_beams))
+    first_rows = (beams[beams // gnb.beam_azimuths == beams[0] // gnb.beam_azimuths] for beams in children)
+    return [int(beams[len(beams) // 2]) for beams in first_rows]

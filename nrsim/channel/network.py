@@ -1,6 +1,6 @@
 """The channel of a whole drop: which links matter, and their state at any time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,12 @@ def far_links(scenario: Scenario) -> int:
     return min(scenario.link.fading_interferers, others) if scenario.link.enabled else 0
 
 
+def _nearest(slot: int, step: int) -> tuple[int, int]:
+    """The multiple of `step` nearest to a slot, and the first slot that is nearer the next."""
+    node_slot = (slot + step // 2) // step * step
+    return node_slot, node_slot + step - step // 2
+
+
 class NetworkChannel:
     """Tx beams count through Set A and then the SSB beams; Rx beams count through both panels.
 
@@ -55,15 +61,19 @@ class NetworkChannel:
         shape = (scenario.ues, scenario.cells, scenario.ue.rx_beams, scenario.gnb.resources)
         self._mean_gain, self._mean_slot = np.empty(shape, np.float32), 0
         self._stale = np.ones((scenario.ues, len(layout.site_xy_m)), bool)
+        self._ssb_gain = np.empty(shape[:2], np.float32)
         self._average()
-        self.serving_cell = self._mean_gain[..., scenario.gnb.set_a :].max(axis=(2, 3)).argmax(axis=1)
+        self.serving_cell = self._ssb_gain.argmax(axis=1)
         self.serving_site = layout.cell_site[self.serving_cell]
         self._near = ServingSite(
             scenario, layout, source, source.mobility, self._antennas, self.serving_cell, scenario.link.enabled
         )
         self._far = LinkSet(scenario, source, np.full((scenario.ues, far_links(scenario)), -1))
         self._far_stale = np.ones(self._far.cells.shape, bool)
-        self._changed = False
+        self._changed = np.zeros(scenario.ues, bool)
+        self.at_the_drop = self._describe_ues()
+        self._levels, self._levels_slot = np.zeros((scenario.ues, scenario.cells), np.float32), -1
+        self._levels_stale = np.ones(scenario.ues, bool)
 
     def gains(self, ues: np.ndarray, slots: Sequence[float], beams: range) -> np.ndarray:
         """[time, ue, Rx beam, Tx beam] of the serving links, from one Tx polarisation, as the mean of the two at Rx.
@@ -73,36 +83,63 @@ class NetworkChannel:
         return self._serving().gains(ues, np.array(slots, float), beams)
 
     def downlink(self, slot: int) -> Downlink:
-        """The serving site at the nearer node; the other sites on a slower grid."""
-        near, step, settings = self._serving(), self._near.step or _FOR_EVER, self._scenario.channel
-        slow_step = min(step * max(1, round(settings.interference_update_m / settings.update_distance_m)), _FOR_EVER)
-        start, half = slot - slot % step, (step + 1) // 2
-        later = slot >= start + half
-        near.seek(slot)
-        node = near.node(int(later))
-        if self._mean_slot != slot - slot % slow_step:
-            self._mean_slot = slot - slot % slow_step
-            self._stale[:], self._far.cells[:] = True, -1
-        self._average()
+        """The serving site at its nearer node, and the other sites at the nearer node of a slower grid."""
+        near, step = self._serving(), self._near.step or _FOR_EVER
+        start, (node_slot, end_slot) = near.seek(slot), _nearest(slot, step)
+        node = near.node(int(node_slot != start))
+        end_slot = min(end_slot, start + step, self._follow_slow_grid(slot))
         self._follow_interferers()
         self._mean_gain[self._ues[:, None], near.cells] = node.mean_gain
         return Downlink(
             FadingLinks(node.links.space, near.cells, start),
             FadingLinks(self._far.space, self._far.cells, self._mean_slot),
             self._mean_gain,
-            start + (step if later else half),
+            end_slot,
         )
+
+    def cell_levels(self, slot: int) -> np.ndarray:
+        """[ue, cell]: the best SSB pair's gain, averaged over fading, at the nearer node.
+
+        It is 0 but for the serving cell and its `handover.neighbours` strongest others, of the sites that held the
+        strongest on the slower grid.
+        """
+        scenario, step = self._scenario, self._near.step or _FOR_EVER
+        node_slot, count = _nearest(slot, step)[0], scenario.handover.neighbours
+        self._levels_stale |= node_slot != self._levels_slot
+        self._levels_slot, stale = node_slot, np.flatnonzero(self._levels_stale)
+        if len(stale):
+            self._follow_slow_grid(slot)
+            rows, levels = np.arange(len(stale))[:, None], np.zeros((len(stale), scenario.cells), np.float32)
+            wanted = np.zeros((len(stale), len(self.layout.site_xy_m)), bool)
+            wanted[rows, self.layout.cell_site[self._strongest(self._ssb_gain[stale], stale, count)]] = True
+            for site, column in enumerate(wanted.T):
+                for part in chunks(np.flatnonzero(column)):
+                    for cell, gains in self._mean_gains(stale[part], site, node_slot):
+                        levels[part, cell] = gains[..., scenario.gnb.set_a :].max(axis=(1, 2))
+            kept = self._strongest(levels, stale, count)
+            self._levels[stale] = 0
+            self._levels[stale[:, None], kept] = levels[rows, kept]
+            self._levels_stale[:] = False
+        return self._levels
+
+    def set_serving_cell(self, slot: int, ue: int, cell: int) -> None:
+        self.serving_cell[ue], self.serving_site[ue] = cell, self.layout.cell_site[cell]
+        self._near.seek(slot)
+        self._near.move(ue, cell)
+        self._far.cells[ue], self._levels_stale[ue] = -1, True
 
     def set_antenna(self, cell: int, gnb: GnbSettings) -> None:
         """Give a cell another array, with as many beams. The paths stay as they are."""
         self._antennas.set_gnb(cell, gnb)
-        self._stale[:, self.layout.cell_site[cell]] = self._changed = True
+        self._stale[:, self.layout.cell_site[cell]] = self._levels_stale[:] = True
+        self._changed |= (self._near.cells == cell).any(axis=1)
         self._far_stale |= self._far.cells == cell
 
     def set_screen(self, screen: Screen, present: bool) -> None:
         screens = self.source.blockage.screens
         (screens.append if present else screens.remove)(screen)
-        self._stale[screen.ue] = self._far_stale[screen.ue] = self._changed = True
+        self._stale[screen.ue] = self._far_stale[screen.ue] = True
+        self._changed[screen.ue] = self._levels_stale[screen.ue] = True
 
     def strongest_arrival_deg(self, ue: int, time_s: float) -> float:
         """The azimuth from which most of the serving site's power reaches a UE, within 30°."""
@@ -111,33 +148,58 @@ class NetworkChannel:
         power = paths.power()[0] * near[(near * paths.power()).sum(axis=1).argmax()]
         return float(np.angle((power * np.exp(1j * np.radians(paths.aoa_deg[0]))).sum(), deg=True))
 
-    def describe_ues(self) -> dict[str, np.ndarray]:
+    def _describe_ues(self) -> dict[str, np.ndarray]:
         """Each UE and its serving link, at the drop."""
         links, ues = self.source.geometry(self._ues, self.serving_site, 0), self.source.terminals
         x_m, y_m = np.ascontiguousarray(ues.xy_m.T)
-        where = {"x_m": x_m, "y_m": y_m, "height_m": ues.height_m, "indoor": ues.indoor}
+        where = {
+            "cell": self.serving_cell.copy(),
+            "x_m": x_m,
+            "y_m": y_m,
+            "height_m": ues.height_m,
+            "indoor": ues.indoor,
+        }
         return where | {"distance_m": links.d2d_m, "los": self.source.sight(links) > 0.5}
 
     def _serving(self) -> ServingSite:
-        if self._changed:
-            self._near.refresh()
-            self._changed = False
+        if self._changed.any():
+            self._near.refresh(np.flatnonzero(self._changed))
+            self._changed[:] = False
         return self._near
 
+    def _follow_slow_grid(self, slot: int) -> int:
+        """Returns the slot at which it next moves."""
+        step, wanted = self._near.step, self._scenario.carrier.slots(self._scenario.channel.interference_update_s)
+        node_slot, end_slot = _nearest(slot, step * max(1, round(wanted / step)) if step else _FOR_EVER)
+        if self._mean_slot != node_slot:
+            self._mean_slot = node_slot
+            self._stale[:], self._far.cells[:] = True, -1
+        self._average()
+        return end_slot
+
     def _average(self) -> None:
-        time_s = self._mean_slot / self._scenario.carrier.slots_per_s
         for site, stale in enumerate(self._stale.T):
             for ues in chunks(np.flatnonzero(stale)):
-                paths = self.source.paths(ues, np.full(len(ues), site), time_s)
-                projection = self._antennas.project(paths, ues, time_s)
-                for cell in np.flatnonzero(self.layout.cell_site == site):
-                    self._mean_gain[ues, cell] = projection.mean_gains(projection.sender(*self._antennas.gnbs[cell]))
+                for cell, gains in self._mean_gains(ues, site, self._mean_slot):
+                    self._mean_gain[ues, cell] = gains
+                    self._ssb_gain[ues, cell] = gains[..., self._scenario.gnb.set_a :].max(axis=(1, 2))
         self._stale[:] = False
+
+    def _mean_gains(self, ues: np.ndarray, site: int, slot: int) -> Iterator[tuple[int, np.ndarray]]:
+        time_s = slot / self._scenario.carrier.slots_per_s
+        projection = self._antennas.project(self.source.paths(ues, np.full(len(ues), site), time_s), ues, time_s)
+        for cell in np.flatnonzero(self.layout.cell_site == site).tolist():
+            yield cell, projection.mean_gains(projection.sender(*self._antennas.gnbs[cell]))
+
+    def _strongest(self, gain: np.ndarray, ues: np.ndarray, others: int) -> np.ndarray:
+        """[ue, cell]: the serving cell, and the strongest others by `gain` [ue, cell]."""
+        serving = np.arange(gain.shape[1]) == self.serving_cell[ues, None]
+        return np.argsort(-np.where(serving, np.inf, gain), axis=1, kind="stable")[:, : 1 + others]
 
     def _follow_interferers(self) -> None:
         far, carrier = self._far, self._scenario.carrier
-        if (far.cells < 0).any():
-            far.cells[:], self._far_stale[:] = self._strongest_other_cells(), True
+        if len(unset := np.flatnonzero((far.cells < 0).any(axis=1))):
+            far.cells[unset], self._far_stale[unset] = self._strongest_other_cells(unset), True
         if not self._far_stale.any():
             return
         time_s, mobility = self._mean_slot / carrier.slots_per_s, self.source.mobility
@@ -154,10 +216,10 @@ class NetworkChannel:
                 far.put(rows, space._replace(doppler_hz=shifts, phase_cycles=shifts.astype(float) * time_s % 1))
         self._far_stale[:] = False
 
-    def _strongest_other_cells(self) -> np.ndarray:
+    def _strongest_other_cells(self, ues: np.ndarray) -> np.ndarray:
         """By their mean over Set A, on the Rx beams that the UE is likely to use."""
-        set_a = self._mean_gain[..., : self._scenario.gnb.set_a]
-        use = np.square(set_a[self._ues, self.serving_cell].max(axis=-1).astype(float))
+        set_a = self._mean_gain[ues, ..., : self._scenario.gnb.set_a]
+        use = np.square(set_a[np.arange(len(ues)), self.serving_cell[ues]].max(axis=-1).astype(float))
         harm = (set_a.mean(axis=-1) * use[:, None]).sum(axis=-1)
-        harm[self.layout.cell_site == self.serving_site[:, None]] = -1
+        harm[self.layout.cell_site == self.serving_site[ues, None]] = -1
         return np.argsort(-harm, axis=1, kind="stable")[:, : self._far.cells.shape[1]]

@@ -48,7 +48,13 @@ class Paths(NamedTuple):
         return paths
 
     def of_links(self, links: np.ndarray) -> "Paths":
-        return Paths(*(array[links] for array in self))
+        """Those links, without the places at the end that none of them uses."""
+        width = padded_count(int(np.flatnonzero(self.identity[links].any(axis=0)).max(initial=0)) + 1)
+        return Paths(*(np.ascontiguousarray(array[links, :width]) for array in self))
+
+    def put(self, links: np.ndarray, other: "Paths") -> None:
+        for whole, array in zip(self, other, strict=True):
+            whole[links, : array.shape[1]], whole[links, array.shape[1] :] = array, 0
 
     def power(self) -> np.ndarray:
         """[link, path]: power gain, as the mean over the four pairs of polarisations."""
@@ -63,4 +69,5 @@ class PathSource(Protocol):
     max_taps: int
     identities: int
 
-    def paths(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> Paths: ...
+    def paths(self, ues: np.ndarray, sites: np.ndarray, time_s: float, xy_m: np.ndarray | None = None) -> Paths:
+        """The links from `sites` to `ues`, with the UEs where they are at that time, or else at `xy_m`."""

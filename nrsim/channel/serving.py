@@ -4,7 +4,6 @@ Geometry is worked out at nodes on a fixed grid of time. Between two nodes, each
 the phase that it has gathered since time 0, and the channel fades from one node's paths to the next's.
 """
 
-from dataclasses import dataclass
 from math import floor, inf
 
 import numpy as np
@@ -17,8 +16,6 @@ from nrsim.channel.mobility import Mobility
 from nrsim.channel.paths import Paths, PathSource
 from nrsim.scenario.scenario import Scenario
 
-_LONGEST_STEP_S = 60
-
 
 def update_slots(scenario: Scenario) -> int | None:
     """Slots between nodes, or None if nothing moves."""
@@ -27,27 +24,25 @@ def update_slots(scenario: Scenario) -> int | None:
     rate = max(speed_mps / channel.update_distance_m, 6 * abs(ue.rotation_rpm) / channel.update_angle_deg)
     if rate == 0:
         return None
-    return max(1, floor(scenario.carrier.slots_per_s / max(rate, 1 / _LONGEST_STEP_S) + 1e-6))
+    return max(1, floor(scenario.carrier.slots_per_s / max(rate, 1 / channel.update_period_s) + 1e-6))
 
 
-@dataclass(eq=False)
 class Node:
-    """One node's paths [ue, path], in beam space once they are needed. `gain` [ue] is the sum of their powers."""
+    """One node's paths [ue, path], and the same in beam space, except for the UEs that are `stale`.
 
-    time_s: float
-    paths: Paths
-    gain: np.ndarray
-    links: LinkSet
-    mean_gain: np.ndarray | None = None  # [ue, link, Rx beam, Tx beam], once `links` holds these paths
+    Attributes:
+        gain: [ue], the sum of the paths' powers.
+        mean_gain: [ue, link, Rx beam, Tx beam].
+    """
+
+    def __init__(self, scenario: Scenario, source: PathSource, cells: np.ndarray) -> None:
+        self.time_s, self.paths, self.gain = 0.0, Paths.zeros(len(cells), source.max_paths), np.zeros(len(cells))
+        self.links, self.stale = LinkSet(scenario, source, cells), np.ones(len(cells), bool)
+        self.mean_gain = np.zeros((*cells.shape, scenario.ue.rx_beams, scenario.gnb.resources), np.float32)
 
 
 class ServingSite:
     """With `sectors`, the site's other sectors are links too: their interference comes through the very same paths."""
-
-    _index: int  # of the earlier node
-    _nodes: list[Node]
-    _cycles: np.ndarray  # [ue, identity]: each path's phase at the earlier node
-    _doppler_hz: np.ndarray  # [ue, identity]
 
     def __init__(
         self, scenario: Scenario, layout: Layout, source: PathSource, mobility: Mobility, antennas: Antennas,
@@ -55,12 +50,14 @@ class ServingSite:
     ) -> None:  # fmt: skip
         self._scenario, self._source, self._mobility, self._antennas = scenario, source, mobility, antennas
         self._ues, self._sites = np.arange(len(serving_cell)), layout.cell_site[serving_cell]
-        count = scenario.network.sectors_per_site
-        # The serving cell is link 0.
-        self.cells = self._sites[:, None] * count + (serving_cell[:, None] + np.arange(count if sectors else 1)) % count
+        self._sectors = np.arange(scenario.network.sectors_per_site if sectors else 1)
+        self.cells = self._cells_of(serving_cell)
         self.step = update_slots(scenario)
         self._step_s = (self.step or 0) / scenario.carrier.slots_per_s
-        self._stores = [LinkSet(scenario, source, self.cells) for _ in range(2 if self.step else 1)]
+        self._nodes = [Node(scenario, source, self.cells) for _ in range(2 if self.step else 1)]
+        self._index = 0  # of the earlier node
+        # For each [ue, identity]: its phase at the earlier node, and its Doppler shift until the later.
+        self._cycles, self._doppler_hz = np.zeros((2, len(self._ues), source.identities))
         self._restart()
 
     def gains(self, ues: np.ndarray, slots: np.ndarray, beams: range) -> np.ndarray:
@@ -85,63 +82,90 @@ class ServingSite:
         while self._index < index:
             self._cycles = (self._cycles + self._doppler_hz * self._step_s) % 1
             self._index += 1
-            self._nodes = [self._nodes[1], self._new_node(self._index + 1)]
-            self._start_segment()
+            self._nodes.reverse()
+            self._load(1, self._ues)
+            self._start_segment(self._ues)
         return index * (self.step or 0)
 
     def node(self, which: int) -> Node:
         """The earlier (0) or the later (1) of those nodes, in beam space."""
         node = self._nodes[which]
-        if node.mean_gain is None:
-            node.mean_gain = self._project(node)
-            self._set_phases(node)
+        if node.stale.any():
+            ues = np.flatnonzero(node.stale)
+            self._project(node, ues)
+            self._set_phases(node, ues)
+            node.stale[:] = False
         return node
 
-    def refresh(self) -> None:
-        """Take in a change of antennas or blockers. No path loses its phase."""
-        self._nodes = [self._new_node(self._index + which) for which in range(len(self._stores))]
+    def refresh(self, ues: np.ndarray) -> None:
+        """Take in a change of antennas or blockers for these UEs. No path loses its phase."""
+        for which in range(len(self._nodes)):
+            self._load(which, ues)
+
+    def move(self, ue: int, cell: int) -> None:
+        """Serve a UE from another cell. Its paths have the phases that they would have had all along."""
+        ues, site = np.array([ue]), cell // self._scenario.network.sectors_per_site
+        self.cells[ues] = self._cells_of(np.array([cell]))
+        if site != self._sites[ue]:
+            self._sites[ue], self._cycles[ue] = site, 0
+            places = np.array([self._mobility.position_m(node * self._step_s)[ue] for node in range(self._index + 1)])
+            for segments in chunks(np.arange(self._index)):
+                links = np.full(len(segments), ue), np.full(len(segments), site)
+                ends = [self._source.paths(*links, 0, places[segments + which]) for which in range(2)]
+                for shifts in self._shifts_hz(ends, places[segments + 1] - places[segments]):
+                    self._cycles[ue] = (self._cycles[ue] + shifts * self._step_s) % 1
+        self.refresh(ues)
+        self._start_segment(ues)
+
+    def _cells_of(self, serving_cell: np.ndarray) -> np.ndarray:
+        """[ue, link], with the serving cell as link 0."""
+        count, first = self._scenario.network.sectors_per_site, serving_cell[:, None]
+        return first - first % count + (first + self._sectors) % count
 
     def _restart(self) -> None:
-        self._index, self._cycles = 0, np.zeros((len(self._ues), self._source.identities))
-        self.refresh()
-        self._start_segment()
+        self._index, self._cycles[:] = 0, 0
+        self.refresh(self._ues)
+        self._start_segment(self._ues)
 
-    def _new_node(self, index: int) -> Node:
-        time_s = index * self._step_s
-        paths = self._source.paths(self._ues, self._sites, time_s)
-        gain = np.maximum(paths.power().astype(float).cumsum(axis=1)[:, -1], 1e-60)
-        return Node(time_s, paths, gain, self._stores[index % 2])
+    def _load(self, which: int, ues: np.ndarray) -> None:
+        node = self._nodes[which]
+        node.time_s, node.stale[ues] = (self._index + which) * self._step_s, True
+        paths = self._source.paths(ues, self._sites[ues], node.time_s)
+        node.paths.put(ues, paths)
+        node.gain[ues] = np.maximum(paths.power().astype(float).cumsum(axis=1)[:, -1], 1e-60)
 
-    def _start_segment(self) -> None:
-        """One Doppler shift for each path until the next node: by its earlier angle, if it had one."""
-        self._doppler_hz = np.zeros_like(self._cycles)
+    def _start_segment(self, ues: np.ndarray) -> None:
         if self.step:
-            start_m, end_m = (self._mobility.position_m(node.time_s) for node in self._nodes)
-            velocity_mps = np.pad((end_m - start_m) / self._step_s, ((0, 0), (0, 1)))
-            for node in reversed(self._nodes):
-                shifts = doppler_hz(node.paths, velocity_mps, self._scenario.carrier.frequency_ghz * 1e9)
-                np.put_along_axis(self._doppler_hz, node.paths.identity, shifts, axis=1)
-        if self._nodes[0].mean_gain is not None:
-            self._set_phases(self._nodes[0])
+            start_m, end_m = (self._mobility.position_m(node.time_s)[ues] for node in self._nodes)
+            self._doppler_hz[ues] = self._shifts_hz([node.paths.of_links(ues) for node in self._nodes], end_m - start_m)
+            self._set_phases(self._nodes[0], ues)
 
-    def _set_phases(self, node: Node) -> None:
-        space, identity = node.links.space, node.paths.identity
+    def _shifts_hz(self, ends: list[Paths], moved_m: np.ndarray) -> np.ndarray:
+        """[link, identity]: one Doppler shift for each path from node to node; by its earlier angle, if it had one."""
+        shifts_hz, velocity_mps = (
+            np.zeros((len(moved_m), self._source.identities)),
+            np.pad(moved_m / self._step_s, ((0, 0), (0, 1))),
+        )
+        for paths in reversed(ends):
+            own = doppler_hz(paths, velocity_mps, self._scenario.carrier.frequency_ghz * 1e9)
+            np.put_along_axis(shifts_hz, paths.identity, own, axis=1)
+        shifts_hz[:, 0] = 0  # the places that are not in use
+        return shifts_hz
+
+    def _set_phases(self, node: Node, ues: np.ndarray) -> None:
+        space, identity = node.links.space, node.paths.identity[ues]
         for stored, values in ((space.doppler_hz, self._doppler_hz), (space.phase_cycles, self._cycles)):
-            stored.reshape(*self.cells.shape, -1)[..., : identity.shape[1]] = np.take_along_axis(values, identity, 1)[
-                :, None
-            ]
+            stored.reshape(*self.cells.shape, -1)[ues] = values[ues[:, None], identity][:, None]
 
-    def _project(self, node: Node) -> np.ndarray:
-        links, scenario = self.cells.shape[1], self._scenario
-        mean_gain = np.zeros((*self.cells.shape, scenario.ue.rx_beams, scenario.gnb.resources), np.float32)
-        groups = self._sites if links > 1 else self.cells[:, 0]
+    def _project(self, node: Node, stale: np.ndarray) -> None:
+        links = self.cells.shape[1]
+        groups = (self._sites if links > 1 else self.cells[:, 0])[stale]
         for group in np.unique(groups):
-            for ues in chunks(np.flatnonzero(groups == group)):
+            for ues in chunks(stale[groups == group]):
                 projection = self._antennas.project(node.paths.of_links(ues), ues, node.time_s)
                 for cell in self.cells[ues[0]]:
                     link = (self.cells[ues] == cell).argmax(axis=1)
                     sender = projection.sender(*self._antennas.gnbs[cell])
                     node.links.put(ues * links + link, projection.space(sender, self._source.max_taps))
                     if links > 1:
-                        mean_gain[ues, link] = projection.mean_gains(sender)
-        return mean_gain
+                        node.mean_gain[ues, link] = projection.mean_gains(sender)

@@ -23,6 +23,7 @@ _FIGURES = (
     ("Within 1 dB", "within_1db", ".1%"),
     ("Mean RSRP gap, dB", "gap_db", ".2f"),
     ("Served within 1 dB", "served_within_1db", ".1%"),
+    ("Measurement to beam, ms", "beam_delay_ms", ".2f"),
     ("Time in fallback", "fallback_share", ".1%"),
     ("Overhead saved, formula", "mor", ".1%"),
     ("Overhead saved, per UE", "mor_ue", ".1%"),
@@ -33,6 +34,10 @@ _FIGURES = (
     ("Mbit/s, 5th percentile", "throughput_mbps.p5", ".2f"),
     ("Mbit/s, median", "throughput_mbps.p50", ".2f"),
     ("Mbit/s, 95th percentile", "throughput_mbps.p95", ".2f"),
+    ("Perceived Mbit/s, 5th", "perceived_mbps.p5", ".2f"),
+    ("Perceived Mbit/s, median", "perceived_mbps.p50", ".2f"),
+    ("Handovers", "handovers", ",d"),
+    ("Beam failures", "beam_failures", ",d"),
     ("Median best RSRP, dBm", "genie_rsrp_dbm.p50", ".1f"),
     ("Samples", "samples", ",d"),
 )
@@ -82,6 +87,7 @@ def print_summaries(results: Sequence["Result"]) -> None:
     for first in range(0, len(results), _RESULTS_PER_TABLE):
         shown = results[first : first + _RESULTS_PER_TABLE]
         rows = ([label, *(_figure(r.summary, key, form) for r in shown)] for label, key, form in _FIGURES)
+        rows = (row for row in rows if set(row[1:]) != {"-"})
         print_table(["", *(result.label.replace(", ", "\n") for result in shown)], rows, numeric=True)
     for result in results:
         if (share := result.summary["fallback_share"]) >= HIGH_FALLBACK_SHARE:

@@ -1,16 +1,32 @@
 """The downlink of a drop. It runs behind the control plane, in blocks between changes of beam."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from nrsim.channel.network import NetworkChannel
 from nrsim.link.abstraction import link_curves
 from nrsim.link.receiver import SUB_BANDS, tap_turns
 from nrsim.link.slots import NO_BEAM, UE_STATE, Radio, Rules, run_slots
-from nrsim.nr.mcs import CODE_RATE, RESOURCE_ELEMENTS_PER_PRB, transport_block_bits
+from nrsim.link.traffic import draw_files, perceived_mbps
+from nrsim.nr.frame import SYMBOLS_PER_SLOT, Frame
+from nrsim.nr.mcs import CODE_RATE, transport_block_bits
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
 _LONGEST_BLOCK = 4096
+_FEWEST_SYMBOLS = 2  # TS 38.214 Table 5.1.2.1-1
+
+
+@lru_cache(maxsize=16)
+def _block_bits(prbs: int, overhead: float) -> np.ndarray:
+    sizes = np.zeros((SYMBOLS_PER_SLOT + 1, 2, len(CODE_RATE)), np.int64)
+    for symbols, extra_layers, mcs in np.ndindex(sizes.shape):
+        if symbols >= _FEWEST_SYMBOLS:
+            sizes[symbols, extra_layers, mcs] = transport_block_bits(
+                mcs, 1 + extra_layers, prbs, 12 * symbols * (1 - overhead)
+            )
+    return sizes
 
 
 class DataPlane:
@@ -18,11 +34,11 @@ class DataPlane:
 
     def __init__(self, scenario: Scenario, channel: NetworkChannel, streams: Streams) -> None:
         carrier, link = scenario.carrier, scenario.link
-        elements = RESOURCE_ELEMENTS_PER_PRB * (1 - link.overhead)
-        sizes = [[transport_block_bits(m, n, carrier.prbs, elements) for m in range(len(CODE_RATE))] for n in (1, 2)]
+        sizes = _block_bits(carrier.prbs, link.overhead)
         self._rules = Rules(
             curves=link_curves(),
-            block_bits=np.array(sizes),
+            block_bits=sizes,
+            symbols=np.array(Frame(link.tdd_pattern).downlink_symbols),
             slot_s=1 / carrier.slots_per_s,
             snr_per_gain=10 ** ((scenario.rs_power_dbm - scenario.ue_noise_dbm) / 10),
             fading_share=link.fading_share,
@@ -34,12 +50,34 @@ class DataPlane:
         )
         bandwidth_hz = carrier.subcarriers * carrier.subcarrier_spacing_khz * 1e3
         self._frequencies_hz = ((np.arange(SUB_BANDS) + 0.5) / SUB_BANDS - 0.5) * bandwidth_hz
-        self._channel, self._radio_end = channel, 0
+        self._scenario, self._channel, self._radio_end = scenario, channel, 0
+        self._files, self._owed = draw_files(scenario, streams), np.zeros(scenario.cells, np.int64)
         self._rng, self._cells = streams.get("decoding"), scenario.cells
         self._slot, self._first_scored = 0, scenario.scored_slots.start
         self.ues = np.zeros(scenario.ues, UE_STATE)
         self.ues["tx_beam"] = NO_BEAM
         self.ues["measured"]["sinr_db"] = -np.inf
+
+    def forget(self, ue: int) -> None:
+        """A new cell knows nothing of a UE's link."""
+        self.ues["margin_db"][ue] = 0
+        self.ues["measured"]["sinr_db"][ue] = self.ues["known"]["sinr_db"][ue] = -np.inf
+
+    def occupy(self, slot: int, cell: int, symbols: int) -> None:
+        """Take a cell's next downlink symbols from `slot` on for reference signals."""
+        self.advance(slot)
+        self._owed[cell] += symbols
+
+    def results(self) -> dict[str, np.ndarray]:
+        """Run to the end, and give the columns of the `ues` table."""
+        slots = self._scenario.scored_slots
+        self.advance(slots.stop)
+        return {
+            "throughput_mbps": self.ues["bits"] * (self._scenario.carrier.slots_per_s / len(slots) / 1e6),
+            "perceived_mbps": perceived_mbps(self._scenario, self._files, self.ues["delivered"]),
+            "blocks": self.ues["blocks"].copy(),
+            "block_errors": self.ues["errors"].copy(),
+        }
 
     def set_beams(self, slot: int, tx_beam: np.ndarray, rx_beam: np.ndarray) -> None:
         """Every UE's beam pair from `slot` on."""
@@ -61,7 +99,15 @@ class DataPlane:
             end = min(slot, self._radio_end, self._slot + _LONGEST_BLOCK)
             if self._slot < self._first_scored:
                 end = min(end, self._first_scored)
-            run_slots(self._radio, self._rules, self.ues, self._slot, self._rng.random((end - self._slot, self._cells)))
+            run_slots(
+                self._radio,
+                self._rules,
+                self._files,
+                self.ues,
+                self._owed,
+                self._slot,
+                self._rng.random((end - self._slot, self._cells)),
+            )
             self._slot = end
             if end <= self._first_scored:
                 self.ues[["bits", "blocks", "errors"]] = 0

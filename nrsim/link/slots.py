@@ -17,6 +17,8 @@ from nrsim.link.receiver import (
     layer_sinr,
     whiten,
 )
+from nrsim.link.traffic import Files
+from nrsim.nr.frame import SYMBOLS_PER_SLOT
 
 NO_BEAM = NO_UE = -1
 _BACK_OFF_STEP_DB = 0.5  # what a block error adds to the outer loop's margin
@@ -27,6 +29,7 @@ UE_STATE = np.dtype(
     [
         ("tx_beam", "i8"), ("rx_beam", "i8"), ("measured", CSI), ("known", CSI), ("margin_db", "f8"),
         ("expected_bits", "f8"), ("mean_bits", "f8"), ("bits", "i8"), ("blocks", "i8"), ("errors", "i8"),
+        ("delivered", "i8"), ("files", "i8"),
     ],
     align=True,
 )  # fmt: skip
@@ -44,7 +47,8 @@ class Radio(NamedTuple):
 
 class Rules(NamedTuple):
     curves: LinkCurves
-    block_bits: np.ndarray  # [layers - 1, mcs]
+    block_bits: np.ndarray  # [symbols, layers - 1, mcs]; 0 where they are too few for a block
+    symbols: np.ndarray  # [slot of the TDD pattern], downlink
     slot_s: float
     snr_per_gain: float  # a cell's power over the noise, both per resource element
     fading_share: float
@@ -70,6 +74,7 @@ class _Schedule(NamedTuple):
     ue: np.ndarray
     beam: np.ndarray
     precoder: np.ndarray
+    symbols: np.ndarray  # left for data
 
 
 @inlined
@@ -118,10 +123,10 @@ def _highest_mcs(curves: LinkCurves, sinr_db: np.ndarray, margin_db: float) -> i
 
 
 @inlined
-def _adapt(rules: Rules, state: np.void) -> tuple[int, int]:
+def _adapt(rules: Rules, state: np.void, symbols: int) -> tuple[int, int]:
     """The MCS and block size that the gNB's CSI and outer loop call for."""
     mcs = _highest_mcs(rules.curves, state["known"]["sinr_db"], state["margin_db"])
-    return mcs, rules.block_bits[int(state["known"]["precoder"] == TWO_LAYERS), mcs]
+    return mcs, rules.block_bits[symbols, int(state["known"]["precoder"] == TWO_LAYERS), mcs]
 
 
 @inlined
@@ -135,15 +140,16 @@ def _measure_csi(rules: Rules, work: _Work, sinr_db: np.ndarray, csi: np.void) -
             sinr_db[modulation] = effective_sinr_db(rules.curves, modulation, work.sinr, count)
         mcs = _highest_mcs(rules.curves, sinr_db, 0.0)
         # Below the lowest MCS, a second layer would only seem to double the rate.
-        if rules.block_bits[rank, mcs] > most_bits and (mcs > 0 or rank == 0):
-            most_bits, csi["precoder"] = rules.block_bits[rank, mcs], precoder
+        if rules.block_bits[SYMBOLS_PER_SLOT, rank, mcs] > most_bits and (mcs > 0 or rank == 0):
+            most_bits, csi["precoder"] = rules.block_bits[SYMBOLS_PER_SLOT, rank, mcs], precoder
             for modulation in range(len(sinr_db)):
                 csi["sinr_db"][modulation] = sinr_db[modulation]
 
 
 @inlined
-def _transmit(rules: Rules, work: _Work, draw: float, state: np.void) -> None:
-    mcs, bits = _adapt(rules, state)
+def _transmit(rules: Rules, work: _Work, draw: float, state: np.void, symbols: int) -> int:
+    """Send a block, and return the bits that it delivers."""
+    mcs, bits = _adapt(rules, state, symbols)
     count = layer_sinr(work.whitened, state["known"]["precoder"], work.sinr)
     sinr_db = effective_sinr_db(rules.curves, rules.curves.modulation[mcs], work.sinr, count)
     state["blocks"] += 1
@@ -152,42 +158,70 @@ def _transmit(rules: Rules, work: _Work, draw: float, state: np.void) -> None:
         state["errors"] += 1
         if mcs > 0:
             state["margin_db"] += _BACK_OFF_STEP_DB
-    else:
-        state["bits"] += bits
-        if mcs < len(rules.curves.modulation) - 1:
-            step_db = _BACK_OFF_STEP_DB * rules.target_bler / (1 - rules.target_bler)
-            state["margin_db"] = max(state["margin_db"] - step_db, _BOLDEST_MARGIN_DB)
+        return 0
+    if mcs < len(rules.curves.modulation) - 1:
+        step_db = _BACK_OFF_STEP_DB * rules.target_bler / (1 - rules.target_bler)
+        state["margin_db"] = max(state["margin_db"] - step_db, _BOLDEST_MARGIN_DB)
+    return bits
+
+
+@inlined
+def _deliver(files: Files, ue: int, state: np.void, bits: int, slot: int) -> None:
+    if files.bits:
+        bits = min(bits, state["files"] * files.bits - state["delivered"])
+        for done in range(state["delivered"] // files.bits, (state["delivered"] + bits) // files.bits):
+            files.finish[ue, done] = slot + 1
+    state["bits"] += bits
+    state["delivered"] += bits
 
 
 @kernel
-def _schedule(rules: Rules, ues: np.ndarray, serving: np.ndarray, slots: int, cells: int) -> _Schedule:
-    """Proportional fair, one UE per cell and slot."""
+def _schedule(
+    rules: Rules, files: Files, ues: np.ndarray, serving: np.ndarray, owed: np.ndarray, start: int, end: int
+) -> _Schedule:
+    """Proportional fair, one UE per cell and slot. `owed` [cell] holds symbols of reference signals, which go first."""
+    shape = (end - start, len(owed))
     schedule = _Schedule(
-        np.full((slots, cells), NO_UE), np.full((slots, cells), NO_BEAM), np.zeros((slots, cells), np.int64)
+        np.full(shape, NO_UE), np.full(shape, NO_BEAM), np.zeros(shape, np.int64), np.zeros(shape, np.int64)
     )
-    priority = np.empty(cells)
-    for row in range(slots):
+    priority = np.empty(len(owed))
+    for row, slot in enumerate(range(start, end)):
         priority.fill(0)
         for ue in range(len(ues)):
             state, cell = ues[ue], serving[ue]
             state["mean_bits"] = max(state["mean_bits"] * (1 - rules.forgetting), 1e-9)
+            if files.bits:
+                while files.arrival[ue, state["files"]] <= slot:
+                    state["files"] += 1
+                if state["delivered"] == state["files"] * files.bits:
+                    continue
             if state["tx_beam"] != NO_BEAM and state["expected_bits"] > priority[cell] * state["mean_bits"]:
                 schedule.ue[row, cell], priority[cell] = ue, state["expected_bits"] / state["mean_bits"]
-        for cell in range(cells):
+        for cell in range(len(owed)):
+            symbols = rules.symbols[slot % len(rules.symbols)]
+            taken = min(symbols, owed[cell])
+            owed[cell] -= taken
+            schedule.symbols[row, cell] = symbols = symbols - taken
             if schedule.ue[row, cell] != NO_UE:
+                # A cell that sends reference signals in place of data interferes as if it sent that data.
                 state = ues[schedule.ue[row, cell]]
                 schedule.beam[row, cell], schedule.precoder[row, cell] = state["tx_beam"], state["known"]["precoder"]
-                # Fairness counts what is sent, or a UE that decodes nothing would take every slot.
-                state["mean_bits"] += rules.forgetting * state["expected_bits"]
+                if rules.block_bits[symbols, 0, 0] == 0:
+                    schedule.ue[row, cell] = NO_UE
+                else:
+                    # Fairness counts what is sent, or a UE that decodes nothing would take every slot.
+                    state["mean_bits"] += rules.forgetting * state["expected_bits"] * symbols / SYMBOLS_PER_SLOT
     return schedule
 
 
 @kernel
-def run_slots(radio: Radio, rules: Rules, ues: np.ndarray, first_slot: int, draws: np.ndarray) -> None:
+def run_slots(
+    radio: Radio, rules: Rules, files: Files, ues: np.ndarray, owed: np.ndarray, first_slot: int, draws: np.ndarray
+) -> None:
     """Advance `ues` [UE_STATE] by a slot for each row of `draws` [slot, cell], which are uniform and decide errors.
 
     The scheduler's view changes only when CSI arrives. So each CSI period is scheduled first, and then played one UE
-    at a time, while that UE's links are in the cache.
+    at a time, while that UE's links are in the cache. With files, it changes with every block, so slots go one by one.
     """
     work = _Work(
         np.empty((2, radio.near.space.tx.shape[2]), np.float32),
@@ -200,10 +234,10 @@ def run_slots(radio: Radio, rules: Rules, ues: np.ndarray, first_slot: int, draw
         if start % rules.csi_period == 0:
             for ue in range(len(ues)):
                 ues[ue]["known"] = ues[ue]["measured"]
-                ues[ue]["expected_bits"] = _adapt(rules, ues[ue])[1]
+                ues[ue]["expected_bits"] = _adapt(rules, ues[ue], SYMBOLS_PER_SLOT)[1]
         next_csi = (start // rules.csi_period + 1) * rules.csi_period
-        end = min(next_csi, last)
-        schedule = _schedule(rules, ues, serving, end - start, draws.shape[1])
+        end = start + 1 if files.bits else min(next_csi, last)
+        schedule = _schedule(rules, files, ues, serving, owed, start, end)
         for ue in range(len(ues)):
             state, cell = ues[ue], serving[ue]
             for slot in range(start, end if state["tx_beam"] != NO_BEAM else start):
@@ -211,7 +245,10 @@ def run_slots(radio: Radio, rules: Rules, ues: np.ndarray, first_slot: int, draw
                 if scheduled or measuring:
                     _receive(radio, rules, ue, state, schedule, slot - start, slot, work)
                     if scheduled:
-                        _transmit(rules, work, draws[slot - first_slot, cell], state)
+                        bits = _transmit(
+                            rules, work, draws[slot - first_slot, cell], state, schedule.symbols[slot - start, cell]
+                        )
+                        _deliver(files, ue, state, bits, slot)
                     if measuring:
                         _measure_csi(rules, work, sinr_db, state["measured"])
         start = end

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.nr.bits import CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT, rsrp_report_bits
+from nrsim.nr.bits import CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT
 
 MAX_HISTORY = 256
 
@@ -26,6 +26,8 @@ class Sweep:
         side: where the scheme's `choose` runs. At the network the UE reports RSRP; at the UE, its best beams.
         history: how many occasions of this sweep `choose` is shown.
         skips: whether the sweep rests at the scenario's skipped occasions.
+        strongest: at the network, report only so many of the strongest beams, and no more than fit one report.
+        latency_slots: how long `choose` takes.
     """
 
     beams: Sequence[int]
@@ -33,6 +35,8 @@ class Sweep:
     side: Literal["network", "ue"] = "network"
     history: int = 1
     skips: bool = False
+    strongest: int | None = None
+    latency_slots: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beams", beam_indices(self.beams, "A sweep's beams"))
@@ -40,6 +44,14 @@ class Sweep:
             raise NrsimError("A sweep's rs is 'csi-rs' or 'ssb', and its side is 'network' or 'ue'.")
         if not isinstance(self.history, Integral) or not 1 <= self.history <= MAX_HISTORY:
             raise NrsimError(f"A sweep's history is a whole number from 1 to {MAX_HISTORY}, not {self.history!r}.")
+        counts = (1 if self.strongest is None else self.strongest, self.latency_slots + 1)
+        if not all(isinstance(count, Integral) and count >= 1 for count in counts):
+            raise NrsimError("A sweep's strongest is None or a whole number from 1, and its latency_slots one from 0.")
+
+    def covers(self, other: "Sweep", most: int) -> bool:
+        """Whether its reports hold all that the other's would."""
+        whole = self.strongest is None or min(self.strongest, most) >= len(self.beams)
+        return whole and self.rs == other.rs and set(other.beams) <= set(self.beams)
 
     def resources(self, set_a: int) -> np.ndarray:
         return np.array(self.beams) + (set_a if self.rs == "ssb" else 0)
@@ -56,20 +68,27 @@ def beam_indices(beams: Iterable[int], what: str) -> tuple[int, ...]:
 
 
 class Configuration:
-    """What a UE measures at every occasion: a sweep for each scheme that runs. Only `active` picks the beam in use."""
+    """What a UE measures at every occasion: a sweep for each scheme that runs. Only `active` picks the beam in use.
 
-    def __init__(self, active: str, sweeps: Mapping[str, Sweep], set_a: int, resources: int) -> None:
+    `reports` lists the sweeps that are reported, in reports of `most` beams, each with the schemes that read it.
+    """
+
+    def __init__(self, active: str, sweeps: Mapping[str, Sweep], set_a: int, resources: int, most: int) -> None:
         self.active, self.sweeps = active, sweeps
         steady = {name: sweep for name, sweep in sweeps.items() if not sweep.skips}
-        self.when_skipped: Configuration = Configuration(active, steady, set_a, resources) if steady != sweeps else self
+        self.when_skipped: Configuration = (
+            Configuration(active, steady, set_a, resources, most) if steady != sweeps else self
+        )
         self.at_ue = [name for name, sweep in sweeps.items() if sweep.side == "ue"]
-        self.at_network = [name for name, sweep in sweeps.items() if sweep.side == "network"]
-        self.measured, self.reported = np.zeros((2, resources), bool)
-        for sweep in sweeps.values():
+        self.measured = np.zeros(resources, bool)
+        self.reports: list[tuple[Sweep, list[str]]] = []
+        for name, sweep in sorted(sweeps.items(), key=lambda item: -len(item[1].beams)):
             self.measured[sweep.resources(set_a)] = True
-            self.reported[sweep.resources(set_a)] |= sweep.side == "network"
-        counts = (int(self.reported[:set_a].sum()), int(self.reported[set_a:].sum()))
-        self.report_bits = sum(rsrp_report_bits(count, count) for count in counts if count)
+            if sweep.side == "network":
+                readers = next((names for wider, names in self.reports if wider.covers(sweep, most)), None)
+                if readers is None:
+                    self.reports.append((sweep, readers := []))
+                readers.append(name)
         self.bits = CONFIG_BITS_PER_REPORT * max(1, len(sweeps))
         self.bits += CONFIG_BITS_PER_BEAM * sum(len(sweep.beams) for sweep in sweeps.values())
 

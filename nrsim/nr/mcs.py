@@ -12,8 +12,6 @@ CODE_RATE = np.array([
     438, 466, 517, 567, 616, 666, 719, 772, 822, 873, 910, 948,
 ]) / 1024  # fmt: skip
 
-RESOURCE_ELEMENTS_PER_PRB = 12 * 14
-
 # Table 5.1.3.2-1.
 _SMALL_SIZES = [
     *range(24, 193, 8), *range(208, 385, 16), *range(408, 577, 24), *range(608, 769, 32), *range(808, 929, 40),

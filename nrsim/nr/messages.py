@@ -1,7 +1,7 @@
 """What gNB and UE tell each other."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,36 +14,65 @@ class Answer(NamedTuple):
     beams: list[int]  # the best, in order; none if it leaves all to a second round
     second_round: np.ndarray | None  # a mask over Set A
     ahead: list[list[int]]  # the best for each of the next occasions
+    rsrp_dbm: np.ndarray | None = None  # [instant, beam], as a prediction report gives it
+    bits: int = 0  # of that report
 
-    @property
-    def beams_named(self) -> int:
-        again = 0 if self.second_round is None else int(self.second_round.sum())
-        return len(self.beams) + again + sum(map(len, self.ahead))
+
+class Readings(NamedTuple):
+    """L1-RSRP [resource] as the gNB decodes it, NaN where not reported, and the size of each report that carries it."""
+
+    rsrp_dbm: np.ndarray
+    sizes: tuple[int, ...]
 
 
 @dataclass(slots=True, eq=False)
 class Message:
-    """A message between one UE and its cell."""
+    """A message between one UE and a cell. `carried_by` says which delay it takes."""
 
     kind: ClassVar[str]
-    uplink: ClassVar[bool] = False
+    carried_by: ClassVar[Literal["uplink", "dci", "tci", "rrc"]]
 
     ue: int
     cell: int
     occasion: int
     bits: int
 
+    @property
+    def uplink(self) -> bool:
+        return self.carried_by == "uplink"
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """Several reports can share one transmission, and are then lost together."""
+        return (self.bits,)
+
 
 @dataclass(slots=True, eq=False)
 class Reconfiguration(Message):
     kind = "configuration"
+    carried_by = "rrc"
     configuration: Configuration
+
+
+@dataclass(slots=True, eq=False)
+class TciActivation(Message):
+    kind = "tci_activation"
+    carried_by = "tci"
+    beams: list[int]  # the whole new list of active states, the new one last
 
 
 @dataclass(slots=True, eq=False)
 class TciIndication(Message):
     kind = "tci_indication"
+    carried_by = "tci"
     beam: int
+
+
+@dataclass(slots=True, eq=False)
+class Acknowledgement(Message):
+    kind = "acknowledgement"
+    carried_by = "uplink"
+    of: Message = field(repr=False)
 
 
 @dataclass(slots=True, eq=False)
@@ -51,6 +80,7 @@ class MonitoringRequest(Message):
     """Measure all of Set A once, at the coming occasion."""
 
     kind = "monitoring_request"
+    carried_by = "dci"
 
 
 @dataclass(slots=True, eq=False)
@@ -58,26 +88,51 @@ class SecondRoundRequest(Message):
     """Measure these resources once, now."""
 
     kind = "second_round_request"
+    carried_by = "dci"
     resources: np.ndarray = field(repr=False)  # a mask
 
 
 @dataclass(slots=True, eq=False)
-class RsrpReport(Message):
-    """L1-RSRP by resource, NaN where not reported."""
+class RxSweepRequest(Message):
+    """P3: this beam is about to be repeated, once for each Rx beam."""
 
-    uplink = True
-    rsrp_dbm: np.ndarray = field(repr=False)
+    kind = "rx_sweep_request"
+    carried_by = "dci"
+    beam: int
+
+
+@dataclass(slots=True, eq=False)
+class RsrpReport(Message):
+    carried_by = "uplink"
+    readings: Readings = field(repr=False)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.readings.sizes
 
 
 @dataclass(slots=True, eq=False)
 class MeasurementReport(RsrpReport):
+    """A periodic sweep, for the schemes named."""
+
     kind = "measurement_report"
-    configuration: Configuration
+    configuration: Configuration = field(repr=False)
+    schemes: list[str]
+
+
+@dataclass(slots=True, eq=False)
+class SsbReport(RsrpReport):
+    kind = "ssb_report"
 
 
 @dataclass(slots=True, eq=False)
 class MonitoringReport(RsrpReport):
     kind = "monitoring_report"
+
+
+@dataclass(slots=True, eq=False)
+class CollectionReport(RsrpReport):
+    kind = "collection_report"
 
 
 @dataclass(slots=True, eq=False)
@@ -91,7 +146,40 @@ class PredictionReport(Message):
     """The answer of a scheme that runs at the UE."""
 
     kind = "prediction_report"
-    uplink = True
-    configuration: Configuration
+    carried_by = "uplink"
+    configuration: Configuration = field(repr=False)
     scheme: str
     answer: Answer
+
+
+@dataclass(slots=True, eq=False)
+class Access(Message):
+    """Random access travels on the beam that it asks for, not on the one in use."""
+
+    beam: int
+
+
+@dataclass(slots=True, eq=False)
+class AccessRequest(Access):
+    kind = "access_request"
+    carried_by = "uplink"
+
+
+@dataclass(slots=True, eq=False)
+class AccessResponse(Access):
+    kind = "access_response"
+    carried_by = "dci"
+
+
+@dataclass(slots=True, eq=False)
+class HandoverReport(Message):
+    kind = "handover_report"
+    carried_by = "uplink"
+    target: int
+
+
+@dataclass(slots=True, eq=False)
+class HandoverCommand(Message):
+    kind = "handover_command"
+    carried_by = "rrc"
+    target: int

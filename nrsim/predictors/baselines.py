@@ -13,5 +13,5 @@ class StrongestMeasured:
 
     def predict(self, seen: Observation) -> Prediction:
         scores = np.full((len(seen.ue), self.spec.horizon, self.spec.set_a), -np.inf)
-        scores[:, :, self.spec.set_b] = seen.rsrp_dbm[:, -1:]
-        return Prediction(scores)
+        scores[:, :, self.spec.set_b] = np.where(seen.reported, seen.rsrp_dbm, -np.inf)[:, -1:]
+        return Prediction(scores, rsrp_dbm=scores)

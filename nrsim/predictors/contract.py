@@ -59,7 +59,7 @@ class Observation:
     Attributes:
         rsrp_dbm: [ue, history, beam], filtered L1-RSRP, oldest first. Until a UE has a full history, its first
             measurement fills the older places.
-        reported: like `rsrp_dbm`; False where the value is such a filler.
+        reported: like `rsrp_dbm`; False for such a filler, and for a beam that was not reported, which holds -156.
         beams: [beam], the beams measured.
         ue, cell: [ue].
         time_s: when the newest measurement was taken.

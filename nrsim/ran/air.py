@@ -1,16 +1,24 @@
 """The air interface: the only way from one entity to another."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from math import ceil, log10
 from typing import NamedTuple
 
 import numpy as np
 import simpy
 
-from nrsim.nr.messages import Message, TciIndication
+from nrsim.nr.frame import SSB_SYMBOLS, Frame
+from nrsim.nr.messages import Access, Message
 from nrsim.ran.clock import Phase, Tick
 from nrsim.ran.ledger import Ledger
+from nrsim.ran.physics import Physics
 from nrsim.scenario.scenario import Scenario
+from nrsim.streams import Streams
+
+# A control message is lost one time in ten at this SNR, and ten times less often for each dB above it.
+CONTROL_SNR_DB = -8
+_UPLINK_BITS_PER_PRB = 40
 
 
 class Burst(NamedTuple):
@@ -21,41 +29,74 @@ class Burst(NamedTuple):
 
 
 class Air:
-    """Delays and counts messages. An inbox yields, as one list, all that reaches its owner in a slot."""
+    """Delays, loses and counts messages. An inbox yields, as one list, all that reaches its owner in a slot."""
 
-    def __init__(self, env: simpy.Environment, scenario: Scenario, ledger: Ledger) -> None:
-        self._env, self._signalling, self._ledger = env, scenario.signalling, ledger
+    def __init__(
+        self, env: simpy.Environment, scenario: Scenario, ledger: Ledger, physics: Physics, streams: Streams
+    ) -> None:
+        self._env, self._scenario, self._ledger, self._physics = env, scenario, ledger, physics
+        self._frame, signalling = Frame(scenario.link.tdd_pattern), scenario.signalling
+        self._delays = {
+            "uplink": signalling.report_delay_slots,
+            "dci": signalling.request_delay_slots,
+            "tci": signalling.tci_delay_slots,
+            "rrc": signalling.config_delay_slots,
+        }
+        self.loss_rate, self._by_snr = signalling.loss_rate, signalling.loss_by_snr
+        self._rngs = [streams.get("losses", ue) for ue in range(scenario.ues if signalling.acknowledged else 0)]
+        # What the uplink on one PRB gains over the downlink, by power per resource element and noise figure.
+        self._uplink_db = scenario.ue.tx_power_dbm - 10 * log10(12) - scenario.rs_power_dbm
+        self._uplink_db += scenario.ue.noise_figure_db - scenario.gnb.noise_figure_db
         self.gnb_inbox = [simpy.Store(env) for _ in range(scenario.cells)]
         self.ue_inbox = [simpy.Store(env) for _ in range(scenario.ues)]
         self.listeners: list[Callable[[Message], None]] = []
         self._in_flight: dict[int, dict[simpy.Store, list[Message]]] = {}
-        self._bursts: dict[tuple[int, int | None], simpy.Event] = defaultdict(env.event)
+        self._bursts: dict[tuple[int, Hashable], simpy.Event] = defaultdict(env.event)
 
-    def send(self, message: Message) -> None:
-        if message.uplink:
-            inbox, delay = self.gnb_inbox[message.cell], self._signalling.report_delay_slots
-        elif isinstance(message, TciIndication):
-            inbox, delay = self.ue_inbox[message.ue], self._signalling.tci_delay_slots
-        else:
-            inbox, delay = self.ue_inbox[message.ue], self._signalling.config_delay_slots
-        slot = int(self._env.now)
-        if slot + delay not in self._in_flight:
-            self._in_flight[slot + delay] = defaultdict(list)
-            Tick(self._env, slot + delay, Phase.DELIVER).callbacks.append(self._deliver)
-        self._in_flight[slot + delay][inbox].append(message)
-        self._ledger.count_message(message, slot, slot + delay)
+    def arrival(self, carried_by: str, slot: int) -> int:
+        """When a message sent in `slot` is due. The frame and the delays are known to both ends."""
+        if carried_by == "uplink":
+            return self._frame.next_uplink(slot + self._delays["uplink"] - 1) + 1
+        return self._frame.next_downlink(slot) + self._delays[carried_by]
+
+    def send(self, message: Message) -> int:
+        """Returns the slot in which it is due. The sender does not learn whether it was lost."""
+        slot, uplink = int(self._env.now), message.uplink
+        arrival = self.arrival(message.carried_by, slot)
+        lost = bool(self._rngs) and self._rngs[message.ue].random() < self._loss_probability(message)
+        if not lost:
+            if arrival not in self._in_flight:
+                self._in_flight[arrival] = defaultdict(list)
+                Tick(self._env, arrival, Phase.DELIVER).callbacks.append(self._deliver)
+            inbox = self.gnb_inbox[message.cell] if uplink else self.ue_inbox[message.ue]
+            self._in_flight[arrival][inbox].append(message)
+        self._ledger.count_message(message, uplink, slot, arrival, lost)
         for listener in self.listeners:
             listener(message)
+        return arrival
 
-    def transmit(self, cell: int, burst: Burst, periodic: bool) -> None:
-        self._ledger.count_burst(cell, int(self._env.now), *burst)
-        key = (cell, None if periodic else burst.occasion)
-        if key in self._bursts:
-            self._bursts.pop(key).succeed(burst)
+    def transmit(self, cell: int, purpose: Hashable, burst: Burst, repeats: int = 1) -> None:
+        """A beam takes the whole band: one symbol for a CSI-RS, four for an SSB."""
+        set_a = self._scenario.gnb.set_a
+        csi_rs, ssb = (
+            repeats * int(np.count_nonzero(part)) for part in (burst.resources[:set_a], burst.resources[set_a:])
+        )
+        self._ledger.count_burst(cell, int(self._env.now), burst.occasion, csi_rs, ssb)
+        self._physics.occupy(cell, csi_rs + SSB_SYMBOLS * ssb)
+        if (cell, purpose) in self._bursts:
+            self._bursts.pop((cell, purpose)).succeed(burst)
 
-    def next_burst(self, cell: int, second_round_of: int | None = None) -> simpy.Event:
-        """A cell's next periodic burst, or the second round of an occasion."""
-        return self._bursts[cell, second_round_of]
+    def next_burst(self, cell: int, purpose: Hashable) -> simpy.Event:
+        return self._bursts[cell, purpose]
+
+    def _loss_probability(self, message: Message) -> float:
+        if not self._by_snr:
+            return self.loss_rate
+        snr_db = self._physics.control_snr_db(message.ue, message.beam if isinstance(message, Access) else None)
+        if message.uplink:
+            snr_db += self._uplink_db - 10 * log10(max(1, ceil(message.bits / _UPLINK_BITS_PER_PRB)))
+        faded = 1 / (1 + 9 * 10 ** min(snr_db - CONTROL_SNR_DB, 30))
+        return 1 - (1 - self.loss_rate) * (1 - faded)
 
     def _deliver(self, _: simpy.Event) -> None:
         for inbox, messages in self._in_flight.pop(int(self._env.now)).items():

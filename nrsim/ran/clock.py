@@ -15,10 +15,11 @@ class Phase(IntEnum):
     """SimPy priorities. Scripts, and every process woken by another, have priority 1 and run before the next phase."""
 
     DELIVER = 2
-    TRANSMIT = 3
-    COMPUTE = 4
-    JUDGE = 5
-    OBSERVE = 6
+    TIMER = 3
+    TRANSMIT = 4
+    COMPUTE = 5
+    JUDGE = 6
+    OBSERVE = 7
 
 
 class Tick(simpy.Event):

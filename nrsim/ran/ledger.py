@@ -9,8 +9,8 @@ from nrsim.nr.messages import Message
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 
-CSI_RS, SSB = 0, 1
-_FIELDS, _ROWS_HELD = 8, 8192
+CSI_RS, SSB, UPKEEP = 0, 1, 2
+_FIELDS, _ROWS_HELD = 9, 8192
 
 
 class Ledger:
@@ -19,7 +19,9 @@ class Ledger:
     Attributes:
         bits: [ue][uplink].
         sent: [cell, (CSI_RS, SSB)], resources.
-        measured: by occasion, [ue, (CSI_RS, SSB)], until the observer takes it.
+        occasions_in_use: [cell], those at which it had UEs.
+        measured: by occasion, [ue, (CSI_RS, SSB, UPKEEP)], until the observer takes it. UPKEEP counts again those
+            that no scheme asked for: SSB tracking, neighbours and P3.
     """
 
     def __init__(self, scenario: Scenario, tables: Tables) -> None:
@@ -27,34 +29,41 @@ class Ledger:
         self._slots, self._occasions = scenario.scored_slots, scenario.scored_occasions
         self._rows: list[Any] = []  # flat, since a tuple for each row would keep the garbage collector busy
         self.bits = [[0, 0] for _ in range(scenario.ues)]
-        self.sent = np.zeros((scenario.cells, 2), int)
-        self.measured: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((scenario.ues, 2), int))
+        self.sent, self.occasions_in_use = np.zeros((scenario.cells, 2), int), np.zeros(scenario.cells, int)
+        self.measured: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((scenario.ues, 3), int))
 
-    def count_message(self, message: Message, slot: int, arrival: int) -> None:
+    def count_message(self, message: Message, uplink: bool, slot: int, arrival: int, lost: bool) -> None:
         if slot in self._slots:
-            self.bits[message.ue][message.uplink] += message.bits
-            self._rows += slot, arrival, message.ue, message.cell, message.kind, message.uplink, message.bits, 0
+            self.bits[message.ue][uplink] += message.bits
+            for bits in message.sizes:
+                self._rows += slot, arrival, message.ue, message.cell, message.kind, uplink, bits, 0, lost
 
-    def count_burst(self, cell: int, slot: int, occasion: int, resources: np.ndarray) -> None:
+    def count_burst(self, cell: int, slot: int, occasion: int, csi_rs: int, ssb: int) -> None:
         if occasion in self._occasions:
-            set_a = self._scenario.gnb.set_a
-            for rs, kind, part in ((CSI_RS, "csi_rs", resources[:set_a]), (SSB, "ssb", resources[set_a:])):
-                if count := np.count_nonzero(part):
+            for rs, kind, count in ((CSI_RS, "csi_rs", csi_rs), (SSB, "ssb", ssb)):
+                if count:
                     self.sent[cell, rs] += count
-                    self._rows += slot, slot, None, cell, kind, False, 0, int(count)
+                    self._rows += slot, slot, None, cell, kind, False, 0, count, False
         if len(self._rows) >= _FIELDS * _ROWS_HELD:
             self.flush()
 
-    def count_measurements(self, occasion: int, ues: np.ndarray, resources: np.ndarray) -> None:
+    def count_use(self, cell: int, occasion: int) -> None:
+        self.occasions_in_use[cell] += occasion in self._occasions
+
+    def count_measurements(self, occasion: int, ues: np.ndarray, rs: int, counts: Any, upkeep: bool = False) -> None:
         if occasion in self._occasions:
-            self.measured[occasion][ues] += np.add.reduceat(resources, [0, self._scenario.gnb.set_a], axis=1, dtype=int)
+            np.add.at(self.measured[occasion][:, rs], ues, counts)
+            if upkeep:
+                np.add.at(self.measured[occasion][:, UPKEEP], ues, counts)
 
     def flush(self) -> None:
         if self._rows:
-            slot, arrival, ue, cell, kind, uplink, bits, resources = (self._rows[at::_FIELDS] for at in range(_FIELDS))
+            slot, arrival, ue, cell, kind, uplink, bits, resources, lost = (
+                self._rows[at::_FIELDS] for at in range(_FIELDS)
+            )
             rate = self._scenario.carrier.slots_per_s
             self._tables.append(
                 "messages", time_s=np.array(slot) / rate, arrival_s=np.array(arrival) / rate, ue=ue, cell=cell,
-                kind=kind, direction=["ul" if up else "dl" for up in uplink], bits=bits, resources=resources,
+                kind=kind, direction=["ul" if up else "dl" for up in uplink], bits=bits, resources=resources, lost=lost,
             )  # fmt: skip
             self._rows = []

@@ -1,109 +1,182 @@
-"""What the UEs' receivers make of reference signals: L1-RSRP, filtered, on the best Rx beam."""
+"""What the UEs' receivers make of reference signals: L1-RSRP, with its Rx beam, filter and error."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import simpy
 
-from nrsim.compiled.jit import kernel
+from nrsim.nr.configuration import Configuration
+from nrsim.nr.messages import Readings
 from nrsim.ran.air import Burst
-from nrsim.ran.ledger import Ledger
+from nrsim.ran.l1_filter import L1Filter, to_dbm
+from nrsim.ran.ledger import CSI_RS, SSB, Ledger
+from nrsim.ran.physics import Physics
+from nrsim.ran.reporting import report
+from nrsim.ran.rx_beams import RxBeams
 from nrsim.scenario.scenario import Scenario
+from nrsim.streams import Streams
 
-# (ues, resources) to the power received now, [ue, Rx beam, resource] in mW.
-Sampler = Callable[[np.ndarray, range], np.ndarray]
-
-
-@kernel
-def _filter(held: np.ndarray, taken: np.ndarray, occasion: int, ues: np.ndarray, wanted: np.ndarray,
-            power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    _, beams, window, rx_beams = held.shape
-    best, best_rx = np.full((len(ues), beams), np.nan, np.float32), np.zeros((len(ues), beams), np.int64)
-    newest, total = occasion % window, np.empty(rx_beams, np.float32)
-    for row, ue in enumerate(ues):
-        for beam in range(beams):
-            if not wanted[row, beam]:
-                continue
-            taken[ue, beam, newest], samples = occasion, 0
-            for rx in range(rx_beams):
-                held[ue, beam, newest, rx], total[rx] = power[row, rx, beam], 0
-            for place in range(window):
-                if taken[ue, beam, place] > occasion - window:
-                    samples += 1
-                    for rx in range(rx_beams):
-                        total[rx] += held[ue, beam, place, rx]
-            strongest, most = 0, total[0]
-            for rx in range(1, rx_beams):
-                if total[rx] > most:
-                    strongest, most = rx, total[rx]
-            best[row, beam], best_rx[row, beam] = most / np.float32(samples), strongest
-    return best, best_rx
-
-
-def to_dbm(power_mw: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(np.maximum(power_mw, np.float32(1e-30)))
-
-
-class L1Filter:
-    """The linear mean of each beam pair's samples from the last few occasions, then the best Rx beam per Tx beam."""
-
-    def __init__(self, scenario: Scenario, beams: int) -> None:
-        shape = (scenario.ues, beams, scenario.measurement.filter_samples)
-        self._held = np.zeros((*shape, scenario.ue.rx_beams), np.float32)
-        self._taken = np.full(shape, -shape[-1], np.int32)
-
-    def update(
-        self, occasion: int, ues: np.ndarray, wanted: np.ndarray, power_mw: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Take the `wanted` [ue, beam] of `power_mw` [ue, Rx beam, beam].
-
-        Returns their L1-RSRP in dBm, which is NaN for the other beams, and their best Rx beams.
-        """
-        best_mw, rx_beam = _filter(self._held, self._taken, occasion, ues, wanted, power_mw)
-        return to_dbm(best_mw), rx_beam
+_RS_PER_PRB = 3
 
 
 class Measure(NamedTuple):
-    """A UE's request to its receiver. `filtered` and `once` are masks over resources."""
+    """A UE's request at an occasion. With `all_once`, it also takes one sample of all Set A."""
 
     ue: int
     burst: Burst
-    filtered: np.ndarray
-    once: np.ndarray
+    configuration: Configuration
+    all_once: bool
+
+
+class Measured(NamedTuple):
+    rsrp_dbm: np.ndarray  # [resource], filtered; NaN where not measured
+    reports: Sequence[Readings]  # one for each of the configuration's reports
+    once: Readings | None
+
+
+class Tracked(NamedTuple):
+    """What a UE takes from an SSB burst."""
+
+    snr_db: float  # of the beam pair in use
+    report: Readings | None
 
 
 class Receivers:
     """Every UE's receiver, side by side so that one channel call serves them all. No row affects another.
 
-    Monitoring and second rounds are measured `once`, outside the filter: their beams then stand on equal terms,
-    and they leave what a predictor is shown unchanged.
+    Monitoring and second rounds are single samples, outside the filter: their beams then stand on equal terms, and
+    they leave what a predictor is shown unchanged.
     """
 
-    def __init__(self, scenario: Scenario, sample: Sampler, ledger: Ledger) -> None:
-        self._scenario, self._sample, self._ledger = scenario, sample, ledger
-        gnb = scenario.gnb
-        # Set A and the SSB beams are filtered apart, so that the SSB beams cost nothing until they are measured.
-        parts = (range(gnb.set_a), range(gnb.set_a, gnb.resources))
-        self._filters = [(part, L1Filter(scenario, len(part))) for part in parts]
+    def __init__(
+        self, env: simpy.Environment, scenario: Scenario, physics: Physics, rx_beams: RxBeams, ledger: Ledger,
+        streams: Streams,
+    ) -> None:  # fmt: skip
+        self._env, self._scenario, self._physics, self._ledger, self._streams = env, scenario, physics, ledger, streams
+        self.rx_beams, self._learnt, gnb = rx_beams, scenario.measurement.rx_beam == "learnt", scenario.gnb
+        self._set_a, self._ssb = range(gnb.set_a), range(gnb.set_a, gnb.resources)
+        self._csi_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
+        self._ssb_filter = L1Filter(scenario, gnb.ssb_beams, scenario.ue.rx_beams)
 
-    def measure(self, requests: list[Measure]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each request, filtered and single-sample L1-RSRP [resource] in dBm, NaN where not measured."""
-        ues, bursts, filtered, once = zip(*requests, strict=True)
-        occasions, sent = zip(*bursts, strict=True)
-        ue, occasion = np.array(ues), np.array(occasions)
-        wanted = np.array([filtered, once]) & np.array(sent)
-        rsrp_dbm, either = np.full(wanted.shape, np.nan, np.float32), wanted[0] | wanted[1]
-        for index in sorted(set(occasions)):
-            self._ledger.count_measurements(index, ue[occasion == index], either[occasion == index])
-        for part, l1_filter in self._filters:
-            beams = slice(part.start, part.stop)
-            rows = np.flatnonzero(wanted[0, :, beams].any(axis=1))
-            if len(rows):
-                now = int(occasion[rows[0]])
-                power_mw = self._sample(ue[rows], part)
-                rsrp_dbm[0, rows, beams] = l1_filter.update(now, ue[rows], wanted[0, rows, beams], power_mw)[0]
-            rows = np.flatnonzero(wanted[1, :, beams].any(axis=1))
-            if len(rows):
-                sample_dbm = to_dbm(self._sample(ue[rows], part).max(axis=1))
-                rsrp_dbm[1, rows, beams] = np.where(wanted[1, rows, beams], sample_dbm, np.nan)
-        return list(zip(*rsrp_dbm, strict=True))
+    def forget(self, ue: int) -> None:
+        for memory in (self._csi_filter, self._ssb_filter, self.rx_beams):
+            memory.forget(ue)
+
+    def measure(self, requests: list[Measure]) -> list[Measured]:
+        ues, bursts, configurations, all_once = zip(*requests, strict=True)
+        ue, occasion, set_a, signalling = np.array(ues), bursts[0].occasion, len(self._set_a), self._scenario.signalling
+        wanted, sent = (
+            np.array([each.measured for each in configurations]),
+            np.array([each.resources for each in bursts]),
+        )
+        csi_rs, ssb, once = (wanted & sent)[:, :set_a].copy(), wanted[:, set_a:].copy(), np.flatnonzero(all_once)
+        self._ledger.count_measurements(occasion, ue, CSI_RS, np.where(all_once, set_a, csi_rs.sum(axis=1)))
+
+        power_mw, rsrp_dbm = self._csi_rs_mw(ue), np.full(wanted.shape, np.nan, np.float32)
+        rsrp_dbm[:, :set_a] = self._with_error("sweep", ue, self._csi_filter.update(occasion, ue, csi_rs, power_mw)[0])
+        if ssb.any() and self._scenario.tracks_ssb:
+            rsrp_dbm[:, set_a:] = np.where(ssb, self.rx_beams.ssb_dbm[ue].max(axis=1), np.nan)
+        elif ssb.any():
+            self._ledger.count_measurements(occasion, ue, SSB, ssb.sum(axis=1))
+            filtered_dbm = self._ssb_filter.update(occasion, ue, ssb, self._physics.received_mw(ue, self._ssb))[0]
+            rsrp_dbm[:, set_a:] = self._with_error("ssb", ue, filtered_dbm)
+
+        singles: dict[int, Readings] = {}
+        if len(once):
+            sample_dbm = self._single_dbm("once", ue[once], power_mw[once])
+            singles = dict(zip(once.tolist(), report(signalling, sample_dbm, np.arange(set_a), None), strict=True))
+        reports: dict[int, Sequence[Readings]] = {}
+        for rows in _groups([id(each) for each in configurations]):
+            sweeps = [sweep for sweep, _ in configurations[rows[0]].reports]
+            made = (report(signalling, rsrp_dbm[rows], sweep.resources(set_a), sweep.strongest) for sweep in sweeps)
+            reports.update(zip(rows, zip(*made, strict=True), strict=False))
+        return [Measured(values, reports.get(row, ()), singles.get(row)) for row, values in enumerate(rsrp_dbm)]
+
+    def second_round(self, requests: list[tuple[int, int, np.ndarray]]) -> list[Readings]:
+        """For each (ue, occasion, mask over resources), a report of the strongest."""
+        ue, occasions, wanted = map(np.array, zip(*requests, strict=True))
+        sample_dbm, counts = self._single_dbm("second round", ue, self._csi_rs_mw(ue)), wanted.sum(axis=1)
+        signalling, readings = self._scenario.signalling, dict[int, Readings]()
+        for rows in _groups(list(zip(occasions.tolist(), counts.tolist(), strict=True))):
+            self._ledger.count_measurements(int(occasions[rows[0]]), ue[rows], CSI_RS, counts[rows])
+            beams = np.nonzero(wanted[rows])[1].reshape(len(rows), -1)
+            made = report(signalling, sample_dbm[rows], beams, signalling.legacy_report_beams)
+            readings.update(zip(rows, made, strict=True))
+        return [readings[row] for row in range(len(ue))]
+
+    def refine(self, requests: list[tuple[int, int]]) -> list[None]:
+        """P3, for each (ue, Tx beam): try every Rx beam, and keep the best."""
+        ue, beam = map(np.array, zip(*requests, strict=True))
+        sample_mw = self._physics.received_mw(ue, self._set_a)[np.arange(len(ue)), :, beam]
+        self.rx_beams.refine(ue, beam, self._with_error("p3", ue, to_dbm(sample_mw)).argmax(axis=1))
+        self._ledger.count_measurements(self._occasion, ue, CSI_RS, sample_mw.shape[1], upkeep=True)
+        self._physics.steer_receivers()
+        return [None] * len(ue)
+
+    def track(self, ues: list[int]) -> list[Tracked]:
+        """P1: receive an SSB burst, on the next Rx beam in turn. A UE that is new to a cell has just tried them all."""
+        scenario, table, ue = self._scenario, self.rx_beams.ssb_dbm, np.array(ues)
+        burst = int(self._env.now) // scenario.ssb_period_slots
+        power_dbm, turn = to_dbm(self._physics.received_mw(ue, self._ssb)), burst % scenario.ue.rx_beams
+        table[ue, turn] = self._with_error("ssb", ue, power_dbm[:, turn])
+        every = ~self.rx_beams.known[ue] | (not self._learnt)
+        if every.any():
+            table[ue[every]] = self._with_error("all ssb", ue[every], power_dbm[every])
+        self.rx_beams.known[ue] = True
+        self._ledger.count_measurements(self._occasion, ue, SSB, len(self._ssb), upkeep=True)
+        self._physics.steer_receivers()
+
+        signalling, snr_db = scenario.signalling, self._physics.tracked_snr_db(ue).tolist()
+        if burst % scenario.bursts(signalling.ssb_report_ms):
+            return [Tracked(each, None) for each in snr_db]
+        best_dbm = np.pad(table[ue].max(axis=1), ((0, 0), (len(self._set_a), 0)))
+        return list(
+            map(Tracked, snr_db, report(signalling, best_dbm, np.array(self._ssb), signalling.legacy_report_beams))
+        )
+
+    def neighbours(self, ues: list[int]) -> list[np.ndarray]:
+        """For each UE, [cell]: the SSB RSRP in dBm of its own cell and a few others, and NaN for the rest."""
+        ue = np.array(ues)
+        levels_mw = self._physics.cell_levels_mw()[ue]
+        others = np.count_nonzero(levels_mw, axis=1) - 1
+        self._ledger.count_measurements(self._occasion, ue, SSB, others * len(self._ssb), upkeep=True)
+        return list(self._with_error("cells", ue, np.where(levels_mw > 0, to_dbm(levels_mw), np.nan)))
+
+    @property
+    def _occasion(self) -> int:
+        return int(self._env.now) // self._scenario.period_slots
+
+    def _csi_rs_mw(self, ues: np.ndarray) -> np.ndarray:
+        """[ue, Rx beam, Set A], with only the Rx beam that each is received on if that is learnt."""
+        power_mw = self._physics.received_mw(ues, self._set_a)
+        return np.take_along_axis(power_mw, self.rx_beams.for_set_a(ues)[:, None], axis=1) if self._learnt else power_mw
+
+    def _single_dbm(self, purpose: str, ues: np.ndarray, power_mw: np.ndarray) -> np.ndarray:
+        """[ue, resource]."""
+        sample_dbm = self._with_error(purpose, ues, to_dbm(power_mw.max(axis=1)))
+        return np.pad(sample_dbm, ((0, 0), (0, len(self._ssb))), constant_values=np.nan)
+
+    def _with_error(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
+        """Errors are keyed by slot and drawn for every UE and beam, so each scheme meets the same ones."""
+        scenario, settings = self._scenario, self._scenario.measurement
+        if not settings.error_db and not settings.thermal_noise:
+            return rsrp_dbm
+        rng = self._streams.get(f"error {purpose}", int(self._env.now))
+        gain, noise = rng.standard_normal((2, scenario.ues, *rsrp_dbm.shape[1:]), np.float32)[:, ues]
+        rsrp_dbm = rsrp_dbm + gain * np.float32(settings.error_db / 1.96)
+        if not settings.thermal_noise:
+            return rsrp_dbm
+        # The spread of a power estimate from that many resource elements, in units of the noise.
+        snr = 10 ** ((rsrp_dbm - np.float32(scenario.ue_noise_dbm)) / 10)
+        spread = np.sqrt((2 * snr + 1) / (_RS_PER_PRB * scenario.carrier.prbs))
+        return to_dbm(np.abs(snr + spread * noise)) + np.float32(scenario.ue_noise_dbm)
+
+
+def _groups(keys: list[Hashable]) -> list[list[int]]:
+    """The rows that share each key."""
+    rows = defaultdict(list)
+    for row, key in enumerate(keys):
+        rows[key].append(row)
+    return list(rows.values())

@@ -3,20 +3,22 @@
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nrsim.errors import blaming
+from nrsim.errors import NrsimError, blaming
 from nrsim.lifecycle.contract import Controller, Kpis, checked_decision
 from nrsim.lifecycle.kpi import measured_gap_db
 from nrsim.nr.configuration import Configuration, Sweep
 from nrsim.nr.messages import Answer
+from nrsim.nr.reports import NOT_REPORTED_DBM, PredictionLayout, index_bits
 from nrsim.predictors.contract import Observation
 from nrsim.ran.probe import Probe
+from nrsim.ran.reporting import quantiser
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import checked_choice, checked_sweeps
-from nrsim.schemes.contract import Occasion, Scheme
+from nrsim.schemes.contract import Choice, Occasion, Scheme
 from nrsim.streams import Streams
 
 
@@ -103,9 +105,20 @@ class Policy:
         with blaming(f"The controller {type(self._controller).__name__}"):
             return checked_decision(self._controller.decide(kpis), len(checks), self._schemes)
 
+    def forget(self, ue: int) -> None:
+        """A UE's history does not go with it to another cell."""
+        for name in self._schemes:
+            self._histories.pop((ue, name), None)
+
     def _configure(self, active: str, *sweeps: Sweep | None) -> Configuration:
         named = {name: sweep for name, sweep in zip(self._schemes, sweeps, strict=True) if sweep is not None}
-        return Configuration(active, named, self._scenario.gnb.set_a, self._scenario.gnb.resources)
+        return Configuration(
+            active,
+            named,
+            self._scenario.gnb.set_a,
+            self._scenario.gnb.resources,
+            self._scenario.signalling.max_report_beams,
+        )
 
     def _choose(self, questions: list[Question]) -> list[Answer]:
         # In order of UE, so that a plugin is shown the same batch on either side.
@@ -126,20 +139,45 @@ class Policy:
             for step, scores in enumerate([choice.scores, *later]):
                 if scores is not None:
                     self._probe.chosen(occasion + step, np.array(ues), scores, False)
-        back, count = np.argsort(order), self._scenario.inference.top_k if sweep.side == "ue" else 1
+        with blaming(name):
+            answers = self._answers(choice, len(ues), sweep.side == "ue")
+        return [answers[row] for row in np.argsort(order)]
 
-        def best(scores: np.ndarray | None) -> list[Any]:
-            if scores is None:
-                return [[]] * len(ues)
-            ranked = (
-                scores.argmax(axis=-1)[..., None] if count == 1 else np.argsort(-scores, kind="stable")[..., :count]
-            )
-            return ranked[back].tolist()
+    def _answers(self, choice: Choice, ues: int, at_ue: bool) -> list[Answer]:
+        """At the UE, they hold what a prediction report carries."""
+        scenario, width = self._scenario, index_bits(self._scenario.gnb.set_a)
+        again = np.zeros((ues, 0), bool) if choice.second_round is None else choice.second_round
+        counts = again.sum(axis=1).tolist()
+        rounds = [mask if count else None for mask, count in zip(again, counts, strict=True)]
+        if choice.scores is None:
+            return [Answer([], mask, [], None, count * width) for mask, count in zip(rounds, counts, strict=True)]
+        scores = choice.scores[:, None] if choice.ahead is None else np.hstack([choice.scores[:, None], choice.ahead])
+        if not at_ue:
+            return [
+                Answer(b[0], mask, b[1:])
+                for b, mask in zip(scores.argmax(axis=2)[..., None].tolist(), rounds, strict=True)
+            ]
 
-        rounds: list[np.ndarray | None] = [None] * len(ues)
-        if choice.second_round is not None:
-            rounds = [mask if mask.any() else None for mask in choice.second_round[back]]
-        return list(map(Answer, best(choice.scores), rounds, best(choice.ahead)))
+        best, rsrp_dbm = np.argsort(-scores, kind="stable")[..., : scenario.inference.top_k], None
+        if scenario.inference.report_rsrp:
+            if choice.rsrp_dbm is None:
+                raise NrsimError("inference.report_rsrp is set, but it predicts no rsrp_dbm.")
+            rsrp_dbm = np.fmax(np.take_along_axis(choice.rsrp_dbm, best, axis=2), NOT_REPORTED_DBM)
+        steps = None if rsrp_dbm is None else quantiser(scenario.signalling)
+        layout = PredictionLayout(scenario.gnb.set_a, best.shape[2], best.shape[1], steps)
+        if scenario.signalling.quantised:
+            best, rsrp_dbm = layout.values(layout.fields(best, rsrp_dbm))
+        # A second round's beams are named too, where they are not among the best already.
+        extra = np.array(counts) - (np.take_along_axis(again, best[:, 0], axis=1).sum(axis=1) if again.size else 0)
+        columns = (
+            best.tolist(),
+            rounds,
+            [None] * ues if rsrp_dbm is None else rsrp_dbm,
+            (layout.bits + extra * width).tolist(),
+        )
+        return [
+            Answer(beams[0], mask, beams[1:], values, bits) for beams, mask, values, bits in zip(*columns, strict=True)
+        ]
 
     def _remember(
         self, ues: tuple[int, ...], name: str, sweep: Sweep, newest: np.ndarray
@@ -154,4 +192,5 @@ class Policy:
             past.append(newest[row])
             missing = sweep.history - len(past)
             history[row, :missing], history[row, missing:], reported[row, :missing] = past[0], past, False
-        return history, reported
+        missing_dbm = np.isnan(history)
+        return np.where(missing_dbm, NOT_REPORTED_DBM, history), reported & ~missing_dbm

@@ -1,39 +1,39 @@
-"""The UE: it measures what it was configured with, reports, and uses the beam it is told."""
+"""The UE: it measures what it was configured with, reports, uses the beam it is told, and looks after its link."""
+
+from collections.abc import Generator
+from functools import partial
+from typing import Any
 
 import numpy as np
+import simpy
 
 from nrsim.nr import bits
+from nrsim.nr import messages as m
 from nrsim.nr.configuration import Configuration
-from nrsim.nr.messages import (
-    MeasurementReport,
-    MonitoringReport,
-    MonitoringRequest,
-    PredictionReport,
-    Reconfiguration,
-    SecondRoundReport,
-    SecondRoundRequest,
-    TciIndication,
-)
+from nrsim.ran.air import Burst
 from nrsim.ran.clock import Process
 from nrsim.ran.context import Context
+from nrsim.ran.handover import NeighbourWatch
+from nrsim.ran.indication import ACCESS_APPLICATION_SLOTS
 from nrsim.ran.measurement import Measure
 from nrsim.ran.policy import Question
+from nrsim.ran.recovery import Recovery
 
 
 class Ue:
-    """`serving_beam` is None until the first TCI indication; `configuration` until the first configuration."""
+    """`serving_beam` is the beam that it takes to be in use. That and `configuration` are None until it is told."""
 
     def __init__(self, context: Context, index: int, cell: int) -> None:
         self.index, self.cell = index, cell
         self.serving_beam: int | None = None
         self.configuration: Configuration | None = None
-        self._context, self._air = context, context.air
-        self._set_a = context.scenario.gnb.set_a
-        self._nothing = np.zeros(context.scenario.gnb.resources, bool)
-        self._all_of_set_a = np.arange(len(self._nothing)) < self._set_a
-        self._monitored_occasion: int | None = None
+        self._context, self._air, self._signalling = context, context.air, context.scenario.signalling
+        self._monitored_occasions: set[int] = set()
         context.env.process(self._listen())
         context.env.process(self._measure())
+        if context.scenario.tracks_ssb:
+            self._recovery, self._neighbours = Recovery(context, index), NeighbourWatch(context.scenario)
+            context.env.process(self._track())
 
     @property
     def scheme(self) -> str | None:
@@ -41,54 +41,134 @@ class Ue:
         return None if self.configuration is None else self.configuration.active
 
     def _listen(self) -> Process:
+        context = self._context
         while True:
             for message in (yield self._air.ue_inbox[self.index].get()):
+                if message.cell != self.cell:
+                    continue
                 match message:
-                    case TciIndication():
-                        self.serving_beam = message.beam
-                        self._context.probe.beam_applied(self.index, message.beam)
-                    case MonitoringRequest():
-                        self._monitored_occasion = message.occasion
-                    case Reconfiguration():
+                    case m.TciIndication() if self._signalling.acknowledged:
+                        due = self._acknowledge(message, bits.ACK_BITS) + self._signalling.beam_application_slots
+                        context.at(due, partial(self._point, self.cell, message.beam))
+                    case m.TciIndication():
+                        self._point(self.cell, message.beam)
+                    case m.TciActivation():
+                        self._acknowledge(message, bits.ACK_BITS)
+                    case m.MonitoringRequest():
+                        self._monitored_occasions.add(message.occasion)
+                    case m.Reconfiguration():
                         self.configuration = message.configuration
-                        self._context.probe.scheme_applied(self.index, message.configuration.active)
-                    case SecondRoundRequest():
-                        self._context.env.process(self._second_round(message))
+                        context.probe.scheme_applied(self.index, message.configuration.active)
+                        if self._signalling.acknowledged:
+                            self._acknowledge(message, bits.CONFIG_COMPLETE_BITS)
+                    case m.SecondRoundRequest():
+                        context.env.process(self._second_round(message))
+                    case m.RxSweepRequest():
+                        context.env.process(self._sweep_rx_beams(message))
+                    case m.AccessResponse():
+                        self._recovery.answered()
+                        context.at(
+                            context.slot + ACCESS_APPLICATION_SLOTS, partial(self._point, self.cell, message.beam)
+                        )
+                    case m.HandoverCommand():
+                        self._change_cell(message.target)
 
     def _measure(self) -> Process:
+        context, timing = self._context, self._context.scenario.measurement
+        collect_every = context.scenario.occasions(self._signalling.collection_period_ms)
         while True:
-            burst = yield self._air.next_burst(self.cell)
+            burst = yield from self._next_burst("sweep")
             configuration, occasion = self.configuration, burst.occasion
+            monitored = occasion in self._monitored_occasions
+            self._monitored_occasions.discard(occasion)
             if configuration is None:
                 continue
-            if self._context.scenario.measurement.is_skipped(occasion):
+            if timing.is_skipped(occasion):
                 configuration = configuration.when_skipped
-            monitored = self._monitored_occasion == occasion
-            request = Measure(
-                self.index, burst, configuration.measured, self._all_of_set_a if monitored else self._nothing
+            collected = bool(collect_every) and occasion % collect_every == 0
+            [measured] = yield from context.measure.ask(
+                Measure(self.index, burst, configuration, monitored or collected)
             )
-            [(rsrp_dbm, once_dbm)] = yield from self._context.receiver.ask(request)
-            if configuration.at_network:
-                values = np.where(configuration.reported, rsrp_dbm, np.nan) if configuration.at_ue else rsrp_dbm
-                size = configuration.report_bits
-                self._air.send(MeasurementReport(self.index, self.cell, occasion, size, values, configuration))
-            if configuration.at_ue:
-                yield from self._predict(configuration, occasion, rsrp_dbm)
+            for (_, schemes), readings in zip(configuration.reports, measured.reports, strict=True):
+                self._report(m.MeasurementReport, occasion, readings, configuration, schemes)
             if monitored:
-                size = bits.rsrp_report_bits(self._set_a, self._set_a)
-                self._air.send(MonitoringReport(self.index, self.cell, occasion, size, once_dbm))
+                self._report(m.MonitoringReport, occasion, measured.once)
+            if collected:
+                self._report(m.CollectionReport, occasion, measured.once)
+            if configuration.at_ue:
+                yield from self._predict(configuration, occasion, measured.rsrp_dbm)
 
     def _predict(self, configuration: Configuration, occasion: int, rsrp_dbm: np.ndarray) -> Process:
-        names, sweeps = configuration.at_ue, configuration.sweeps
+        context, names, sweeps = self._context, configuration.at_ue, configuration.sweeps
         questions = (Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm) for name in names)
-        for name, answer in zip(names, (yield from self._context.chooser.ask(*questions)), strict=True):
-            size = answer.beams_named * bits.index_bits(self._set_a)
-            self._air.send(PredictionReport(self.index, self.cell, occasion, size, configuration, name, answer))
+        for name, answer in zip(names, (yield from context.choose.ask(*questions)), strict=True):
+            report = m.PredictionReport(self.index, self.cell, occasion, answer.bits, configuration, name, answer)
+            if latency := sweeps[name].latency_slots:
+                context.at(context.slot + latency, partial(self._air.send, report))
+            else:
+                self._air.send(report)
 
-    def _second_round(self, request: SecondRoundRequest) -> Process:
-        burst = yield self._air.next_burst(self.cell, request.occasion)
-        asked = Measure(self.index, burst, self._nothing, request.resources)
-        [(_, rsrp_dbm)] = yield from self._context.receiver.ask(asked)
-        count = int(request.resources.sum())
-        size = bits.rsrp_report_bits(count, count)
-        self._air.send(SecondRoundReport(self.index, self.cell, request.occasion, size, rsrp_dbm, request))
+    def _second_round(self, request: m.SecondRoundRequest) -> Process:
+        yield self._air.next_burst(request.cell, ("second round", request.occasion, self._context.slot))
+        [readings] = yield from self._context.second_round.ask((self.index, request.occasion, request.resources))
+        self._report(m.SecondRoundReport, request.occasion, readings, request)
+
+    def _sweep_rx_beams(self, request: m.RxSweepRequest) -> Process:
+        yield self._air.next_burst(request.cell, ("p3", self.index))
+        yield from self._context.refine.ask((self.index, request.beam))
+
+    def _track(self) -> Process:
+        """At each SSB burst: learn Rx beams, report, watch for beam failure, and now and then measure other cells."""
+        context, handover = self._context, self._context.scenario.handover
+        neighbour_slots = context.scenario.bursts(handover.period_ms) * context.scenario.ssb_period_slots
+        while True:
+            yield from self._next_burst("ssb")
+            [tracked] = yield from context.track.ask(self.index)
+            if tracked.report is not None:
+                self._report(m.SsbReport, context.occasion, tracked.report)
+            self._recovery.on_burst(self.cell, self.serving_beam, tracked)
+            if handover.enabled and context.slot % neighbour_slots == 0:
+                [rsrp_dbm] = yield from context.neighbours.ask(self.index)
+                target = self._neighbours.update(context.slot, self.cell, rsrp_dbm)
+                if target is not None and self._recovery.has_given_up:
+                    context.at(context.slot + 1, partial(self._change_cell, target))
+                elif target is not None:
+                    self._air.send(
+                        m.HandoverReport(self.index, self.cell, context.occasion, bits.HANDOVER_REPORT_BITS, target)
+                    )
+
+    def _next_burst(self, purpose: str) -> Generator[simpy.Event, Any, Burst]:
+        """The next from its own cell. One that it has left meanwhile ends the wait, but is not listened to."""
+        while True:
+            cell = self.cell
+            burst = yield self._air.next_burst(cell, purpose)
+            if cell == self.cell:
+                return burst
+
+    def _change_cell(self, target: int) -> None:
+        context, source = self._context, self.cell
+        if target == source:
+            return
+        self._point(source, None)
+        self.cell, self.configuration = target, None
+        context.transfer(self.index, source, target)
+        context.physics.set_serving_cell(self.index, target)
+        context.receivers.forget(self.index)
+        context.policy.forget(self.index)
+        context.probe.handed_over(self.index)
+        self._recovery.restart(
+            context.slot + context.scenario.carrier.slots(context.scenario.handover.interruption_ms / 1000)
+        )
+        context.log.info("handed_over", slot=context.slot, cell=target, ue=self.index, source=source)
+
+    def _point(self, cell: int, beam: int | None) -> None:
+        if cell == self.cell:
+            self.serving_beam = beam
+            self._context.physics.point(self.index, beam, at_gnb=False)
+
+    def _acknowledge(self, message: m.Message, size: int) -> int:
+        return self._air.send(m.Acknowledgement(self.index, self.cell, message.occasion, size, message))
+
+    def _report(self, kind: type[m.RsrpReport], occasion: int, readings: m.Readings | None, *more: Any) -> None:
+        assert readings is not None
+        self._air.send(kind(self.index, self.cell, occasion, sum(readings.sizes), readings, *more))

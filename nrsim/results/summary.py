@@ -26,27 +26,33 @@ def summarise(scenario: Scenario, ues: Any, cells: Any) -> dict[str, Any]:
         points = {f"p{p}": float(np.nanpercentile(values, p)) for p in PERCENTILES}
         return points | {"mean": float(np.nanmean(values))}
 
-    def reduction(resources: np.ndarray) -> float | None:
-        full = len(scenario.scored_occasions) * scenario.gnb.set_a
-        return float(1 - resources.mean() / full) if full else None
+    def reduction(used: np.ndarray, baseline: np.ndarray) -> float | None:
+        return float(1 - used.sum() / baseline.sum()) if baseline.any() else None
 
-    seconds = len(scenario.scored_slots) / scenario.carrier.slots_per_s
-    nominal = column("mor", cells)
+    def nominal(name: str) -> float | None:
+        values = column(name, cells)
+        return float(values[0]) if (values == values[0]).all() else None
+
+    seconds, set_a = len(scenario.scored_slots) / scenario.carrier.slots_per_s, scenario.gnb.set_a
+    sweeps = np.full(len(ues), len(scenario.scored_occasions) * set_a)
+    measured = column("csi_rs_measured") + column("ssb_measured")
     return {
         **{name: pooled(name, "samples") for name in ("top1", "top4", "within_1db", "gap_db")},
         **{name: pooled(name, "served_samples") for name in ("served_within_1db", "served_gap_db")},
-        "mor": float(nominal[0]) if (nominal == nominal[0]).all() else None,
-        "mor_ue": reduction(column("csi_rs_measured")),
+        "beam_delay_ms": pooled("beam_delay_ms", "beam_switches"),
+        "mor": nominal("mor"),
+        "mor_ue": reduction(column("csi_rs_measured"), sweeps),
         # A cell without UEs sends no CSI-RS under any scheme, which is no saving.
-        "mor_cell": reduction(column("csi_rs_sent", cells)[column("ues", cells) > 0]),
-        "measurements_per_ue_s": float((column("csi_rs_measured") + column("ssb_measured")).mean() / seconds),
+        "mor_cell": reduction(column("csi_rs_sent", cells), column("occasions_in_use", cells) * set_a),
+        "mor_option1": nominal("mor_option1"),
+        "mor_option2": reduction(measured, sweeps + column("upkeep_measured")),
+        "rs_per_cell_s": float((column("csi_rs_sent", cells) + column("ssb_sent", cells)).mean() / seconds),
+        "measurements_per_ue_s": float(measured.mean() / seconds),
         "ul_bits_per_ue_s": float(column("ul_bits").mean() / seconds),
         "dl_bits_per_ue_s": float(column("dl_bits").mean() / seconds),
         "throughput_mbps": spread("throughput_mbps"),
+        "perceived_mbps": spread("perceived_mbps"),
         "genie_rsrp_dbm": spread("genie_rsrp_dbm"),
         "fallback_share": float(column("fallback_share").mean()),
-        # Ideal signalling has neither procedure.
-        "handovers": 0,
-        "beam_failures": 0,
-        "samples": int(column("samples").sum()),
+        **{name: int(column(name).sum()) for name in ("handovers", "beam_failures", "samples")},
     }

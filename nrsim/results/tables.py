@@ -23,11 +23,16 @@ COLUMNS = {
         "samples": _COUNT, "top1": _FLOAT, "top4": _FLOAT, "within_1db": _FLOAT, "gap_db": _FLOAT,
         "served_samples": _COUNT, "served_within_1db": _FLOAT, "served_gap_db": _FLOAT, "csi_rs_measured": _COUNT,
         "ssb_measured": _COUNT, "ul_bits": _COUNT, "dl_bits": _COUNT, "fallback_share": _FLOAT,
+        "upkeep_measured": _COUNT, "perceived_mbps": _FLOAT, "beam_switches": _COUNT, "beam_delay_ms": _FLOAT,
+        "beam_failures": _COUNT, "handovers": _COUNT,
     },
-    "cells": {"cell": _INT, "ues": _INT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT},
+    "cells": {
+        "cell": _INT, "ues": _INT, "occasions_in_use": _COUNT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT,
+        "mor_option1": _FLOAT,
+    },
     "messages": {
         "time_s": _FLOAT, "arrival_s": _FLOAT, "ue": _INT, "cell": _INT, "kind": _TEXT, "direction": _TEXT,
-        "bits": _INT, "resources": _INT,
+        "bits": _INT, "resources": _INT, "lost": pa.bool_(),
     },
     "modes": {"ue": _INT, "cell": _INT, "scheme": _TEXT, "fallback": pa.bool_(), "start_s": _FLOAT, "end_s": _FLOAT},
 }  # fmt: skip

@@ -12,10 +12,16 @@ from pydantic import ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from nrsim.errors import NrsimError, suggest
+from nrsim.scenario import procedures as p
 from nrsim.scenario import settings as s
 
 MAX_FILE_BYTES = 1_000_000
 THERMAL_NOISE_DBM_HZ = -174
+_FOLLOWERS = {
+    "channel.model": s.MODELS,
+    "signalling.profile": p.PROFILES,
+    "signalling.tci": {"ideal": {"signalling.loss_by_snr": False}},
+}
 _PLUGIN_KEYS = ("predictor", "monitoring.fallback")
 
 
@@ -30,12 +36,15 @@ class Scenario(s.Section):
     channel: s.ChannelSettings = s.ChannelSettings()
     gnb: s.GnbSettings = s.GnbSettings()
     ue: s.UeSettings = s.UeSettings()
-    measurement: s.MeasurementSettings = s.MeasurementSettings()
-    inference: s.InferenceSettings = s.InferenceSettings()
-    signalling: s.SignallingSettings = s.SignallingSettings()
-    monitoring: s.MonitoringSettings = s.MonitoringSettings()
-    link: s.LinkSettings = s.LinkSettings()
-    output: s.OutputSettings = s.OutputSettings()
+    measurement: p.MeasurementSettings = p.MeasurementSettings()
+    inference: p.InferenceSettings = p.InferenceSettings()
+    signalling: p.SignallingSettings = p.SignallingSettings()
+    recovery: p.RecoverySettings = p.RecoverySettings()
+    handover: p.HandoverSettings = p.HandoverSettings()
+    monitoring: p.MonitoringSettings = p.MonitoringSettings()
+    link: p.LinkSettings = p.LinkSettings()
+    traffic: p.TrafficSettings = p.TrafficSettings()
+    output: p.OutputSettings = p.OutputSettings()
     _given: frozenset[str] = frozenset()  # set by name, so they follow no other setting
 
     @classmethod
@@ -67,7 +76,7 @@ class Scenario(s.Section):
         given = dict(_flatten(changes))
         following = {
             key: value
-            for leader, table in s.FOLLOWERS.items()
+            for leader, table in _FOLLOWERS.items()
             for key, value in table.get(str(given.get(leader)), {}).items()
             if key not in self._given
         }
@@ -120,6 +129,29 @@ class Scenario(s.Section):
         return self.carrier.slots(self.measurement.period_ms / 1000)
 
     @property
+    def ssb_period_slots(self) -> int:
+        return self.carrier.slots(self.signalling.ssb_period_ms / 1000)
+
+    @property
+    def planning_slots(self) -> int:
+        """How long before an occasion its configuration is sent."""
+        return min(self.signalling.config_delay_slots, self.period_slots - 1)
+
+    @property
+    def tracks_ssb(self) -> bool:
+        """Whether UEs receive every SSB burst, and get their first beam by random access."""
+        needs = (self.signalling.acknowledged, self.recovery.enabled, self.handover.enabled)
+        return any(needs) or self.measurement.rx_beam == "learnt"
+
+    def occasions(self, ms: float) -> int:
+        """A time, rounded up to whole measurement periods."""
+        return ceil(ms / self.measurement.period_ms * (1 - 1e-9))
+
+    def bursts(self, ms: float) -> int:
+        """A time, rounded up to whole SSB periods."""
+        return ceil(ms / self.signalling.ssb_period_ms * (1 - 1e-9))
+
+    @property
     def csi_period_slots(self) -> int:
         return self.carrier.slots(self.link.csi_period_ms / 1000)
 
@@ -145,8 +177,16 @@ class Scenario(s.Section):
             raise ValueError(f"measurement.period_ms must be a whole number of {slot_ms:g} ms slots")
         if not self.scored_slots:
             raise ValueError(f"duration_s must be at least one slot, {slot_ms:g} ms")
-        if self.signalling.config_delay_slots >= self.period_slots:
+        if self.period_slots < 2:
+            raise ValueError("measurement.period_ms must be at least two slots")
+        if not self.signalling.acknowledged and self.signalling.config_delay_slots >= self.period_slots:
             raise ValueError("signalling.config_delay_slots must be shorter than measurement.period_ms")
+        if not self.signalling.acknowledged and (self.signalling.loss_rate or self.signalling.loss_by_snr):
+            raise ValueError("signalling.loss_rate and loss_by_snr need signalling.tci = 'standard', which repeats")
+        if self.signalling.p3_period_ms and self.measurement.rx_beam == "best":
+            raise ValueError("signalling.p3_period_ms needs measurement.rx_beam = 'learnt'")
+        if self.inference.second_round_beams and self.measurement.skipped_occasions:
+            raise ValueError("inference.second_round_beams cannot be swept at measurement.skipped_occasions")
         if self.link.csi_delay_slots > self.csi_period_slots:
             raise ValueError("link.csi_delay_slots must not be longer than link.csi_period_ms")
         if self.network.min_distance_m > 0.45 * self.network.isd_m:

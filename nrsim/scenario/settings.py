@@ -1,4 +1,4 @@
-"""Every setting, declared once with its default, range and help. The name carries the unit."""
+"""The settings of the network and its radio. Each is declared once, with its default, range, help and unit."""
 
 from math import ceil
 from typing import Annotated, Any, Literal
@@ -14,24 +14,23 @@ Point = tuple[Coordinate, Coordinate]
 Route = Annotated[tuple[Point, ...], Field(min_length=1, max_length=10_000)]
 
 
-def _table(values: tuple[str, ...], rows: dict[str, tuple[Any, ...]]) -> dict[str, dict[str, Any]]:
+def following(values: tuple[str, ...], rows: dict[str, tuple[Any, ...]]) -> dict[str, dict[str, Any]]:
+    """For each value of a leading setting, the settings that follow it unless they were set themselves."""
     return {value: {key: row[index] for key, row in rows.items()} for index, value in enumerate(values)}
 
 
-# Settings that follow another, unless they were set themselves.
-FOLLOWERS = {
-    "channel.model": _table(  # TR 38.901 Tables 7.2-1 and 7.2-2
-        ("UMa", "UMi", "InH"),
-        {
-            "network.sites": (7, 7, 12),
-            "network.isd_m": (500, 200, 20),
-            "network.min_distance_m": (35, 10, 0),
-            "gnb.height_m": (25, 10, 3),
-            "gnb.element": ("macro", "macro", "wall"),
-            "ue.height_m": (1.5, 1.5, 1),
-        },
-    ),
-}
+# What `channel.model` brings with it: TR 38.901 Tables 7.2-1 and 7.2-2.
+MODELS = following(
+    ("UMa", "UMi", "InH"),
+    {
+        "network.sites": (7, 7, 12),
+        "network.isd_m": (500, 200, 20),
+        "network.min_distance_m": (35, 10, 0),
+        "gnb.height_m": (25, 10, 3),
+        "gnb.element": ("macro", "macro", "wall"),
+        "ue.height_m": (1.5, 1.5, 1),
+    },
+)
 
 
 def setting(default: Any, description: str, **limits: Any) -> Any:
@@ -102,8 +101,9 @@ class ChannelSettings(Section):
     self_blocking: Literal["none", "portrait", "landscape"] = setting("none", "The user's body, by how the UE is held.")
     update_distance_m: float = setting(1.0, "Travel between updates of the serving site's geometry.", ge=0.01, le=100)
     update_angle_deg: float = setting(5.0, "Rotation between those updates, if it comes sooner.", ge=0.1, le=90)
-    interference_update_m: float = setting(
-        10.0, "Travel between updates of the other sites, rounded to a multiple of `update_distance_m`.", gt=0, le=1000
+    update_period_s: float = setting(0.6, "Time between those updates, if it comes sooner.", ge=0.001, le=60)
+    interference_update_s: float = setting(
+        1.2, "Time between updates of the other sites, rounded to whole updates of the serving site.", gt=0, le=600
     )
 
     @field_validator("version", mode="before")
@@ -119,6 +119,7 @@ class GnbSettings(Section):
     element: Literal["macro", "wall", "ceiling"] = setting("macro", "Element of TR 38.802 Table A.2.1-6 or -7.")
     downtilt_deg: float = setting(0.0, "Mechanical tilt, positive downwards.", ge=-90, le=90)
     tx_power_dbm: float = setting(40.0, "Transmit power of a cell over the whole carrier.", ge=-20, le=80)
+    noise_figure_db: float = setting(7.0, "Receiver noise figure, for uplink signalling.", ge=0, le=40)
     beam_azimuths: int = setting(16, "Set A beams in a row, at the centres of equal steps over ±60°.", ge=1, le=128)
     beam_zeniths_deg: tuple[Annotated[float, Field(ge=0, le=180)], ...] = setting(
         (95.0, 105.0, 115.0, 125.0), "Zenith of each row of Set A; 90 is the horizon.", min_length=1, max_length=32
@@ -167,6 +168,7 @@ class UeSettings(Section):
     high_loss_share: float = setting(0.5, "Share of those buildings with high penetration loss.", ge=0, le=1)
     in_car: bool = setting(False, "Outdoor UEs are in cars: a loss of 9 dB, with a spread of 5.")
     noise_figure_db: float = setting(10.0, "Receiver noise figure.", ge=0, le=40)
+    tx_power_dbm: float = setting(23.0, "Transmit power, for uplink signalling.", ge=-40, le=60)
     columns: int = setting(4, "Dual-polarised elements on each of the two opposite panels.", ge=1, le=32)
     beam_azimuths_deg: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = setting(
         (-67.5, -22.5, 22.5, 67.5), "Rx beams of each panel.", min_length=1, max_length=32
@@ -175,65 +177,3 @@ class UeSettings(Section):
     @property
     def rx_beams(self) -> int:
         return PANELS * len(self.beam_azimuths_deg)
-
-
-class MeasurementSettings(Section):
-    period_ms: float = setting(20.0, "Time between occasions; a whole number of slots.", gt=0, le=10_000)
-    filter_samples: int = setting(3, "Occasions that the L1 filter averages, in linear power.", ge=1, le=32)
-    skipped_occasions: int = setting(
-        0, "Occasions of each cycle at which a predictor measures nothing, and its prediction is served.", ge=0, le=64
-    )
-    measured_occasions: int = setting(5, "Occasions of each cycle before those.", ge=1, le=256)
-
-    @property
-    def cycle(self) -> int:
-        return self.measured_occasions + self.skipped_occasions
-
-    def is_skipped(self, occasion: int) -> bool:
-        return occasion % self.cycle >= self.measured_occasions
-
-    def is_judged(self, occasion: int) -> bool:
-        """Whether predictions for it are scored and monitored: at the first skipped occasion, if any are skipped."""
-        return not self.skipped_occasions or occasion % self.cycle == self.measured_occasions
-
-
-class InferenceSettings(Section):
-    side: Literal["network", "ue"] = setting("network", "Where the predictor runs.")
-    top_k: int = setting(4, "Beams in a UE's prediction report.", ge=1, le=4)
-
-
-class SignallingSettings(Section):
-    profile: Literal["ideal"] = setting("ideal", "`ideal`: exact, complete reports, and no losses.")
-    report_delay_slots: int = setting(1, "From a measurement to its report at the gNB.", ge=1, le=10_000)
-    tci_delay_slots: int = setting(1, "From the gNB's choice to the beam in use.", ge=1, le=10_000)
-    config_delay_slots: int = setting(1, "From a configuration or a sweep request to its use.", ge=1, le=10_000)
-
-
-class MonitoringSettings(Section):
-    enabled: bool = setting(True, "Check the predictor against Set A sweeps, and fall back where it fails.")
-    period_ms: float = setting(400.0, "Time between a cell's sweeps, rounded up to whole occasions.", gt=0, le=1e7)
-    recheck_ms: float = setting(40.0, "Time until a UE in doubt is checked again, rounded up likewise.", gt=0, le=1e7)
-    margin_db: float = setting(1.0, "A predicted beam further than this below the best is a miss.", ge=0, le=100)
-    misses_to_fall_back: int = setting(3, "Misses in a row that switch a UE to the fallback.", ge=1, le=1000)
-    hits_to_return: int = setting(3, "Hits in a row that switch it back.", ge=1, le=1000)
-    fallback: str = setting("exhaustive", "The scheme to fall back to: a built-in name or an `.onnx` file.")
-
-
-class LinkSettings(Section):
-    enabled: bool = setting(True, "Run the data plane. Without it, throughput is null.")
-    overhead: float = setting(0.3, "Share of resource elements that carry no data.", ge=0, le=0.9)
-    max_rank: Literal[1, 2] = setting(2, "Layers, over the two polarisations.")
-    csi_period_ms: float = setting(5.0, "Time between a UE's CSI measurements for link adaptation.", gt=0, le=1000)
-    csi_delay_slots: int = setting(4, "From a CSI measurement to its use; at most the CSI period.", ge=1, le=10_000)
-    target_bler: float = setting(0.1, "Block error rate that the outer loop aims at.", gt=0, le=0.5)
-    fairness_window_ms: float = setting(100.0, "Time constant of the proportional-fair average.", ge=2, le=1e5)
-    fading_interferers: int = setting(
-        3, "Strongest cells of other sites that can fade. The rest interfere with their mean gain.", ge=0, le=192
-    )
-    fading_share: float = setting(
-        0.1, "An interferer below this share of a slot's noise and interference uses its mean gain.", ge=0, le=1
-    )
-
-
-class OutputSettings(Section):
-    full_beams: bool = setting(False, "Add every Set A beam's score and true RSRP to the `beams` table.")

@@ -35,11 +35,13 @@ class Choice:
             Without `scores`, every UE needs one, and accuracy is judged on its outcome.
         ahead: [ue, n, Set A], scores for the next n occasions. Each one's best beam is in use from its start, unless
             a newer choice has been made by then. Needs `scores`.
+        rsrp_dbm: [ue, 1 + n, Set A], predicted RSRP for this occasion and those, if the UE is to report it.
     """
 
     scores: np.ndarray | None = None
     second_round: np.ndarray | None = None
     ahead: np.ndarray | None = None
+    rsrp_dbm: np.ndarray | None = None
 
 
 class Scheme(Protocol):

@@ -1,5 +1,8 @@
-"""Beam management without prediction."""
+"""Beam management without prediction. A UE reports as many beams as `signalling.legacy_report_beams` allows."""
 
+import numpy as np
+
+from nrsim.antenna.codebook import parent_ssb
 from nrsim.predictors.contract import Observation
 from nrsim.schemes.contract import Choice, Occasion, Sweep
 
@@ -10,7 +13,22 @@ class Exhaustive:
     name = "exhaustive"
 
     def measure(self, occasion: Occasion) -> Sweep:
-        return Sweep(range(occasion.scenario.gnb.set_a))
+        scenario = occasion.scenario
+        return Sweep(range(scenario.gnb.set_a), strongest=scenario.signalling.legacy_report_beams)
 
     def choose(self, seen: Observation) -> Choice:
-        return Choice(scores=seen.rsrp_dbm[:, -1])
+        return Choice(scores=np.where(seen.reported[:, -1], seen.rsrp_dbm[:, -1], -np.inf))
+
+
+class Hierarchical:
+    """Find the best wide beam on SSB (P1), then sweep the narrow beams within it (P2)."""
+
+    name = "hierarchical"
+
+    def measure(self, occasion: Occasion) -> Sweep:
+        scenario = occasion.scenario
+        self._parent = parent_ssb(scenario.gnb)
+        return Sweep(range(scenario.gnb.ssb_beams), "ssb", strongest=scenario.signalling.legacy_report_beams)
+
+    def choose(self, seen: Observation) -> Choice:
+        return Choice(second_round=self._parent == seen.rsrp_dbm[:, -1].argmax(axis=1)[:, None])

@@ -31,9 +31,12 @@ class Predicted:
         skipped = self._timing.skipped_occasions
         if on_ssb and skipped:
             raise NrsimError("with measurement.skipped_occasions, measured occasions serve a Set B beam: SSB is none.")
+        self._again = scenario.inference.second_round_beams
         self._sweep = Sweep(
-            spec.set_b, "ssb" if on_ssb else "csi-rs", scenario.inference.side, spec.history, skipped > 0
-        )
+            spec.set_b, "ssb" if on_ssb else "csi-rs", scenario.inference.side, spec.history, skips=skipped > 0,
+            strongest=scenario.signalling.max_report_beams if spec.partial_reports else None,
+            latency_slots=scenario.carrier.slots(scenario.inference.latency_ms / 1000),
+        )  # fmt: skip
         check_sweep(self._sweep, gnb)
         self.notes = []
         if spec.codebook_id not in (None, gnb.codebook_id):
@@ -53,18 +56,29 @@ class Predicted:
     def choose(self, seen: Observation) -> Choice:
         spec, timing = self._predictor.spec, self._timing
         if not timing.skipped_occasions:
-            return Choice(self._predict(seen)[:, 0])
-        measured = StrongestMeasured(spec).predict(seen).scores[:, 0]
+            scores, rsrp_dbm = self._predict(seen, 1)
+            return Choice(scores[:, 0], self._best(scores[:, 0]) if self._again else None, rsrp_dbm=rsrp_dbm)
+        measured = StrongestMeasured(spec).predict(seen).scores[:, :1]
         if not timing.is_skipped(round(seen.time_s * 1000 / timing.period_ms) + 1):
-            return Choice(measured)
-        return Choice(measured, ahead=self._predict(seen)[:, : timing.skipped_occasions])
+            return Choice(measured[:, 0], rsrp_dbm=measured)
+        scores, rsrp_dbm = self._predict(seen, timing.skipped_occasions)
+        return Choice(measured[:, 0], None, scores, None if rsrp_dbm is None else np.hstack([measured, rsrp_dbm]))
 
-    def _predict(self, seen: Observation) -> np.ndarray:
-        spec = self._predictor.spec
+    def _best(self, scores: np.ndarray) -> np.ndarray:
+        """A mask of the beams to sweep again, without any that are ruled out."""
+        mask = np.zeros(scores.shape, bool)
+        np.put_along_axis(mask, np.argsort(-scores, kind="stable")[:, : self._again], True, axis=1)
+        return mask & (scores > -np.inf)
+
+    def _predict(self, seen: Observation, instants: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """Scores and predicted RSRP, for at most that many instants."""
+        spec, axes = self._predictor.spec, "ue, horizon, Set A"
         shape, prediction = (len(seen.ue), spec.horizon, spec.set_a), self._predictor.predict(seen)
         if not isinstance(prediction, Prediction):
             raise NrsimError(f"predict must return an nrsim.Prediction, not {type(prediction).__name__}.")
-        for name in ("probability", "rsrp_dbm"):
-            if getattr(prediction, name) is not None:
-                checked_scores(getattr(prediction, name), shape, "ue, horizon, Set A", f"the values of {name}")
-        return checked_scores(prediction.scores, shape, "ue, horizon, Set A")
+        scores, rsrp_dbm = checked_scores(prediction.scores, shape, axes)[:, :instants], prediction.rsrp_dbm
+        if prediction.probability is not None:
+            checked_scores(prediction.probability, shape, axes, "the values of probability")
+        if rsrp_dbm is not None:
+            rsrp_dbm = checked_scores(rsrp_dbm, shape, axes, "the values of rsrp_dbm")[:, :instants]
+        return scores, rsrp_dbm

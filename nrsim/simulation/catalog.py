@@ -10,7 +10,7 @@ from nrsim.antenna.beam_sets import staggered_set_b
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
-from nrsim.schemes.legacy import Exhaustive
+from nrsim.schemes.legacy import Exhaustive, Hierarchical
 
 
 class BuiltIn(NamedTuple):
@@ -20,11 +20,12 @@ class BuiltIn(NamedTuple):
 
 def built_ins() -> dict[str, BuiltIn]:
     catalog = {"exhaustive": BuiltIn("Legacy: measure all of Set A and serve the strongest beam.", Exhaustive)}
+    catalog["hierarchical"] = BuiltIn("Legacy: find the best SSB beam, then sweep its narrow beams.", Hierarchical)
     for size in (8, 16, 32):
-        make = partial(StrongestMeasured, PredictorSpec(64, staggered_set_b(size, 64)))
+        make = partial(StrongestMeasured, PredictorSpec(64, staggered_set_b(size, 64), partial_reports=True))
         catalog[f"bl_{size}_64"] = BuiltIn(f"Baseline: measure {size} of 64 beams and serve the strongest.", make)
     for size in (8, 16, 32):
-        make = partial(StrongestMeasured, PredictorSpec(32, staggered_set_b(size, 32)))
+        make = partial(StrongestMeasured, PredictorSpec(32, staggered_set_b(size, 32), partial_reports=True))
         catalog[f"snh_{size}_32"] = BuiltIn(
             f"Sample and hold: measure {size} of 32 beams and keep the strongest.", make
         )

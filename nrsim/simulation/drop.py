@@ -22,12 +22,13 @@ from nrsim.ran.ledger import Ledger
 from nrsim.ran.log import log, logger
 from nrsim.ran.measurement import Receivers
 from nrsim.ran.policy import Policy
+from nrsim.ran.rx_beams import RxBeams
 from nrsim.ran.ue import Ue
 from nrsim.results.result import Result
 from nrsim.results.storage import new_manifest
 from nrsim.results.tables import Part, Tables
 from nrsim.scenario.scenario import Scenario
-from nrsim.scenario.settings import GnbSettings
+from nrsim.simulation.links import Links
 from nrsim.simulation.observer import Observer
 from nrsim.simulation.plugins import Plugins, script_name
 from nrsim.simulation.world import World, check_memory
@@ -70,22 +71,21 @@ class Simulation:
         self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, _training)
 
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
-        self.env = env = simpy.Environment(-scenario.signalling.config_delay_slots)
+        self.env = env = simpy.Environment(-scenario.planning_slots)
         self._world = world = World(scenario, streams)
         self._tables = Tables(self.drop, scenario.output.full_beams, _folder)
         ledger = Ledger(scenario, self._tables)
         name = self._plugins.predictor.name
-        self._observer = observer = Observer(env, scenario, world, ledger, self._tables, name)
-        self._air = Air(env, scenario, ledger)
-        receivers = Receivers(scenario, lambda ues, resources: world.received_mw(self.slot, ues, resources), ledger)
+        rx_beams = RxBeams(scenario)
+        self._links = links = Links(env, scenario, world, rx_beams)
+        self._observer = observer = Observer(env, scenario, world, links, ledger, self._tables, name)
+        self._air = air = Air(env, scenario, ledger, links, streams)
+        receivers = Receivers(env, scenario, links, rx_beams, ledger, streams)
         policy = Policy(scenario, *self._plugins.make(), streams, observer)
-        context = Context(env, scenario, self._air, receivers, policy, observer, self._log)
+        context = Context(env, scenario, air, ledger, links, receivers, policy, observer, self._transfer, self._log)
         serving = world.channel.serving_cell
         self.ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving.tolist())]
-        self.gnbs = [
-            Gnb(context, cell, np.flatnonzero(serving == cell).tolist(), self._set_antenna)
-            for cell in range(scenario.cells)
-        ]
+        self.gnbs = [Gnb(context, cell, np.flatnonzero(serving == cell).tolist()) for cell in range(scenario.cells)]
         if logger.isEnabledFor(logging.DEBUG):
             self._air.listeners.append(self._log_message)
         if script is not None:
@@ -107,7 +107,7 @@ class Simulation:
     @property
     def true_rsrp_dbm(self) -> np.ndarray:
         """[ue, Set A]: error-free L1-RSRP at the latest occasion. Scripts may look; plugins cannot."""
-        return self._observer.truth_dbm.copy()
+        return self._links.truth_dbm.copy()
 
     @property
     def positions_m(self) -> np.ndarray:
@@ -131,6 +131,10 @@ class Simulation:
         gone = self.env.timeout(slots - min(self.slot, 0))
         gone.callbacks.append(lambda _: self._world.set_screen(self.slot, screen, present=False))
         self._log.info("blocker_placed", slot=self.slot, cell=self.ues[ue].cell, ue=ue, azimuth_deg=azimuth_deg)
+
+    def set_loss_rate(self, rate: float) -> None:
+        """Lose this share of messages from now on, in place of `signalling.loss_rate`."""
+        self._air.loss_rate = self.scenario.override({"signalling.loss_rate": rate}).signalling.loss_rate
 
     def wait(self, seconds: float = 0, slots: int = 0) -> simpy.Event:
         """For a script to yield. It resumes before anything else happens in that slot."""
@@ -202,8 +206,8 @@ class Simulation:
                 except Exception as failure:  # an event that failed is the script's to handle
                     resume, value = steps.throw, failure
 
-    def _set_antenna(self, cell: int, gnb: GnbSettings) -> None:
-        self._world.set_antenna(self.slot, cell, gnb)
+    def _transfer(self, ue: int, source: int, target: int) -> None:
+        self.gnbs[target].attach(ue, self.gnbs[source].detach(ue))
 
     def _log_message(self, message: Message) -> None:
         self._log.debug(message.kind, slot=self.slot, cell=message.cell, ue=message.ue, bits=message.bits)

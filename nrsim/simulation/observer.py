@@ -1,8 +1,9 @@
-"""The observer: the only holder of the ground truth. It scores the run, and hands beams to the data plane."""
+"""The observer: it scores the run against the ground truth."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import count
+from typing import Any
 
 import numpy as np
 import simpy
@@ -10,41 +11,40 @@ import simpy
 from nrsim.link.slots import NO_BEAM
 from nrsim.nr.configuration import Sweep
 from nrsim.ran.clock import Phase, Process, Tick
-from nrsim.ran.ledger import CSI_RS, SSB, Ledger
-from nrsim.ran.measurement import L1Filter
+from nrsim.ran.ledger import CSI_RS, SSB, UPKEEP, Ledger
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
+from nrsim.simulation.links import Links
 from nrsim.simulation.scoring import Scorecard, Totals
 from nrsim.simulation.world import World
 
 
 class Observer:
-    """Implements the entities' Probe. `truth_dbm` [ue, Set A] is the error-free L1-RSRP of the latest occasion."""
+    """Implements the entities' Probe."""
 
     def __init__(
-        self, env: simpy.Environment, scenario: Scenario, world: World, ledger: Ledger,
-        tables: Tables, predictor: str,
+        self, env: simpy.Environment, scenario: Scenario, world: World, links: Links, ledger: Ledger, tables: Tables,
+        predictor: str,
     ) -> None:  # fmt: skip
-        self._env, self._scenario, self._world, self._data_plane = env, scenario, world, world.data_plane
+        self._env, self._scenario, self._world, self._links = env, scenario, world, links
         self._ledger, self._tables, self._predictor = ledger, tables, predictor
-        self._ues, self._scored = np.arange(scenario.ues), scenario.scored_occasions
-        self._filter = L1Filter(scenario, scenario.gnb.set_a)
-        self.truth_dbm = np.full((scenario.ues, scenario.gnb.set_a), np.nan, np.float32)
-        self._best_rx = np.zeros(self.truth_dbm.shape, int)
-        self._beam, self._beams_due = np.full(scenario.ues, NO_BEAM), False
+        self._ues, self._scored, self._slots = np.arange(scenario.ues), scenario.scored_occasions, scenario.scored_slots
+        self._beam, self._counted = np.full(scenario.ues, NO_BEAM), np.zeros(scenario.ues)
         self._scheme, self._scheme_since = [predictor] * scenario.ues, [0] * scenario.ues
-        self._fallback_slots = np.zeros(scenario.ues)
-        self._modes: list[tuple[int, str, int, int]] = []
+        self._cell = world.channel.serving_cell.copy()
+        self._modes: list[tuple[int, int, str, int, int]] = []
+        self._events: dict[str, list[int]] = defaultdict(lambda: [0] * scenario.ues)
         self._cards: dict[int, Scorecard] = {}
         self._card: Scorecard | None = None
-        self._counted = np.zeros(scenario.ues)
-        self._scores: dict[int, np.ndarray] = defaultdict(lambda: np.full(self.truth_dbm.shape, np.nan))
+        self._scores: dict[int, np.ndarray] = defaultdict(lambda: np.full(links.truth_dbm.shape, np.nan))
         self._totals = Totals(scenario.ues)
         self._sweeps: Counter[Sweep | None] = Counter()
-        self._set_b_is_fixed = True
+        self._set_b_is_fixed, self._period, self._longest_latency = True, scenario.period_slots, 0
         env.process(self._watch())
 
     def planned(self, occasion: int, sweeps: Sequence[Sweep | None]) -> None:
+        distinct = {id(sweep): sweep for sweep in sweeps}.values()
+        self._longest_latency = max([self._longest_latency, *(sweep.latency_slots for sweep in distinct if sweep)])
         if occasion in self._scored and self._set_b_is_fixed:
             self._sweeps.update(sweeps)
             self._set_b_is_fixed = len(self._sweeps.keys() - {None}) <= 1
@@ -59,10 +59,20 @@ class Observer:
             self._end_mode(ue)
             self._scheme[ue] = scheme
 
-    def beam_applied(self, ue: int, beam: int) -> None:
+    def beam_applied(self, ue: int, beam: int | None, occasion: int | None = None) -> None:
         self._count_service(ue)
-        self._beam[ue] = beam
-        self._hand_over_beams()
+        self._beam[ue], now = NO_BEAM if beam is None else beam, int(self._env.now)
+        if occasion is not None and now in self._slots:
+            self._events["beam_switches"][ue] += 1
+            self._events["switch_slots"][ue] += max(now - occasion * self._period, 0)
+
+    def beam_failed(self, ue: int) -> None:
+        self._events["beam_failures"][ue] += int(self._env.now) in self._slots
+
+    def handed_over(self, ue: int) -> None:
+        self._events["handovers"][ue] += int(self._env.now) in self._slots
+        self._end_mode(ue)
+        self._cell[ue] = self._world.channel.serving_cell[ue]
 
     def close(self) -> None:
         """Write what is left, at the end of the drop."""
@@ -75,25 +85,20 @@ class Observer:
         self._write_cells()
 
     def _watch(self) -> Process:
-        env, scenario = self._env, self._scenario
-        wanted = np.ones(self.truth_dbm.shape, bool)
         for occasion in count():
-            slot = occasion * scenario.period_slots
-            yield Tick(env, slot, Phase.TRANSMIT)
-            power_mw = self._world.received_mw(slot, self._ues, range(scenario.gnb.set_a))
-            self.truth_dbm, self._best_rx = self._filter.update(occasion, self._ues, wanted, power_mw)
-            self._hand_over_beams()
+            yield Tick(self._env, occasion * self._period, Phase.TRANSMIT)
+            self._links.observe(occasion)
             self._count_service(self._ues)
             if occasion in self._scored:
-                self._card = self._cards[occasion] = Scorecard(
-                    self.truth_dbm, self._scores[occasion], self._scheme.copy()
-                )
-                env.process(self._follow(occasion, slot))
+                card = Scorecard(self._links.truth_dbm, self._scores[occasion], self._scheme.copy(), self._cell.copy())
+                self._card = self._cards[occasion] = card
+                self._env.process(self._follow(occasion))
 
-    def _follow(self, occasion: int, slot: int) -> Process:
-        signalling = self._scenario.signalling
-        slowest_answer = 2 * signalling.report_delay_slots + signalling.config_delay_slots
-        yield Tick(self._env, slot + max(self._scenario.period_slots, slowest_answer), Phase.OBSERVE)
+    def _follow(self, occasion: int) -> Process:
+        """Score an occasion once its period is over, and even the slowest second round has reported."""
+        signalling, frame = self._scenario.signalling, len(self._scenario.link.tdd_pattern)
+        slowest = 2 * signalling.report_delay_slots + signalling.request_delay_slots + 3 * frame + self._longest_latency
+        yield Tick(self._env, occasion * self._period + max(self._period, slowest), Phase.OBSERVE)
         self._score(occasion)
 
     def _count_service(self, ues: int | np.ndarray) -> None:
@@ -103,73 +108,59 @@ class Observer:
             self._card.slots_served[ues, beam] += (now - self._counted[ues]) * (beam != NO_BEAM)
         self._counted[ues] = now
 
-    def _hand_over_beams(self) -> None:
-        """Once, at the end of this slot. The Rx beam is the best for the Tx beam, as ideal signalling has it."""
-
-        def hand_over(_: simpy.Event) -> None:
-            assert self._data_plane is not None
-            self._beams_due = False
-            self._data_plane.set_beams(int(self._env.now), self._beam, self._best_rx[self._ues, self._beam])
-
-        if self._data_plane is not None and not self._beams_due:
-            self._beams_due = True
-            Tick(self._env, self._env.now, Phase.OBSERVE).callbacks.append(hand_over)
-
     def _score(self, occasion: int) -> None:
         card, measured = self._cards.pop(occasion), self._ledger.measured[occasion]
         del self._ledger.measured[occasion], self._scores[occasion]
-        columns = card.columns()
-        columns |= {"beams_measured": measured.sum(axis=1), "ssb_measured": measured[:, SSB]}
+        columns = card.columns() | {"beams_measured": measured[:, CSI_RS] + measured[:, SSB]}
+        columns |= {"ssb_measured": measured[:, SSB], "upkeep_measured": measured[:, UPKEEP]}
         self._totals.add(columns)
         self._tables.append(
-            "beams", time_s=np.full(len(self._ues), self._scenario.occasion_s(occasion)), ue=self._ues,
-            cell=self._world.channel.serving_cell, scheme=card.schemes, scores=card.scores, rsrp_dbm=card.truth_dbm,
-            **columns,
+            "beams", time_s=np.full(len(self._ues), self._scenario.occasion_s(occasion)), ue=self._ues, cell=card.cells,
+            scheme=card.schemes, scores=card.scores, rsrp_dbm=card.truth_dbm, **columns,
         )  # fmt: skip
 
     def _end_mode(self, ue: int) -> None:
-        start, end = max(self._scheme_since[ue], self._scenario.scored_slots.start), int(self._env.now)
+        start, end = max(self._scheme_since[ue], self._slots.start), int(self._env.now)
         self._scheme_since[ue] = end
         if end > start:
-            self._modes.append((ue, self._scheme[ue], start, end))
-            self._fallback_slots[ue] += (end - start) * (self._scheme[ue] != self._predictor)
+            self._modes.append((ue, int(self._cell[ue]), self._scheme[ue], start, end))
+            self._events["fallback_slots"][ue] += (end - start) * (self._scheme[ue] != self._predictor)
 
     def _write_modes(self) -> None:
         for ue in range(len(self._ues)):
             self._end_mode(ue)
-        ues, schemes, starts, ends = zip(*sorted(self._modes, key=lambda mode: mode[0]), strict=True)
+        ues, cells, schemes, starts, ends = zip(*sorted(self._modes, key=lambda mode: mode[0]), strict=True)
         rate = self._scenario.carrier.slots_per_s
         self._tables.append(
-            "modes", ue=ues, cell=self._world.channel.serving_cell[list(ues)], scheme=schemes,
-            fallback=[scheme != self._predictor for scheme in schemes], start_s=np.array(starts) / rate,
-            end_s=np.array(ends) / rate,
+            "modes", ue=ues, cell=cells, scheme=schemes, fallback=[scheme != self._predictor for scheme in schemes],
+            start_s=np.array(starts) / rate, end_s=np.array(ends) / rate,
         )  # fmt: skip
 
     def _write_ues(self) -> None:
-        channel, slots = self._world.channel, self._scenario.scored_slots
-        link: dict[str, object] = dict.fromkeys(("throughput_mbps", "blocks", "block_errors"), [None] * len(self._ues))
-        if self._data_plane is not None:
-            self._data_plane.advance(slots.stop)
-            counts, seconds = self._data_plane.ues, len(slots) / self._scenario.carrier.slots_per_s
-            link = {"throughput_mbps": counts["bits"] / seconds / 1e6}
-            link |= {"blocks": counts["blocks"].copy(), "block_errors": counts["errors"].copy()}
-        dl_bits, ul_bits = zip(*self._ledger.bits, strict=True)
-        self._tables.append(
-            "ues", ue=self._ues, cell=channel.serving_cell, **channel.describe_ues(), ul_bits=ul_bits, dl_bits=dl_bits,
-            fallback_share=self._fallback_slots / len(slots), **link, **self._totals.columns(),
-        )  # fmt: skip
+        data_plane, events = self._world.data_plane, self._events
+        columns: dict[str, Any] = {name: events[name] for name in ("beam_switches", "beam_failures", "handovers")}
+        columns |= dict.fromkeys(
+            ("throughput_mbps", "perceived_mbps", "blocks", "block_errors"), [None] * len(self._ues)
+        )
+        columns |= {} if data_plane is None else data_plane.results()
+        columns["dl_bits"], columns["ul_bits"] = zip(*self._ledger.bits, strict=True)
+        columns["fallback_share"] = np.array(events["fallback_slots"]) / len(self._slots)
+        with np.errstate(invalid="ignore"):
+            slots = np.divide(events["switch_slots"], events["beam_switches"])
+        columns["beam_delay_ms"] = slots * 1000 / self._scenario.carrier.slots_per_s
+        self._tables.append("ues", ue=self._ues, **self._world.channel.at_the_drop, **columns, **self._totals.columns())
 
     def _write_cells(self) -> None:
-        cells, mor = self._scenario.cells, np.nan
+        cells, timing, nominal = self._scenario.cells, self._scenario.measurement, np.full(2, np.nan)
         if self._set_b_is_fixed and self._sweeps:
-            timing, csi_rs = self._scenario.measurement, 0.0
+            sent = np.zeros(2)  # CSI-RS alone, and every kind
             for sweep, times in self._sweeps.items():
-                if sweep is not None and sweep.rs != "ssb":
-                    csi_rs += (
-                        times * len(sweep.beams) * (timing.measured_occasions / timing.cycle if sweep.skips else 1)
-                    )
-            mor = 1 - csi_rs / (self._sweeps.total() * self._scenario.gnb.set_a)
+                if sweep is not None:
+                    duty = timing.measured_occasions / timing.cycle if sweep.skips else 1
+                    sent += times * len(sweep.beams) * duty * np.array([sweep.rs != "ssb", 1])
+            nominal = 1 - sent / (self._sweeps.total() * self._scenario.gnb.set_a)
         self._tables.append(
-            "cells", cell=np.arange(cells), ues=np.bincount(self._world.channel.serving_cell, minlength=cells),
-            csi_rs_sent=self._ledger.sent[:, CSI_RS], ssb_sent=self._ledger.sent[:, SSB], mor=np.full(cells, mor),
+            "cells", cell=np.arange(cells), ues=np.bincount(self._world.channel.at_the_drop["cell"], minlength=cells),
+            occasions_in_use=self._ledger.occasions_in_use, csi_rs_sent=self._ledger.sent[:, CSI_RS],
+            ssb_sent=self._ledger.sent[:, SSB], mor=np.full(cells, nominal[0]), mor_option1=np.full(cells, nominal[1]),
         )  # fmt: skip

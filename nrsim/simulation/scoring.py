@@ -10,8 +10,8 @@ MARGIN_DB = 1.0
 class Scorecard:
     """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP; `scores` is NaN for no prediction."""
 
-    def __init__(self, truth_dbm: np.ndarray, scores: np.ndarray, schemes: list[str]) -> None:
-        self.truth_dbm, self.scores, self.schemes = truth_dbm, scores, schemes
+    def __init__(self, truth_dbm: np.ndarray, scores: np.ndarray, schemes: list[str], cells: np.ndarray) -> None:
+        self.truth_dbm, self.scores, self.schemes, self.cells = truth_dbm, scores, schemes, cells
         self.slots_served = np.zeros(truth_dbm.shape)  # by each beam, until the next occasion
 
     def columns(self) -> dict[str, np.ndarray]:
@@ -58,11 +58,12 @@ class Totals:
         sums["genie_rsrp_dbm"] += columns["genie_rsrp_dbm"]
         sums["csi_rs_measured"] += columns["beams_measured"] - columns["ssb_measured"]
         sums["ssb_measured"] += columns["ssb_measured"]
+        sums["upkeep_measured"] += columns["upkeep_measured"]
 
     def columns(self) -> dict[str, np.ndarray]:
         """Counts and means for the `ues` table. A mean of nothing is NaN."""
         sums = self._sums
-        counted = ("samples", "served_samples", "csi_rs_measured", "ssb_measured")
+        counted = ("samples", "served_samples", "csi_rs_measured", "ssb_measured", "upkeep_measured")
         over = dict.fromkeys(("top1", "top4", "within_1db", "gap_db"), "samples")
         over |= {
             "served_within_1db": "served_samples",

@@ -66,8 +66,11 @@ class Tr38901:
         # Two clusters of each state are three taps each, and the LOS ray may be a tap of its own.
         self.max_paths, self.max_taps = padded_count(1 + clusters * RAYS), clusters + 5 + 4 * settings.soft_los
 
-    def geometry(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> Geometry:
-        offset_m, of = self._layout.offset_m(sites, self.mobility.position_m(time_s)[ues]), self.terminals
+    def geometry(self, ues: np.ndarray, sites: np.ndarray, time_s: float, xy_m: np.ndarray | None = None) -> Geometry:
+        offset_m, of = (
+            self._layout.offset_m(sites, self.mobility.position_m(time_s)[ues] if xy_m is None else xy_m),
+            self.terminals,
+        )
         return Geometry(sites, offset_m, of.height_m[ues], of.floor[ues], of.depth_m[ues], self._scenario.gnb.height_m)
 
     def sight(self, links: Geometry) -> np.ndarray:
@@ -92,16 +95,16 @@ class Tr38901:
                 lsps = model.large_scale(links[rows], own)
                 yield Share(state, rows, own, lsps, gains[state][rows] * 10 ** (lsps.shadowing_db / 10))
 
-    def paths(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> Paths:
+    def paths(self, ues: np.ndarray, sites: np.ndarray, time_s: float, xy_m: np.ndarray | None = None) -> Paths:
         """Steps 2 to 12, short of the antennas, for the links from `sites` to `ues`."""
-        links = self.geometry(ues, sites, time_s)
-        anchors = self.geometry(ues, sites, 0) if time_s else links
+        links, moved = self.geometry(ues, sites, time_s, xy_m), bool(time_s) or xy_m is not None
+        anchors = self.geometry(ues, sites, 0) if moved else links
         parts, strongest = [], np.zeros(len(ues))
         for share in self.large_scale(ues, links):
             model, anchor = self._clusters[share.state], anchors[share.rows]
             signs = model.signs(anchor)
             clusters = dropped = model.clusters(links[share.rows], share.sight, share.lsps, signs)
-            if time_s:
+            if moved:
                 sight = self.sight(anchor) if share.state == "o2i" else share.sight
                 dropped = model.clusters(anchor, sight, model.large_scale(anchor, sight), signs)
             split = (-dropped.power).argsort(axis=1).argsort(axis=1) < 2

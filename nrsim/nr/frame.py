@@ -1,0 +1,22 @@
+"""The TDD pattern: which slots carry what."""
+
+SYMBOLS_PER_SLOT = 14
+SSB_SYMBOLS = 4  # TS 38.211 7.4.3.1
+_DOWNLINK_SYMBOLS = {"D": SYMBOLS_PER_SLOT, "S": 10, "U": 0}
+
+
+class Frame:
+    """A pattern of D, S and U slots that repeats from slot 0. Without a U, the uplink has a band of its own."""
+
+    def __init__(self, pattern: str) -> None:
+        self.downlink_symbols = [_DOWNLINK_SYMBOLS[kind] for kind in pattern]
+        twice = pattern * 2
+        self._to_uplink = [max(twice[at:].find("U"), 0) for at in range(len(pattern))]
+        self._to_downlink = [len(twice[at:]) - len(twice[at:].lstrip("U")) for at in range(len(pattern))]
+
+    def next_uplink(self, slot: int) -> int:
+        """The first uplink slot from `slot` on."""
+        return slot + self._to_uplink[slot % len(self._to_uplink)]
+
+    def next_downlink(self, slot: int) -> int:
+        return slot + self._to_downlink[slot % len(self._to_downlink)]

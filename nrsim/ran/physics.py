@@ -1,0 +1,34 @@
+"""What the radio world does to the entities' hardware. None of it is passed on to a plugin unmeasured."""
+
+from typing import Protocol
+
+import numpy as np
+
+from nrsim.scenario.settings import GnbSettings
+
+
+class Physics(Protocol):
+    def received_mw(self, ues: np.ndarray, resources: range) -> np.ndarray:
+        """[ue, Rx beam, resource]: the power of the serving cell's reference signals now."""
+
+    def cell_levels_mw(self) -> np.ndarray:
+        """[ue, cell]: the best SSB's power, averaged over fading; 0 for cells that are not among a UE's neighbours."""
+
+    def tracked_snr_db(self, ues: np.ndarray) -> np.ndarray:
+        """[ue]: downlink SNR now, on the gNB's Tx beam and the UE's Rx beam."""
+
+    def control_snr_db(self, ue: int, beam: int | None) -> float:
+        """The same when last sampled, or else on `beam` and the UE's Rx beam for it."""
+
+    def occupy(self, cell: int, symbols: int) -> None:
+        """Reference signals take these symbols from a cell's data."""
+
+    def point(self, ue: int, beam: int | None, at_gnb: bool) -> None:
+        """One end of a UE's link now uses this beam's TCI state."""
+
+    def steer_receivers(self) -> None:
+        """Some UE's choice of Rx beams has changed."""
+
+    def set_antenna(self, cell: int, gnb: GnbSettings) -> None: ...
+
+    def set_serving_cell(self, ue: int, cell: int) -> None: ...

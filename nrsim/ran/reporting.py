@@ -1,0 +1,43 @@
+"""From measurements to what the gNB decodes of them, by the scenario's limits on reports."""
+
+from functools import cache
+
+import numpy as np
+
+from nrsim.nr.messages import Readings
+from nrsim.nr.reports import NOT_REPORTED_DBM, Quantiser, RsrpLayout
+from nrsim.scenario.procedures import SignallingSettings
+
+_TIE_BREAK_DB = 2e-5  # between reports; a layout breaks the ties within one
+_layout = cache(RsrpLayout)
+
+
+def quantiser(signalling: SignallingSettings) -> Quantiser:
+    return Quantiser(signalling.rsrp_step_db, signalling.differential_step_db)
+
+
+def report(
+    signalling: SignallingSettings, rsrp_dbm: np.ndarray, resources: np.ndarray, strongest: int | None
+) -> list[Readings]:
+    """For each row of `rsrp_dbm` [ue, resource], report the `resources` [ue, beam] or [beam].
+
+    That is their `strongest` few in one report, or else all of them: a set too large for one report is then split into
+    sets that fit, with a report of each.
+    """
+    rows, most = np.arange(len(rsrp_dbm))[:, None], signalling.max_report_beams
+    count, decoded, sizes = resources.shape[-1], np.full(rsrp_dbm.shape, np.nan, np.float32), []
+    whole = strongest is None or min(strongest, most) >= count
+    for index, part in enumerate(np.array_split(resources, -(-count // most) if whole else 1, axis=-1)):
+        size = part.shape[-1]
+        layout = _layout(size, size if whole or strongest is None else min(strongest, most), quantiser(signalling))
+        values = np.fmax(rsrp_dbm[rows, part], NOT_REPORTED_DBM) if signalling.quantised else rsrp_dbm[rows, part]
+        if signalling.quantised:
+            values = layout.values_dbm(layout.fields(values)) - _TIE_BREAK_DB * index
+        elif not whole:
+            kept = np.zeros(values.shape, bool)
+            kept[rows, layout.order(values)] = True
+            values = np.where(kept, values, np.nan)
+        decoded[rows, part] = values
+        sizes.append(layout.bits)
+    together = tuple(sizes)
+    return [Readings(row, together) for row in decoded]

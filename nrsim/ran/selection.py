@@ -1,0 +1,138 @@
+"""From reports to beams, at the gNB: ask the schemes, run second rounds, and serve predictions when they are due."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from nrsim.nr import bits
+from nrsim.nr import messages as m
+from nrsim.nr.reports import index_bits
+from nrsim.ran.air import Burst
+from nrsim.ran.clock import Phase, Process, Tick
+from nrsim.ran.context import Context
+from nrsim.ran.indication import Indicator
+from nrsim.ran.monitoring import Monitor
+from nrsim.ran.policy import Question
+
+
+class _Outcome(NamedTuple):
+    """A scheme's answer for one UE and occasion. Only an `active` scheme's is acted on."""
+
+    ue: int
+    occasion: int
+    scheme: str
+    active: bool
+    answer: m.Answer
+
+
+class Selector:
+    """`indicators` is the cell's own mapping, so a UE that has left is no longer in it."""
+
+    def __init__(self, context: Context, cell: int, indicators: Mapping[int, Indicator], monitor: Monitor) -> None:
+        self._context, self._cell, self._indicators, self._monitor = context, cell, indicators, monitor
+        self._predictor = context.policy.predictor
+        self._newest: dict[int, int] = {}  # by UE, the occasion of the last choice that was acted on
+        self._undecided: dict[m.SecondRoundRequest, _Outcome] = {}
+
+    def decide(self, reports: list[m.Message]) -> Process:
+        """Take one slot's measurement, prediction and second-round reports."""
+        outcomes, questions, active = [], [], []
+        for report in reports:
+            match report:
+                case m.MeasurementReport(configuration=configuration):
+                    for name in report.schemes:
+                        sweep, rsrp_dbm = configuration.sweeps[name], report.readings.rsrp_dbm
+                        questions.append(Question(report.ue, self._cell, report.occasion, name, sweep, rsrp_dbm))
+                        active.append(name == configuration.active)
+                case m.PredictionReport(scheme=name):
+                    acted_on = name == report.configuration.active
+                    outcomes.append(_Outcome(report.ue, report.occasion, name, acted_on, report.answer))
+                case m.SecondRoundReport():
+                    outcomes += self._conclude(report)
+        later: dict[int, list[_Outcome]] = {0: outcomes}
+        if questions:
+            answers = yield from self._context.choose.ask(*questions)
+            for question, acted_on, answer in zip(questions, active, answers, strict=True):
+                outcome = _Outcome(question.ue, question.occasion, question.scheme, acted_on, answer)
+                later.setdefault(question.sweep.latency_slots, []).append(outcome)
+        for latency in later.keys() - {0}:
+            self._context.env.process(self._act(later[latency], latency))
+        yield from self._act(outcomes)
+
+    def _act(self, outcomes: list[_Outcome], latency: int = 0) -> Process:
+        if latency:
+            yield Tick(self._context.env, self._context.slot + latency, Phase.COMPUTE)
+        predicted, undecided, foreseen = [], [], []
+        for outcome in outcomes:
+            ue, occasion, scheme, active, answer = outcome
+            if ue not in self._indicators:
+                continue
+            if active:
+                self._newest[ue] = max(occasion, self._newest.get(ue, 0))
+            if answer.beams and scheme == self._predictor:
+                predicted.append((ue, occasion, answer.beams[0]))
+            if answer.second_round is not None and (active or not answer.beams):
+                undecided.append(outcome)
+            elif active:
+                self._indicate(ue, occasion, answer.beams[0])
+            if answer.ahead:
+                foreseen.append(outcome)
+                if active:
+                    self._indicators[ue].prepare(answer.ahead[0][0])
+        if undecided:
+            self._context.env.process(self._second_round(undecided))
+        for occasion in sorted({o.occasion + step for o in foreseen for step in range(1, 1 + len(o.answer.ahead))}):
+            self._context.env.process(self._serve_ahead(occasion, foreseen))
+        yield from self._monitor.judge(predicted)
+
+    def _indicate(self, ue: int, occasion: int, beam: int) -> None:
+        if ue in self._indicators and occasion >= self._newest[ue]:
+            self._indicators[ue].want(beam, occasion)
+
+    def _serve_ahead(self, occasion: int, outcomes: list[_Outcome]) -> Process:
+        """Indicate predicted beams so that they are in use as their occasion starts, and then have them judged."""
+        env, slot = self._context.env, occasion * self._context.period_slots
+        steps = ((outcome, occasion - outcome.occasion - 1) for outcome in outcomes)
+        due = [
+            (outcome, outcome.answer.ahead[step][0]) for outcome, step in steps if 0 <= step < len(outcome.answer.ahead)
+        ]
+        lead = max((each.lead_slots for each in self._indicators.values()), default=0)
+        yield Tick(env, max(env.now, slot - lead), Phase.TRANSMIT)
+        for outcome, beam in due:
+            if outcome.active and self._newest[outcome.ue] == outcome.occasion:
+                self._indicate(outcome.ue, occasion, beam)
+        yield Tick(env, max(env.now, self._context.air.arrival("uplink", slot)), Phase.JUDGE)
+        yield from self._monitor.judge([(o.ue, occasion, beam) for o, beam in due if o.scheme == self._predictor])
+
+    def _second_round(self, outcomes: list[_Outcome]) -> Process:
+        """Each UE's beams are sent for it alone, since it alone has asked for them."""
+        env, air, gnb = self._context.env, self._context.air, self._context.scenario.gnb
+        requests = []
+        for outcome in outcomes:
+            resources = np.zeros(gnb.resources, bool)
+            resources[: gnb.set_a] = outcome.answer.second_round
+            size = bits.CSI_REQUEST_BITS + int(resources.sum()) * index_bits(gnb.set_a)
+            requests.append(m.SecondRoundRequest(outcome.ue, self._cell, outcome.occasion, size, resources))
+            self._undecided[requests[-1]] = outcome
+            slot = air.send(requests[-1])
+        yield Tick(env, slot, Phase.TRANSMIT)
+        for request in requests:
+            air.transmit(
+                self._cell, ("second round", request.occasion, slot), Burst(request.occasion, request.resources)
+            )
+        yield Tick(env, air.arrival("uplink", slot), Phase.OBSERVE)
+        for request in requests:
+            self._undecided.pop(request, None)  # the request or its report was lost
+
+    def _conclude(self, report: m.SecondRoundReport) -> list[_Outcome]:
+        """Serve a second round's strongest beam. For a scheme that gave no scores, that beam is also its answer."""
+        outcome = self._undecided.pop(report.request)
+        scores = np.fmax(report.readings.rsrp_dbm[: self._context.scenario.gnb.set_a], -np.inf)
+        beam = int(scores.argmax())
+        if outcome.answer.beams:
+            self._indicate(outcome.ue, outcome.occasion, beam)
+            return []
+        if outcome.scheme == self._predictor:
+            self._context.probe.chosen(outcome.occasion, np.array([outcome.ue]), scores[None], True)
+        return [outcome._replace(answer=m.Answer([beam], None, []))]

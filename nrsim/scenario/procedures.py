@@ -1,0 +1,167 @@
+"""The settings of what runs on the network: measurement, signalling, monitoring and the data plane."""
+
+from typing import Literal
+
+from nrsim.scenario.settings import MAX_BEAMS, Section, following, setting
+
+# What `signalling.profile` brings with it. The defaults below are those of `rel19`.
+PROFILES = following(
+    ("ideal", "rel19"),
+    {
+        "measurement.rx_beam": ("best", "learnt"),
+        "measurement.error_db": (0, 2),
+        "measurement.thermal_noise": (False, True),
+        "signalling.quantised": (False, True),
+        "signalling.max_report_beams": (MAX_BEAMS, 8),
+        "signalling.legacy_report_beams": (MAX_BEAMS, 4),
+        "signalling.report_delay_slots": (1, 4),
+        "signalling.request_delay_slots": (1, 4),
+        "signalling.config_delay_slots": (1, 80),
+        "signalling.tci": ("ideal", "standard"),
+        "signalling.loss_by_snr": (False, True),
+        "recovery.enabled": (False, True),
+        "handover.enabled": (False, True),
+        "monitoring.margin_db": (1, 6),
+        "link.tdd_pattern": ("D", "DDDSU"),
+        "link.overhead": (0.3, 0.16),
+        "link.count_rs": (False, True),
+    },
+)
+
+
+class MeasurementSettings(Section):
+    period_ms: float = setting(20.0, "Time between occasions; a whole number of slots.", gt=0, le=10_000)
+    filter_samples: int = setting(3, "Occasions that the L1 filter averages, in linear power.", ge=1, le=32)
+    skipped_occasions: int = setting(
+        0, "Occasions of each cycle at which a predictor measures nothing, and its prediction is served.", ge=0, le=64
+    )
+    measured_occasions: int = setting(5, "Occasions of each cycle before those.", ge=1, le=256)
+    rx_beam: Literal["learnt", "best"] = setting(
+        "learnt", "A UE receives on one beam, which it learns from SSB bursts; or it has the best one for free."
+    )
+    error_db: float = setting(2.0, "Gaussian error of L1-RSRP after filtering: 95% lie within this.", ge=0, le=20)
+    thermal_noise: bool = setting(True, "Add the error that noise gives an estimate, which grows at low SNR.")
+
+    @property
+    def cycle(self) -> int:
+        return self.measured_occasions + self.skipped_occasions
+
+    def is_skipped(self, occasion: int) -> bool:
+        return occasion % self.cycle >= self.measured_occasions
+
+    def is_judged(self, occasion: int) -> bool:
+        """Whether predictions for it are scored and monitored: at the first skipped occasion, if any are skipped."""
+        return not self.skipped_occasions or occasion % self.cycle == self.measured_occasions
+
+
+class InferenceSettings(Section):
+    side: Literal["network", "ue"] = setting("network", "Where the predictor runs.")
+    top_k: int = setting(4, "Beams in a UE's prediction report.", ge=1, le=4)
+    report_rsrp: bool = setting(False, "That report also gives their predicted RSRP.")
+    second_round_beams: int = setting(0, "Best predicted beams to sweep again, serving the strongest.", ge=0, le=64)
+    latency_ms: float = setting(0.0, "Time that a prediction takes.", ge=0, le=1000)
+
+
+class SignallingSettings(Section):
+    profile: Literal["rel19", "ideal"] = setting(
+        "rel19", "Rel-19's procedures and limits, or the paper's ideal. It sets every such setting that is not set."
+    )
+    quantised: bool = setting(True, "Reports carry codes, not exact values. Their size is the same either way.")
+    rsrp_step_db: float = setting(1.0, "Step of a report's strongest L1-RSRP.", ge=0.05, le=16)
+    differential_step_db: float = setting(2.0, "Step of the others' differences from it.", ge=0.05, le=16)
+    max_report_beams: int = setting(
+        8, "Beams in one report. A predictor gets all of Set B in several, or this many if it accepts partial reports.",
+        ge=1, le=MAX_BEAMS,
+    )  # fmt: skip
+    legacy_report_beams: int = setting(
+        4, "Beams in a report of a legacy sweep, SSB or second round.", ge=1, le=MAX_BEAMS
+    )
+    report_delay_slots: int = setting(
+        4, "From a measurement to the gNB, before any wait for the uplink.", ge=1, le=10_000
+    )
+    request_delay_slots: int = setting(4, "From a DCI that asks for a sweep to the sweep.", ge=1, le=10_000)
+    config_delay_slots: int = setting(80, "From an RRC message to its use.", ge=1, le=10_000)
+    tci: Literal["standard", "ideal"] = setting(
+        "standard", "Active TCI states, acknowledgements and the standard's delays; or any beam by one message."
+    )
+    tci_delay_slots: int = setting(
+        1, "From the gNB's choice to the UE. With `ideal`, to the beam in use.", ge=1, le=10_000
+    )
+    active_tci_states: int = setting(8, "States that a DCI can choose from.", ge=2, le=8)
+    beam_application_slots: int = setting(2, "beamAppTime: from a DCI's acknowledgement to its beam.", ge=1, le=24)
+    known_by_parent: bool = setting(True, "A TCI state is also known if just its parent SSB beam was reported.")
+    ssb_period_ms: float = setting(20.0, "Time between SSB bursts.", ge=5, le=160)
+    ssb_report_ms: float = setting(160.0, "Time between a UE's SSB reports, rounded up to whole bursts.", gt=0, le=1e7)
+    p3_period_ms: float = setting(
+        0.0, "Time between sweeps of a UE's Rx beams on its Tx beam; 0 for none.", ge=0, le=1e7
+    )
+    collection_period_ms: float = setting(
+        0.0, "Time between reports of all Set A as training data; 0 for none.", ge=0, le=1e7
+    )
+    loss_rate: float = setting(0.0, "Share of messages lost at random.", ge=0, le=1)
+    loss_by_snr: bool = setting(True, "Messages are also lost on a weak beam pair.")
+
+    @property
+    def acknowledged(self) -> bool:
+        """Whether commands are acknowledged and repeated, which any loss of messages needs."""
+        return self.tci == "standard"
+
+
+class RecoverySettings(Section):
+    enabled: bool = setting(True, "Detect beam failure at each SSB burst, and recover by random access.")
+    threshold_db: float = setting(-8.0, "Qout: an SNR below this is an indication of failure.", ge=-30, le=60)
+    indications: int = setting(3, "beamFailureInstanceMaxCount.", ge=1, le=10)
+    timer_bursts: int = setting(4, "beamFailureDetectionTimer: bursts without one that clear the count.", ge=1, le=10)
+    candidate_db: float = setting(-6.0, "The SNR that an SSB beam needs to be asked for.", ge=-30, le=60)
+    give_up_ms: float = setting(200.0, "After this, a UE asks on any beam, or leaves for a better cell.", gt=0, le=1e5)
+
+
+class HandoverSettings(Section):
+    enabled: bool = setting(True, "Hand a UE over when another cell is stronger.")
+    neighbours: int = setting(3, "Other cells that a UE measures.", ge=1, le=16)
+    period_ms: float = setting(80.0, "Time between those measurements, rounded up to whole SSB bursts.", gt=0, le=1e5)
+    hysteresis_db: float = setting(3.0, "How much stronger a cell must be.", ge=0, le=30)
+    time_to_trigger_ms: float = setting(160.0, "For how long.", ge=0, le=5120)
+    interruption_ms: float = setting(
+        20.0, "From the command until the UE can ask the new cell for a beam.", ge=0, le=1000
+    )
+
+
+class MonitoringSettings(Section):
+    enabled: bool = setting(True, "Check the predictor against Set A sweeps, and fall back where it fails.")
+    period_ms: float = setting(400.0, "Time between a cell's sweeps, rounded up to whole occasions.", gt=0, le=1e7)
+    recheck_ms: float = setting(40.0, "Time until a UE in doubt is checked again, rounded up likewise.", gt=0, le=1e7)
+    margin_db: float = setting(6.0, "A predicted beam further than this below the best is a miss.", ge=0, le=100)
+    misses_to_fall_back: int = setting(3, "Misses in a row that switch a UE to the fallback.", ge=1, le=1000)
+    hits_to_return: int = setting(3, "Hits in a row that switch it back.", ge=1, le=1000)
+    fallback: str = setting("exhaustive", "The scheme to fall back to: a built-in name or an `.onnx` file.")
+
+
+class LinkSettings(Section):
+    enabled: bool = setting(True, "Run the data plane. Without it, throughput is null.")
+    tdd_pattern: str = setting(
+        "DDDSU", "Slots that repeat: D downlink, U uplink, S ten downlink symbols.", pattern="^D[DSU]*$", max_length=80
+    )
+    overhead: float = setting(0.16, "Fixed share of downlink resource elements that carry no data.", ge=0, le=0.9)
+    count_rs: bool = setting(True, "Also take from data the symbols that SSB and CSI-RS occupy.")
+    max_rank: Literal[1, 2] = setting(2, "Layers, over the two polarisations.")
+    csi_period_ms: float = setting(5.0, "Time between a UE's CSI measurements for link adaptation.", gt=0, le=1000)
+    csi_delay_slots: int = setting(4, "From a CSI measurement to its use; at most the CSI period.", ge=1, le=10_000)
+    target_bler: float = setting(0.1, "Block error rate that the outer loop aims at.", gt=0, le=0.5)
+    fairness_window_ms: float = setting(100.0, "Time constant of the proportional-fair average.", ge=2, le=1e5)
+    fading_interferers: int = setting(
+        3, "Strongest cells of other sites that can fade. The rest interfere with their mean gain.", ge=0, le=192
+    )
+    fading_share: float = setting(
+        0.1, "An interferer below this share of a slot's noise and interference uses its mean gain.", ge=0, le=1
+    )
+
+
+class TrafficSettings(Section):
+    model: Literal["full_buffer", "ftp3"] = setting("full_buffer", "Data always waiting, or FTP model 3.")
+    file_mb: float = setting(0.5, "Size of an FTP file, in megabytes.", ge=1e-4, le=1000)
+    files_per_s: float = setting(2.0, "Mean rate at which files reach each UE.", ge=1e-3, le=1000)
+
+
+class OutputSettings(Section):
+    full_beams: bool = setting(False, "Add every Set A beam's score and true RSRP to the `beams` table.")
