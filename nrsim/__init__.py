@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from nrsim.errors import NrsimError, PluginError
     from nrsim.lifecycle.contract import Controller, Decision, Kpis
     from nrsim.predictors.contract import Observation, Prediction, Predictor, PredictorSpec
+    from nrsim.report.signalling import plot_beams, plot_messages
     from nrsim.results.result import Result
     from nrsim.results.storage import load_result
     from nrsim.scenario.scenario import Scenario
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Choice", "Controller", "Decision", "Kpis", "NrsimError", "Observation", "Occasion", "PluginError", "Prediction",
     "Predictor", "PredictorSpec", "Result", "Scenario", "Scheme", "Simulation", "Sweep", "compare", "load_predictor",
-    "load_result", "run",
+    "load_result", "plot_beams", "plot_messages", "run",
 ]  # fmt: skip
 
 # Names load on first use, so that `nrsim --help` waits for neither numba nor pandas.
@@ -27,6 +28,7 @@ _HOMES = {
     "errors": ("NrsimError", "PluginError"),
     "lifecycle.contract": ("Controller", "Decision", "Kpis"),
     "predictors.contract": ("Observation", "Prediction", "Predictor", "PredictorSpec"),
+    "report.signalling": ("plot_beams", "plot_messages"),
     "results.result": ("Result",),
     "results.storage": ("load_result",),
     "scenario.scenario": ("Scenario",),

@@ -182,7 +182,11 @@ def test_a_placed_blocker_acts_on_one_ue_for_its_time(small):
     during = (clear.beams.ue == 3) & clear.beams.time_s.between(0.1, 0.15)
     assert (loss_db[~during] == 0).all()
     assert loss_db[during].between(8, 30.01).all()
-    assert blocked.ues.throughput_mbps[3] < clear.ues.throughput_mbps[3]
+
+    alone = scenario.override({"ue.positions_m": [[200, 100]], "gnb.tx_power_dbm": 0})
+    scripts = None, lambda sim: sim.place_blocker(ue=0, seconds=0.14, width_deg=360, loss_db=100)
+    before, after = (nrsim.run(alone, "exhaustive", script=script).ues.throughput_mbps[0] for script in scripts)
+    assert 0.3 < after / before < 0.55  # blocked for half of the time
 
 
 def test_rsrp_and_baselines_agree_with_an_independent_pilot():

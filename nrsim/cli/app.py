@@ -11,6 +11,7 @@ import typer
 import nrsim
 from nrsim.cli import options as o
 from nrsim.cli.calibrate import calibrate
+from nrsim.cli.chart import chart
 from nrsim.cli.printing import json_printer, print_summaries, print_table, progress_bars, say
 from nrsim.errors import NrsimError
 
@@ -97,6 +98,7 @@ def train(
 
 
 app.command()(calibrate)
+app.command()(chart)
 
 
 @app.command("list")

@@ -134,7 +134,7 @@ class StandardIndicator(Indicator):
             if new is not None and new not in self._usable_from:
                 self._spare = None if new == self._spare else self._spare
                 # The state in use stays, and the least recently wanted of the others makes room.
-                others = sorted(self._usable_from, key=lambda beam: beam == self.beam)
+                others = sorted(self._usable_from, key=lambda beam: (beam == self.indicated, beam == self.beam))
                 beams = [*others[1 - self._settings.active_tci_states :], new]
                 self._send(
                     TciActivation(self._ue, self._cell, self._context.occasion, bits.activation_bits(len(beams)), beams)

@@ -16,6 +16,7 @@ class Recovery:
         self._indications = self._quiet_bursts = 0
         self._asking_from: int | None = 0
         self._failed = False
+        self._suspect: int | None = None
 
     @property
     def has_given_up(self) -> bool:
@@ -41,13 +42,17 @@ class Recovery:
             if self._indications < settings.indications:
                 return
             self._asking_from, self._failed = context.slot, True
-            context.receivers.rx_beams.distrust(self._ue, beam)
+            self._suspect = beam
             context.probe.beam_failed(self._ue)
             context.log.info("beam_failed", slot=context.slot, cell=cell, ue=self._ue, beam=beam)
         if context.slot < self._asking_from:
             return
+        if self._failed and self._suspect is not None:
+            # The beam that failed, or that was asked for in vain: what was learnt on its Rx beam is out of date.
+            context.receivers.rx_beams.distrust(self._ue, self._suspect)
+            self._suspect = None
         ssb_dbm = context.receivers.rx_beams.ssb_dbm[self._ue].max(axis=0)
         is_candidate = ssb_dbm.max() - context.scenario.ue_noise_dbm >= settings.candidate_db
         if is_candidate or not self._failed or self.has_given_up:
-            wanted = self._central[ssb_dbm.argmax()]
+            self._suspect = wanted = self._central[ssb_dbm.argmax()]
             context.air.send(AccessRequest(self._ue, cell, context.occasion, index_bits(len(ssb_dbm)), wanted))

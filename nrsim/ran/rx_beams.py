@@ -8,7 +8,7 @@ from nrsim.scenario.scenario import Scenario
 
 
 class RxBeams:
-    """A narrow beam is received with its parent SSB's best Rx beam, unless P3 has refined it.
+    """A narrow beam is received with its parent SSB's best Rx beam, unless the last P3 was on a beam of that SSB.
 
     Attributes:
         ssb_dbm: [ue, Rx beam, SSB beam], the latest sample of each pair.
@@ -21,25 +21,25 @@ class RxBeams:
             (scenario.ues, scenario.ue.rx_beams, scenario.gnb.ssb_beams), NOT_REPORTED_DBM, np.float32
         )
         self.known = np.zeros(scenario.ues, bool)
-        self._refined_tx, self._refined_rx = np.full((2, scenario.ues), -1)
+        self._refined_ssb, self._refined_rx = np.full((2, scenario.ues), -1)
 
     def for_beams(self, ues: np.ndarray, beams: np.ndarray) -> np.ndarray:
         """The Rx beam for each Set A beam; `ues` and `beams` broadcast together."""
         learnt = self.ssb_dbm[ues, :, self.parent[beams]].argmax(axis=-1)
-        return np.where(self._refined_tx[ues] == beams, self._refined_rx[ues], learnt)
+        return np.where(self._refined_ssb[ues] == self.parent[beams], self._refined_rx[ues], learnt)
 
     def for_set_a(self, ues: np.ndarray) -> np.ndarray:
         """[ue, Set A]: the same for every beam, at less cost."""
         learnt = self.ssb_dbm[ues].argmax(axis=1)[:, self.parent]
-        return np.where(self._refined_tx[ues, None] == np.arange(len(self.parent)), self._refined_rx[ues, None], learnt)
+        return np.where(self._refined_ssb[ues, None] == self.parent, self._refined_rx[ues, None], learnt)
 
     def refine(self, ues: np.ndarray, tx_beams: np.ndarray, rx_beams: np.ndarray) -> None:
-        self._refined_tx[ues], self._refined_rx[ues] = tx_beams, rx_beams
+        self._refined_ssb[ues], self._refined_rx[ues] = self.parent[tx_beams], rx_beams
 
     def distrust(self, ue: int, beam: int) -> None:
-        """This beam has failed, so what was learnt on its Rx beam is out of date."""
+        """Forget what was learnt on the Rx beam that this beam is received with."""
         self.ssb_dbm[ue, self.for_beams(np.array(ue), np.array(beam))] = NOT_REPORTED_DBM
-        self._refined_tx[ue] = -1
+        self._refined_ssb[ue] = -1
 
     def forget(self, ue: int) -> None:
-        self.known[ue], self._refined_tx[ue] = False, -1
+        self.known[ue], self._refined_ssb[ue] = False, -1

@@ -1,0 +1,145 @@
+"""What each scheme costs and gives under Rel-19 signalling, on the same drops.
+
+    python benchmarks/signalling.py --out DIR [--drops N] [--duration-s S] [--workers W]
+
+Prints a table, and writes it with every column to DIR/signalling.csv, beside DIR/signalling.png. Monitoring is off but
+for one row. Throughput is net of the symbols that reference signals take. Its ratio is to `exhaustive` at 20 ms with as
+many UEs, as the geometric mean over UEs, with a 95% interval over drops.
+"""
+
+import argparse
+import sys
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.stats import t
+
+import nrsim
+from nrsim.results.storage import claimed
+from nrsim.simulation.catalog import built_ins
+
+MODEL = "sbp2_16_64"
+FLOOR_MBPS = 0.1  # keeps a UE that got nothing out of a ratio's logarithm
+EXACT = {"signalling.quantised": False, "measurement.error_db": 0, "measurement.thermal_noise": False}
+BEST_RX = {"measurement.rx_beam": "best"}
+
+
+def cases():
+    """(group, predictor, settings)."""
+    yield from (("Legacy", name, {}) for name in ("exhaustive", "hierarchical"))
+    for name in built_ins():
+        spec = getattr(nrsim.load_predictor(name), "spec", None)
+        if spec is not None and spec.set_a == 64:
+            yield from ((f"Set B of {len(spec.set_b)}", name, {"inference.side": side}) for side in ("network", "ue"))
+    # Legacy at the same overhead. Its filter is shortened, or it would average over too long a time.
+    for size in (32, 16, 8):
+        slowed = {"measurement.period_ms": 20 * 64 // size, "measurement.filter_samples": 2 if size == 32 else 1}
+        yield f"Set B of {size}", "exhaustive", slowed
+    yield from (
+        ("Procedure", MODEL, each) for each in ({"monitoring.enabled": True}, {"inference.second_round_beams": 2})
+    )
+    yield from (
+        ("Period", MODEL, {"measurement.period_ms": ms, "measurement.filter_samples": n})
+        for ms, n in ((40, 2), (80, 1))
+    )
+    yield from (("Report size", MODEL, {"signalling.max_report_beams": beams}) for beams in (4, 16))
+    yield "Report size", "bl_16_64", {"signalling.max_report_beams": 1}
+    yield from (("Quantisation", MODEL, {"signalling.differential_step_db": step}) for step in (1, 4))
+    yield from (("Error", MODEL, {"measurement.error_db": error}) for error in (0, 4))
+    for name in ("exhaustive", "bl_16_64", MODEL):
+        yield "Rx beam", name, BEST_RX
+    yield "Rx beam", MODEL, {"signalling.p3_period_ms": 40}
+    for ues in (2, 20):
+        yield from (
+            ("UEs per cell", name, {"network.ues_per_sector": ues}) for name in ("exhaustive", "hierarchical", MODEL)
+        )
+    for more in ({}, {"signalling.quantised": True}, {"measurement.error_db": 2}, {"measurement.rx_beam": "learnt"}):
+        yield "One impairment", MODEL, EXACT | BEST_RX | {"link.enabled": False} | more
+
+
+def describe(result, legacy):
+    summary, seconds = result.summary, result.scenario.duration_s
+    row = {
+        key: summary[key]
+        for key in ("mor", "rs_per_cell_s", "measurements_per_ue_s", "ul_bits_per_ue_s", "dl_bits_per_ue_s")
+    }
+    # Against one Set A sweep every 20 ms, whatever the period, so that a slower sweep shows as a saving.
+    row |= {key: 1 - (1 - summary[key]) * 20 / result.scenario.measurement.period_ms for key in ("mor_ue", "mor_cell")}
+    row |= {key: summary[key] for key in ("beam_delay_ms", "top1", "within_1db", "served_within_1db", "fallback_share")}
+    by_kind = result.messages.groupby(["direction", "kind"]).bits.sum() / (len(result.ues) * seconds)
+    row |= {f"{direction}_{kind}_bits_per_ue_s": bits for (direction, kind), bits in by_kind.items() if bits}
+    if summary["throughput_mbps"]:
+        logs = np.log(result.ues.throughput_mbps.clip(FLOOR_MBPS) / legacy.ues.throughput_mbps.clip(FLOOR_MBPS))
+        by_drop = logs.groupby(result.ues["drop"]).mean()
+        row |= {f"{key}_mbps": summary["throughput_mbps"][key] for key in ("p5", "p50")}
+        row |= {"ratio": np.exp(by_drop.mean()), "ratio_ci": t.ppf(0.975, len(by_drop) - 1) * by_drop.sem()}
+    return row
+
+
+def figure(table):
+    rows = table[table.group.str.match("Legacy|Set B|Procedure|Period")].iloc[::-1]
+    labels = (rows.predictor + " " + rows.settings.str.replace(r"\w+\.|, .*filter.*", "", regex=True)).tolist()
+    drawing = Figure(figsize=(14, 1.5 + 0.3 * len(rows)), layout="constrained")
+    measured, uplink, downlink, ratio = drawing.subplots(1, 4, sharey=True)
+    measured.barh(labels, rows.measurements_per_ue_s, color="0.5")
+    measured.set_xlabel("Measurements per UE and s")
+    for axes, prefix, name in ((uplink, "ul_", "Uplink"), (downlink, "dl_", "Downlink")):
+        parts, left = rows.filter(regex=f"^{prefix}.+_bits").fillna(0), np.zeros(len(rows))
+        major = parts.loc[:, parts.max() > 0.02 * parts.sum(axis=1).max()]
+        for column, bits in major.assign(**{f"{prefix}other": parts.sum(axis=1) - major.sum(axis=1)}).items():
+            axes.barh(labels, bits, left=left, label=column[3:].removesuffix("_bits_per_ue_s").replace("_", " "))
+            left += bits.to_numpy()
+        axes.set_xlabel(f"{name} bits per UE and s")
+        axes.legend(fontsize="x-small", loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    ratio.errorbar(rows.ratio, labels, xerr=rows.ratio_ci, fmt="o")
+    ratio.axvline(1, color="0.5")
+    ratio.set_xlabel("Net throughput over exhaustive's")
+    return drawing
+
+
+def markdown(table):
+    columns = {
+        "mor": ("MOR", ".2f"), "mor_ue": ("Per UE", ".2f"), "mor_cell": ("Per cell", ".2f"), "rs_per_cell_s": ("RS/cell/s", ".0f"),
+        "measurements_per_ue_s": ("Meas./UE/s", ".0f"), "ul_bits_per_ue_s": ("UL bit/s", ".0f"),
+        "dl_bits_per_ue_s": ("DL bit/s", ".0f"), "beam_delay_ms": ("Delay, ms", ".1f"), "top1": ("Top-1", ".3f"),
+        "served_within_1db": ("Served in 1 dB", ".3f"), "p5_mbps": ("5%, Mbit/s", ".2f"), "p50_mbps": ("50%, Mbit/s", ".1f"),
+    }  # fmt: skip
+    yield "| " + " | ".join(["Group", "Scheme", "Settings", *(title for title, _ in columns.values()), "Ratio"]) + " |"
+    yield "|---" * (len(columns) + 4) + "|"
+    for row in table.to_dict("records"):
+        cells = ["" if pd.isna(row[key]) else format(row[key], form) for key, (_, form) in columns.items()]
+        ratio = "" if pd.isna(row["ratio"]) else f"{row['ratio']:.3f} ± {row['ratio_ci']:.3f}"
+        yield "| " + " | ".join([row["group"], f"`{row['predictor']}`", row["settings"], *cells, ratio]) + " |"
+
+
+def benchmark(scenario, drops, workers):
+    rows, legacy = [], {}
+    for group, predictor, changes in cases():
+        print(group, predictor, changes, file=sys.stderr)
+        result = nrsim.run(scenario.override(changes), predictor, drops=drops, workers=workers)
+        row = describe(result, legacy.setdefault(result.scenario.network.ues_per_sector, result))
+        shown = {k: v for k, v in changes.items() if group != "One impairment" or v != (EXACT | BEST_RX).get(k, False)}
+        rows.append(
+            {"group": group, "predictor": predictor, "settings": ", ".join(f"{k}={v}" for k, v in shown.items())} | row
+        )
+    table = pd.DataFrame(rows)
+    return table.sort_values("group", key=lambda groups: groups.map(list(groups.unique()).index), kind="stable")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--out", help="a new or empty folder; by default, a new one under results/")
+    parser.add_argument("--drops", type=int, default=4)
+    parser.add_argument("--duration-s", type=float, default=0.96)
+    parser.add_argument("--workers", type=int, default=2)
+    arguments = parser.parse_args()
+    base = nrsim.Scenario().override(
+        {"monitoring.enabled": False, "warmup_s": 0.32, "duration_s": arguments.duration_s}
+    )
+    with claimed(arguments.out or pd.Timestamp.now().strftime("results/signalling-%Y%m%d-%H%M%S")) as folder:
+        results = benchmark(base, arguments.drops, arguments.workers)
+        results.to_csv(folder / "signalling.csv", index=False)
+        figure(results).savefig(folder / "signalling.png", dpi=110)
+    print("\n".join(markdown(results)))
+    print(f"Written to {folder}", file=sys.stderr)
