@@ -100,11 +100,19 @@ def figure(table):
 
 def markdown(table):
     columns = {
-        "mor": ("MOR", ".2f"), "mor_ue": ("Per UE", ".2f"), "mor_cell": ("Per cell", ".2f"), "rs_per_cell_s": ("RS/cell/s", ".0f"),
-        "measurements_per_ue_s": ("Meas./UE/s", ".0f"), "ul_bits_per_ue_s": ("UL bit/s", ".0f"),
-        "dl_bits_per_ue_s": ("DL bit/s", ".0f"), "beam_delay_ms": ("Delay, ms", ".1f"), "top1": ("Top-1", ".3f"),
-        "served_within_1db": ("Served in 1 dB", ".3f"), "p5_mbps": ("5%, Mbit/s", ".2f"), "p50_mbps": ("50%, Mbit/s", ".1f"),
-    }  # fmt: skip
+        "mor": ("MOR", ".2f"),
+        "mor_ue": ("Per UE", ".2f"),
+        "mor_cell": ("Per cell", ".2f"),
+        "rs_per_cell_s": ("RS/cell/s", ".0f"),
+        "measurements_per_ue_s": ("Meas./UE/s", ".0f"),
+        "ul_bits_per_ue_s": ("UL bit/s", ".0f"),
+        "dl_bits_per_ue_s": ("DL bit/s", ".0f"),
+        "beam_delay_ms": ("Delay, ms", ".1f"),
+        "top1": ("Top-1", ".3f"),
+        "served_within_1db": ("Served in 1 dB", ".3f"),
+        "p5_mbps": ("5%, Mbit/s", ".2f"),
+        "p50_mbps": ("50%, Mbit/s", ".1f"),
+    }
     yield "| " + " | ".join(["Group", "Scheme", "Settings", *(title for title, _ in columns.values()), "Ratio"]) + " |"
     yield "|---" * (len(columns) + 4) + "|"
     for row in table.to_dict("records"):

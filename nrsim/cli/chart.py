@@ -29,6 +29,7 @@ def chart(
     }
     with claimed(out) as folder:
         for name, axes in charts.items():
-            assert folder is not None and isinstance(axes.figure, Figure)
+            assert folder is not None
+            assert isinstance(axes.figure, Figure)
             axes.figure.savefig(folder / f"{name}.png", dpi=120)
             say(f"Figure: {out / name}.png")

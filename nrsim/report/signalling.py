@@ -41,7 +41,7 @@ def plot_messages(
     cells = list(dict.fromkeys(rows.cell))
     for place, row in enumerate(rows.itertuples()):
         gnb, is_burst = 1 + cells.index(row.cell), row.resources > 0
-        source, target = (0, gnb) if row.direction == "ul" else (gnb, 0)
+        source, target = (0.0, float(gnb)) if row.direction == "ul" else (float(gnb), 0.0)
         colour = "C3" if row.lost else "0.5" if is_burst else "C0" if row.direction == "dl" else "C2"
         if row.lost:
             target = source + 0.85 * (target - source)
