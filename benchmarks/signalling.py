@@ -3,8 +3,8 @@
     python benchmarks/signalling.py --out DIR [--drops N] [--duration-s S] [--workers W]
 
 Prints a table, and writes it with every column to DIR/signalling.csv, beside DIR/signalling.png. Monitoring is off but
-for one row. Throughput is net of the symbols that reference signals take. Its ratio is to `exhaustive` at 20 ms with as
-many UEs, as the geometric mean over UEs, with a 95% interval over drops.
+for one row. Throughput is net of the symbols that reference signals take. Its ratio is to `exhaustive` in the same
+network, as the geometric mean over UEs, with a 95% interval over drops.
 """
 
 import argparse
@@ -22,15 +22,19 @@ from nrsim.simulation.catalog import built_ins
 MODEL = "sbp2_16_64"
 FLOOR_MBPS = 0.1  # keeps a UE that got nothing out of a ratio's logarithm
 EXACT = {"signalling.quantised": False, "measurement.error_db": 0, "measurement.thermal_noise": False}
+TEMPORAL = nrsim.Scenario.load("paper-tbp").override({"signalling.profile": "rel19", "duration_s": 0.96})
 BEST_RX = {"measurement.rx_beam": "best"}
 
 
 def cases():
     """(group, predictor, settings)."""
     yield from (("Legacy", name, {}) for name in ("exhaustive", "hierarchical"))
+    temporal = [("exhaustive", {}), ("hierarchical", {})]
     for name in built_ins():
         spec = getattr(nrsim.load_predictor(name), "spec", None)
-        if spec is not None and spec.set_a == 64:
+        if spec is not None and spec.set_a == 32:
+            temporal += [(name, {"inference.side": side}) for side in ("network", "ue")]
+        elif spec is not None:
             yield from ((f"Set B of {len(spec.set_b)}", name, {"inference.side": side}) for side in ("network", "ue"))
     # Legacy at the same overhead. Its filter is shortened, or it would average over too long a time.
     for size in (32, 16, 8):
@@ -44,7 +48,7 @@ def cases():
         for ms, n in ((40, 2), (80, 1))
     )
     yield from (("Report size", MODEL, {"signalling.max_report_beams": beams}) for beams in (4, 16))
-    yield "Report size", "bl_16_64", {"signalling.max_report_beams": 1}
+    yield from (("Report size", "bl_16_64", {"signalling.max_report_beams": beams}) for beams in (1, 4))
     yield from (("Quantisation", MODEL, {"signalling.differential_step_db": step}) for step in (1, 4))
     yield from (("Error", MODEL, {"measurement.error_db": error}) for error in (0, 4))
     for name in ("exhaustive", "bl_16_64", MODEL):
@@ -56,6 +60,7 @@ def cases():
         )
     for more in ({}, {"signalling.quantised": True}, {"measurement.error_db": 2}, {"measurement.rx_beam": "learnt"}):
         yield "One impairment", MODEL, EXACT | BEST_RX | {"link.enabled": False} | more
+    yield from (("Temporal", name, changes) for name, changes in temporal)
 
 
 def describe(result, legacy):
@@ -64,8 +69,11 @@ def describe(result, legacy):
         key: summary[key]
         for key in ("mor", "rs_per_cell_s", "measurements_per_ue_s", "ul_bits_per_ue_s", "dl_bits_per_ue_s")
     }
-    # Against one Set A sweep every 20 ms, whatever the period, so that a slower sweep shows as a saving.
-    row |= {key: 1 - (1 - summary[key]) * 20 / result.scenario.measurement.period_ms for key in ("mor_ue", "mor_cell")}
+    # Against the legacy's period, so that a slower sweep shows as a saving.
+    row |= {
+        key: 1 - (1 - summary[key]) * legacy.scenario.measurement.period_ms / result.scenario.measurement.period_ms
+        for key in ("mor_ue", "mor_cell")
+    }
     row |= {key: summary[key] for key in ("beam_delay_ms", "top1", "within_1db", "served_within_1db", "fallback_share")}
     by_kind = result.messages.groupby(["direction", "kind"]).bits.sum() / (len(result.ues) * seconds)
     row |= {f"{direction}_{kind}_bits_per_ue_s": bits for (direction, kind), bits in by_kind.items() if bits}
@@ -125,8 +133,9 @@ def benchmark(scenario, drops, workers):
     rows, legacy = [], {}
     for group, predictor, changes in cases():
         print(group, predictor, changes, file=sys.stderr)
-        result = nrsim.run(scenario.override(changes), predictor, drops=drops, workers=workers)
-        row = describe(result, legacy.setdefault(result.scenario.network.ues_per_sector, result))
+        base = TEMPORAL if group == "Temporal" else scenario
+        result = nrsim.run(base.override(changes), predictor, drops=drops, workers=workers)
+        row = describe(result, legacy.setdefault((base, result.scenario.ues), result))
         shown = {k: v for k, v in changes.items() if group != "One impairment" or v != (EXACT | BEST_RX).get(k, False)}
         rows.append(
             {"group": group, "predictor": predictor, "settings": ", ".join(f"{k}={v}" for k, v in shown.items())} | row

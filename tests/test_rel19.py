@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 import nrsim
 from nrsim.channel.network import NetworkChannel
+from nrsim.ran.handover import NeighbourWatch
+from nrsim.ran.rx_beams import RxBeams
 from nrsim.streams import Streams
 
 NO_FAULTS = {"signalling.loss_by_snr": False, "recovery.enabled": False, "handover.enabled": False}
@@ -434,3 +436,88 @@ def test_any_mix_of_procedures_runs_and_repeats(predictor, changes):
         check_dtype=False,
     )
     assert (result.modes.end_s - result.modes.start_s).sum() == pytest.approx(6 * 0.3)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"handover.enabled": True}, {"recovery.enabled": True, "signalling.tci_delay_slots": 9}]
+)
+def test_random_access_does_not_override_an_ideal_indication(small, changes):
+    assert nrsim.run(small.override({"ue.speed_kmph": 0} | changes), "exhaustive").summary["served_within_1db"] == 1
+
+
+@pytest.mark.parametrize("tci_delay_slots", [1, 12])
+def test_without_losses_the_two_ends_never_stay_on_different_beams(real, tci_delay_slots):
+    changes = {
+        "signalling.loss_by_snr": False,
+        "recovery.threshold_db": 30,
+        "recovery.indications": 1,
+        "ue.speed_kmph": 60,
+    }
+    sim = nrsim.Simulation(real.override(changes | {"duration_s": 1, "signalling.tci_delay_slots": tci_delay_slots}))
+    sim.step(0.018)
+    while not sim.finished:
+        assert all(ue.serving_beam == sim.gnbs[ue.cell].beams[ue.index] for ue in sim.ues)
+        sim.step()
+    assert sim.run().summary["beam_failures"] > 50
+
+
+def test_two_good_neighbours_do_not_hold_up_a_handover():
+    watch = NeighbourWatch(nrsim.Scenario().override({"network.sites": 1, "handover.time_to_trigger_ms": 240}))
+    targets = [watch.update(640 * n, 0, np.array([-100, -80 + (-1) ** n, -80.0])) for n in range(4)]
+    assert targets == [None, None, None, 2]
+
+
+def test_a_p3_result_expires_once_every_rx_beam_has_had_a_burst():
+    beams, ue = RxBeams(nrsim.Scenario()), np.array([0])
+    beams.refine(ue, np.array([5]), np.array([7]))
+    used = []
+    for _ in range(9):
+        used.append(beams.for_set_a(ue)[0, [4, 8]].tolist())
+        beams.age(ue)
+    assert used == [[7, 0]] * 8 + [[0, 0]]
+
+
+def test_a_lost_report_leaves_a_gap_in_the_history(real):
+    shown = {}
+
+    class Recorder(Strongest):
+        spec = nrsim.PredictorSpec(64, range(0, 64, 4), history=4)
+
+        def predict(self, seen):
+            shown[seen.time_s] = seen
+            return super().predict(seen)
+
+    def lose(sim):
+        for rate, seconds in ((1, 0.09), (0, 0.02)):
+            yield sim.wait(seconds=seconds)
+            sim.set_loss_rate(rate)
+
+    nrsim.run(real.override(ONE_UE), Recorder(), script=lose)
+    assert shown[0.14].reported[0, :, 0].tolist() == [True, False, True, True]
+    assert (shown[0.14].rsrp_dbm[0, 1] == shown[0.08].rsrp_dbm[0, -1]).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "sweeps"),
+    # With a period shorter than a configuration takes, the sweep at time 0 comes before it.
+    [({"signalling.config_delay_slots": 2}, 6), ({"measurement.period_ms": 5}, 5)],
+)
+def test_every_request_is_answered_and_nothing_is_repeated_without_a_loss(real, changes, sweeps):
+    scenario = real.override(
+        NO_FAULTS | changes | {"monitoring.enabled": True, "monitoring.period_ms": 40, "monitoring.margin_db": 99}
+    )
+    sim, kinds = nrsim.Simulation(scenario.override({"signalling.max_report_beams": 64})), []
+    sim.subscribe(lambda message: kinds.append(message.kind))
+    sim.run()
+    assert (kinds.count("configuration"), kinds.count("monitoring_report")) == (12, 12 * sweeps)
+
+
+def test_a_second_round_that_meets_a_handover_is_dropped(real):
+    changes = {
+        "signalling.request_delay_slots": 240,
+        "ue.speed_kmph": 60,
+        "duration_s": 0.5,
+        "network.ues_per_sector": 10,
+    }
+    restless = {"handover.hysteresis_db": 0, "handover.time_to_trigger_ms": 0, "link.enabled": False}
+    assert nrsim.run(real.override(changes | restless), "hierarchical").summary["handovers"] > 0

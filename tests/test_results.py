@@ -53,9 +53,10 @@ def test_rank_and_gap_by_hand():
     card = Scorecard(np.array([[-80, -70, -75.0]] * 4), np.full((4, 3), np.nan), ["s"] * 4, np.zeros(4))
     card.scores[:3] = [[3, 2, 1], [0, 0, 0], [1, -np.inf, -np.inf]]
     card.slots_served[:3] = [[0, 8, 0], [0, 2, 6], [8, 0, 0]]
+    card.slots_without[[0, 3]] = 8
     columns = card.columns()
     assert columns["serving_beam"].tolist() == [1, 2, 0, None]
-    assert columns["served_within_1db"] == pytest.approx([1, 0.25, 0, np.nan], nan_ok=True)
+    assert columns["served_within_1db"] == pytest.approx([0.5, 0.25, 0, 0])
     assert columns["genie_rank"].tolist() == [2, 2, 3, None]
     assert columns["gap_db"] == pytest.approx([10, 10, 10, np.nan], nan_ok=True)
     assert columns["served_gap_db"] == pytest.approx([0, 3.75, 10, np.nan], nan_ok=True)

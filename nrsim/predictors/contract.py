@@ -57,8 +57,8 @@ class Observation:
     """What was measured, for all the UEs that are due.
 
     Attributes:
-        rsrp_dbm: [ue, history, beam], filtered L1-RSRP, oldest first. Until a UE has a full history, its first
-            measurement fills the older places.
+        rsrp_dbm: [ue, history, beam], filtered L1-RSRP, oldest first. An occasion with no measurement holds the
+            one before it, or else the first.
         reported: like `rsrp_dbm`; False for such a filler, and for a beam that was not reported, which holds -156.
         beams: [beam], the beams measured.
         ue, cell: [ue].

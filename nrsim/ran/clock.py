@@ -16,10 +16,11 @@ class Phase(IntEnum):
 
     DELIVER = 2
     TIMER = 3
-    TRANSMIT = 4
-    COMPUTE = 5
-    JUDGE = 6
-    OBSERVE = 7
+    BROADCAST = 4  # an SSB burst is taken in before the sweep of its slot, which may then use what it taught
+    TRANSMIT = 5
+    COMPUTE = 6
+    JUDGE = 7
+    OBSERVE = 8
 
 
 class Tick(simpy.Event):

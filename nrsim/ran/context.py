@@ -28,8 +28,7 @@ class Context:
         self.env, self.scenario, self.air, self.ledger, self.physics = env, scenario, air, ledger, physics
         self.receivers, self.policy, self.probe, self.transfer, self.log = receivers, policy, probe, transfer, log
         self.period_slots = scenario.period_slots
-        # An SSB burst is taken in before the sweep of the same slot, which may then use what it taught.
-        self.track = Batch(env, receivers.track, Phase.TRANSMIT)
+        self.track = Batch(env, receivers.track, Phase.BROADCAST)
         self.measure = Batch(env, receivers.measure, Phase.COMPUTE)
         self.second_round = Batch(env, receivers.second_round, Phase.COMPUTE)
         self.refine = Batch(env, receivers.refine, Phase.COMPUTE)

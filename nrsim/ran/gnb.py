@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from itertools import count
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Gnb:
         self._indicators: dict[int, Indicator] = {}
         # What each UE may be configured with: the last one sent, after any that it is not yet known to have left.
         self._configured: dict[int, list[Configuration]] = {}
-        self._unconfirmed: set[int] = set()
+        self._resend_from: dict[int, int] = {}  # by UE, while its configuration is not confirmed
         self._monitor = Monitor(context, cell)
         self._selector = Selector(context, cell, self._indicators, self._monitor)
         for ue in ues:
@@ -83,7 +84,7 @@ class Gnb:
     def _broadcast(self) -> Process:
         is_ssb = np.arange(self.settings.resources) >= self.settings.set_a
         for slot in count(0, self._context.scenario.ssb_period_slots):
-            yield Tick(self._context.env, slot, Phase.TRANSMIT)
+            yield Tick(self._context.env, slot, Phase.BROADCAST)
             self._air.transmit(self.cell, "ssb", Burst(self._context.occasion, is_ssb))
 
     def _sweep(self) -> Process:
@@ -119,10 +120,10 @@ class Gnb:
                 held[:] = [each for each in held if self._signalling.acknowledged and each != configuration] + [
                     configuration
                 ]
-            if changed or ue in self._unconfirmed:
-                self._air.send(m.Reconfiguration(ue, self.cell, occasion, configuration.bits, configuration))
+            if changed or self._context.slot >= self._resend_from.get(ue, inf):
+                due = self._air.send(m.Reconfiguration(ue, self.cell, occasion, configuration.bits, configuration))
                 if self._signalling.acknowledged:
-                    self._unconfirmed.add(ue)
+                    self._resend_from[ue] = self._air.arrival("uplink", due)
             if self._context.policy.predictor in configuration.sweeps:
                 judged.append(ue)
         return self._monitor.request(occasion, judged)
@@ -156,7 +157,7 @@ class Gnb:
                     case m.Acknowledgement(of=m.Reconfiguration(configuration=configuration)):
                         if self._configured[message.ue][-1:] == [configuration]:
                             del self._configured[message.ue][:-1]
-                            self._unconfirmed.discard(message.ue)
+                            self._resend_from.pop(message.ue, None)
                     case m.Acknowledgement():
                         indicator.acknowledged(message.of)
                     case m.MonitoringReport():

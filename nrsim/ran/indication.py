@@ -22,6 +22,7 @@ class Indicator:
         self.beam: int | None = None
         self.indicated: int | None = None
         self._attached = True
+        self._granted_from = -inf  # when the beam of the last random access applies
 
     @property
     def lead_slots(self) -> int:
@@ -29,7 +30,9 @@ class Indicator:
         return self._context.scenario.signalling.tci_delay_slots
 
     def want(self, beam: int, occasion: int) -> None:
-        if beam != self.indicated:
+        if self._context.slot < self._granted_from:
+            self._context.at(int(self._granted_from), partial(self.want, beam, occasion))
+        elif beam != self.indicated and self._attached:
             self.indicated = beam
             due = self._context.air.send(TciIndication(self._ue, self._cell, occasion, bits.TCI_MAC_CE_BITS, beam))
             self._context.at(due, partial(self._apply, beam, occasion))
@@ -45,11 +48,10 @@ class Indicator:
 
     def grant(self, request: AccessRequest) -> None:
         """Answer random access. Its beam holds from then on."""
-        self.indicated = request.beam
+        self.indicated = None  # an indication may still be on its way
         response = AccessResponse(self._ue, self._cell, request.occasion, bits.ACK_BITS, request.beam)
-        self._context.at(
-            self._context.air.send(response) + ACCESS_APPLICATION_SLOTS, partial(self._apply, request.beam)
-        )
+        self._granted_from = due = self._context.air.send(response) + ACCESS_APPLICATION_SLOTS
+        self._context.at(due, partial(self._apply, request.beam))
 
     def close(self) -> None:
         self._apply(None)
@@ -102,6 +104,10 @@ class StandardIndicator(Indicator):
 
     def acknowledged(self, message: Message) -> None:
         if message is not self._awaited:
+            if isinstance(message, TciIndication) and self.beam is not None:
+                # It crossed a random access, and has taken the UE to another beam.
+                self.indicated, self._wishes = None, self._wishes or {self.beam: message.occasion}
+                self._advance()
             return
         self._awaited = None
         if isinstance(message, TciIndication):
@@ -116,11 +122,13 @@ class StandardIndicator(Indicator):
 
     def grant(self, request: AccessRequest) -> None:
         super().grant(request)
+        self.indicated = request.beam
         self._usable_from, self._wishes, self._awaited = {request.beam: self._context.slot}, {}, None
+        self._context.at(int(self._granted_from), self._advance)
 
     def _advance(self) -> None:
         """Indicate the newest wish that can be used now. If a newer one is not active yet, activate it."""
-        if self._awaited or not self._attached or not self._usable_from:
+        if self._awaited or not self._attached or not self._usable_from or self._context.slot < self._granted_from:
             return
         slot, wishes = self._context.slot, list(self._wishes)
         usable = next((beam for beam in reversed(wishes) if self._usable_from.get(beam, inf) <= slot), None)

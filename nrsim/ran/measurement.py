@@ -125,6 +125,7 @@ class Receivers:
         if every.any():
             table[ue[every]] = self._with_error("all ssb", ue[every], power_dbm[every])
         self.rx_beams.known[ue] = True
+        self.rx_beams.age(ue)
         self._ledger.count_measurements(self._occasion, ue, SSB, len(self._ssb), upkeep=True)
         self._physics.steer_receivers()
 

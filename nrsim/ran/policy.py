@@ -1,8 +1,9 @@
 """Where the entities meet the plugins: each plugin is called once for all the UEs that are due."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +66,7 @@ class Policy:
         self.predictor, self.fallback = next(iter(schemes)), list(schemes)[-1]
         self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(schemes)}
         self._controller_rng = streams.get("controller")
-        self._histories: dict[tuple[int, str], tuple[Sweep, deque[np.ndarray]]] = {}
+        self._histories: dict[tuple[int, str], tuple[Sweep, dict[int, np.ndarray]]] = {}
         self._configuration = lru_cache(maxsize=4096)(self._configure)
 
     def plan(self, plans: list[Plan]) -> list[Configuration]:
@@ -126,7 +127,9 @@ class Policy:
         ues, cells, _, _, _, rsrp_dbm = zip(*(questions[row] for row in order), strict=True)
         _, _, occasion, name, sweep, _ = questions[0]
         set_a = self._scenario.gnb.set_a
-        history, reported = self._remember(ues, name, sweep, np.array(rsrp_dbm, float)[:, sweep.resources(set_a)])
+        history, reported = self._remember(
+            ues, name, sweep, occasion, np.array(rsrp_dbm, float)[:, sweep.resources(set_a)]
+        )
         time_s = self._scenario.occasion_s(occasion)
         seen = Observation(
             history, reported, np.array(sweep.beams), np.array(ues), np.array(cells), time_s, self._rngs[name]
@@ -148,9 +151,9 @@ class Policy:
         scenario, width = self._scenario, index_bits(self._scenario.gnb.set_a)
         again = np.zeros((ues, 0), bool) if choice.second_round is None else choice.second_round
         counts = again.sum(axis=1).tolist()
-        rounds = [mask if count else None for mask, count in zip(again, counts, strict=True)]
+        rounds = [mask if size else None for mask, size in zip(again, counts, strict=True)]
         if choice.scores is None:
-            return [Answer([], mask, [], None, count * width) for mask, count in zip(rounds, counts, strict=True)]
+            return [Answer([], mask, [], None, size * width) for mask, size in zip(rounds, counts, strict=True)]
         scores = choice.scores[:, None] if choice.ahead is None else np.hstack([choice.scores[:, None], choice.ahead])
         if not at_ue:
             return [
@@ -180,17 +183,22 @@ class Policy:
         ]
 
     def _remember(
-        self, ues: tuple[int, ...], name: str, sweep: Sweep, newest: np.ndarray
+        self, ues: tuple[int, ...], name: str, sweep: Sweep, occasion: int, newest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """RSRP [ue, history, beam], and which of it is real. A UE's history starts again when its sweep changes."""
+        """RSRP [ue, history, beam] over the last occasions that are not skipped, and which of it is real.
+
+        A UE's history starts again when its sweep changes. A gap holds the sample before it, or else the first.
+        """
         history = np.repeat(newest[:, None], sweep.history, axis=1)
         reported = np.ones(history.shape, bool)
+        earlier = (at for at in count(occasion, -1) if not (sweep.skips and self._scenario.measurement.is_skipped(at)))
+        wanted = list(islice(earlier, sweep.history))[::-1]
         for row, ue in enumerate(ues if sweep.history > 1 else ()):
-            if (ue, name) not in self._histories or self._histories[ue, name][0] != sweep:
-                self._histories[ue, name] = sweep, deque(maxlen=sweep.history)
-            past = self._histories[ue, name][1]
-            past.append(newest[row])
-            missing = sweep.history - len(past)
-            history[row, :missing], history[row, missing:], reported[row, :missing] = past[0], past, False
-        missing_dbm = np.isnan(history)
-        return np.where(missing_dbm, NOT_REPORTED_DBM, history), reported & ~missing_dbm
+            last_sweep, past = self._histories.get((ue, name), (sweep, {}))
+            past = {at: past[at] for at in wanted if at in past and last_sweep == sweep} | {occasion: newest[row]}
+            self._histories[ue, name], held = (sweep, past), next(iter(past.values()))
+            for place, at in enumerate(wanted):
+                history[row, place] = held = past.get(at, held)
+                reported[row, place] = at in past
+        unreported = np.isnan(history)
+        return np.where(unreported, NOT_REPORTED_DBM, history), reported & ~unreported

@@ -19,6 +19,10 @@ class Recovery:
         self._suspect: int | None = None
 
     @property
+    def is_asking(self) -> bool:
+        return self._asking_from is not None
+
+    @property
     def has_given_up(self) -> bool:
         """Whether it has gone unanswered for so long that the UE should look for another cell."""
         patience = self._context.scenario.carrier.slots(self._settings.give_up_ms / 1000)

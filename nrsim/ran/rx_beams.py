@@ -21,7 +21,7 @@ class RxBeams:
             (scenario.ues, scenario.ue.rx_beams, scenario.gnb.ssb_beams), NOT_REPORTED_DBM, np.float32
         )
         self.known = np.zeros(scenario.ues, bool)
-        self._refined_ssb, self._refined_rx = np.full((2, scenario.ues), -1)
+        self._refined_ssb, self._refined_rx, self._bursts_left = np.full((3, scenario.ues), -1)
 
     def for_beams(self, ues: np.ndarray, beams: np.ndarray) -> np.ndarray:
         """The Rx beam for each Set A beam; `ues` and `beams` broadcast together."""
@@ -35,6 +35,12 @@ class RxBeams:
 
     def refine(self, ues: np.ndarray, tx_beams: np.ndarray, rx_beams: np.ndarray) -> None:
         self._refined_ssb[ues], self._refined_rx[ues] = self.parent[tx_beams], rx_beams
+        self._bursts_left[ues] = self.ssb_dbm.shape[1]
+
+    def age(self, ues: np.ndarray) -> None:
+        """A burst has passed. Once every Rx beam has had one, they know better than the last P3."""
+        self._bursts_left[ues] -= 1
+        self._refined_ssb[self._bursts_left <= 0] = -1
 
     def distrust(self, ue: int, beam: int) -> None:
         """Forget what was learnt on the Rx beam that this beam is received with."""

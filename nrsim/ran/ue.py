@@ -29,9 +29,11 @@ class Ue:
         self.configuration: Configuration | None = None
         self._context, self._air, self._signalling = context, context.air, context.scenario.signalling
         self._monitored_occasions: set[int] = set()
+        self._has_heard_cell = False
         context.env.process(self._listen())
         context.env.process(self._measure())
-        if context.scenario.tracks_ssb:
+        self._tracks_ssb = context.scenario.tracks_ssb
+        if self._tracks_ssb:
             self._recovery, self._neighbours = Recovery(context, index), NeighbourWatch(context.scenario)
             context.env.process(self._track())
 
@@ -47,6 +49,8 @@ class Ue:
                 if message.cell != self.cell:
                     continue
                 match message:
+                    case m.TciIndication() if self._tracks_ssb and self._recovery.is_asking:
+                        pass  # random access will settle the beam
                     case m.TciIndication() if self._signalling.acknowledged:
                         due = self._acknowledge(message, bits.ACK_BITS) + self._signalling.beam_application_slots
                         context.at(due, partial(self._point, self.cell, message.beam))
@@ -80,8 +84,9 @@ class Ue:
             burst = yield from self._next_burst("sweep")
             configuration, occasion = self.configuration, burst.occasion
             monitored = occasion in self._monitored_occasions
-            self._monitored_occasions.discard(occasion)
-            if configuration is None:
+            if self._monitored_occasions:
+                self._monitored_occasions = {later for later in self._monitored_occasions if later > occasion}
+            if configuration is None or (self._tracks_ssb and not self._has_heard_cell):
                 continue
             if timing.is_skipped(occasion):
                 configuration = configuration.when_skipped
@@ -110,12 +115,15 @@ class Ue:
 
     def _second_round(self, request: m.SecondRoundRequest) -> Process:
         yield self._air.next_burst(request.cell, ("second round", request.occasion, self._context.slot))
+        if request.cell != self.cell:
+            return
         [readings] = yield from self._context.second_round.ask((self.index, request.occasion, request.resources))
         self._report(m.SecondRoundReport, request.occasion, readings, request)
 
     def _sweep_rx_beams(self, request: m.RxSweepRequest) -> Process:
         yield self._air.next_burst(request.cell, ("p3", self.index))
-        yield from self._context.refine.ask((self.index, request.beam))
+        if request.cell == self.cell:
+            yield from self._context.refine.ask((self.index, request.beam))
 
     def _track(self) -> Process:
         """At each SSB burst: learn Rx beams, report, watch for beam failure, and now and then measure other cells."""
@@ -123,8 +131,10 @@ class Ue:
         neighbour_slots = context.scenario.bursts(handover.period_ms) * context.scenario.ssb_period_slots
         while True:
             yield from self._next_burst("ssb")
+            self._has_heard_cell = True
             [tracked] = yield from context.track.ask(self.index)
-            if tracked.report is not None:
+            swept = self.configuration is not None and any(sweep.rs == "ssb" for sweep, _ in self.configuration.reports)
+            if tracked.report is not None and not swept:
                 self._report(m.SsbReport, context.occasion, tracked.report)
             self._recovery.on_burst(self.cell, self.serving_beam, tracked)
             if handover.enabled and context.slot % neighbour_slots == 0:
@@ -150,7 +160,7 @@ class Ue:
         if target == source:
             return
         self._point(source, None)
-        self.cell, self.configuration = target, None
+        self.cell, self.configuration, self._has_heard_cell = target, None, False
         context.transfer(self.index, source, target)
         context.physics.set_serving_cell(self.index, target)
         context.receivers.forget(self.index)

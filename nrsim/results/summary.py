@@ -38,7 +38,8 @@ def summarise(scenario: Scenario, ues: Any, cells: Any) -> dict[str, Any]:
     measured = column("csi_rs_measured") + column("ssb_measured")
     return {
         **{name: pooled(name, "samples") for name in ("top1", "top4", "within_1db", "gap_db")},
-        **{name: pooled(name, "served_samples") for name in ("served_within_1db", "served_gap_db")},
+        "served_within_1db": float(column("served_within_1db").mean()) if sweeps.any() else None,
+        "served_gap_db": pooled("served_gap_db", "served_samples"),
         "beam_delay_ms": pooled("beam_delay_ms", "beam_switches"),
         "mor": nominal("mor"),
         "mor_ue": reduction(column("csi_rs_measured"), sweeps),

@@ -134,8 +134,12 @@ class Scenario(s.Section):
 
     @property
     def planning_slots(self) -> int:
-        """How long before an occasion its configuration is sent."""
-        return min(self.signalling.config_delay_slots, self.period_slots - 1)
+        """How long before an occasion its configuration and monitoring requests are sent."""
+        return min(max(self.signalling.config_delay_slots, self._request_slots), self.period_slots - 1)
+
+    @property
+    def _request_slots(self) -> int:
+        return self.signalling.request_delay_slots + self.link.tdd_pattern.count("U")
 
     @property
     def tracks_ssb(self) -> bool:
@@ -181,6 +185,10 @@ class Scenario(s.Section):
             raise ValueError("measurement.period_ms must be at least two slots")
         if not self.signalling.acknowledged and self.signalling.config_delay_slots >= self.period_slots:
             raise ValueError("signalling.config_delay_slots must be shorter than measurement.period_ms")
+        if self.monitoring.enabled and self._request_slots >= self.period_slots:
+            raise ValueError(
+                "signalling.request_delay_slots must be shorter than measurement.period_ms, for monitoring"
+            )
         if not self.signalling.acknowledged and (self.signalling.loss_rate or self.signalling.loss_by_snr):
             raise ValueError("signalling.loss_rate and loss_by_snr need signalling.tci = 'standard', which repeats")
         if self.signalling.p3_period_ms and self.measurement.rx_beam == "best":

@@ -86,7 +86,7 @@ class Observer:
 
     def _watch(self) -> Process:
         for occasion in count():
-            yield Tick(self._env, occasion * self._period, Phase.TRANSMIT)
+            yield Tick(self._env, occasion * self._period, Phase.TIMER)
             self._links.observe(occasion)
             self._count_service(self._ues)
             if occasion in self._scored:
@@ -105,7 +105,10 @@ class Observer:
         """Credit the beam in use with the slots since it was last counted."""
         beam, now = self._beam[ues], self._env.now
         if self._card is not None:
-            self._card.slots_served[ues, beam] += (now - self._counted[ues]) * (beam != NO_BEAM)
+            # A new cell's beam cannot be scored until the next occasion brings that cell's truth.
+            slots, scored = now - self._counted[ues], self._card.cells[ues] == self._cell[ues]
+            self._card.slots_served[ues, beam] += slots * ((beam != NO_BEAM) & scored)
+            self._card.slots_without[ues] += slots * (beam == NO_BEAM)
         self._counted[ues] = now
 
     def _score(self, occasion: int) -> None:

@@ -13,6 +13,7 @@ class Scorecard:
     def __init__(self, truth_dbm: np.ndarray, scores: np.ndarray, schemes: list[str], cells: np.ndarray) -> None:
         self.truth_dbm, self.scores, self.schemes, self.cells = truth_dbm, scores, schemes, cells
         self.slots_served = np.zeros(truth_dbm.shape)  # by each beam, until the next occasion
+        self.slots_without = np.zeros(len(truth_dbm))  # any beam
 
     def columns(self) -> dict[str, np.ndarray]:
         """The columns of the `beams` table that need the genie. Those with no value are masked or NaN."""
@@ -23,6 +24,7 @@ class Scorecard:
         # Of equal scores the lowest index wins, as it does when the beam is picked.
         ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
         gap_db, served = best_dbm[:, None] - truth, self.slots_served.sum(axis=1)
+        slots = np.maximum(served + self.slots_without, 1)
         served[served == 0] = np.nan
         return {
             "genie_beam": genie,
@@ -34,7 +36,7 @@ class Scorecard:
             "gap_db": np.where(unscored, np.nan, gap_db[ues, predicted]),
             "serving_beam": np.ma.array(self.slots_served.argmax(axis=1), mask=np.isnan(served)),
             "served_gap_db": (self.slots_served * gap_db).sum(axis=1) / served,
-            "served_within_1db": (self.slots_served * (gap_db < MARGIN_DB)).sum(axis=1) / served,
+            "served_within_1db": (self.slots_served * (gap_db < MARGIN_DB)).sum(axis=1) / slots,
         }
 
 
@@ -51,7 +53,7 @@ class Totals:
             sums[f"{prefix}samples"] += ~np.isnan(gap_db)
             sums[f"{prefix}gap_db"] += np.fmax(gap_db, 0)
         sums["within_1db"] += columns["gap_db"] < MARGIN_DB
-        sums["served_within_1db"] += np.fmax(columns["served_within_1db"], 0)
+        sums["served_within_1db"] += columns["served_within_1db"]
         sums["top1"] += rank == 1
         sums["top4"] += rank <= 4
         sums["occasions"] += 1
@@ -66,7 +68,7 @@ class Totals:
         counted = ("samples", "served_samples", "csi_rs_measured", "ssb_measured", "upkeep_measured")
         over = dict.fromkeys(("top1", "top4", "within_1db", "gap_db"), "samples")
         over |= {
-            "served_within_1db": "served_samples",
+            "served_within_1db": "occasions",
             "served_gap_db": "served_samples",
             "genie_rsrp_dbm": "occasions",
         }
