@@ -87,7 +87,9 @@ def describe(result, legacy):
 
 def figure(table):
     rows = table[table.group.str.match("Legacy|Set B|Procedure|Period")].iloc[::-1]
-    labels = (rows.predictor + " " + rows.settings.str.replace(r"\w+\.|, .*filter.*", "", regex=True)).tolist()
+    labels = (
+        rows.predictor + " " + rows.settings.str.replace(r"(inference|measurement)\.|, .*filter.*", "", regex=True)
+    ).tolist()
     drawing = Figure(figsize=(14, 1.5 + 0.3 * len(rows)), layout="constrained")
     measured, uplink, downlink, ratio = drawing.subplots(1, 4, sharey=True)
     measured.barh(labels, rows.measurements_per_ue_s, color="0.5")
