@@ -44,7 +44,7 @@ def gflops() -> float:
     return 16 / best
 
 
-def measure(preset, predictor, changes) -> str:
+def measure(preset, predictor, changes) -> tuple[float, str]:
     # Whole update intervals of both grids at 30 km/h, and of the serving site's at 3.
     scenario = nrsim.Scenario.load(preset).override({"warmup_s": 0.24, "duration_s": 4.8} | changes)
     marks = []
@@ -61,7 +61,7 @@ def measure(preset, predictor, changes) -> str:
         peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
         rate = gflops()
     label = " ".join([preset, predictor, *(f"{key}={value}" for key, value in changes.items())])
-    return f"| {label} | {cost * rate:.0f} | {cost:.2f} | {rate:.0f} | {marks[0] - start:.1f} | {peak_gb:.2f} |"
+    return cost, f"| {label} | {cost * rate:.0f} | {cost:.2f} | {rate:.0f} | {marks[0] - start:.1f} | {peak_gb:.2f} |"
 
 
 if __name__ == "__main__":
@@ -70,6 +70,8 @@ if __name__ == "__main__":
     cases = SCALE if parser.parse_args().scale else CASES
     print("| Case | GF per simulated s | CPU s per simulated s | GFLOP/s | Set-up and warm-up, s | Peak GB |")
     print("|---|---|---|---|---|---|")
-    for case in cases:
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            print(pool.apply(measure, case), flush=True)
+    # The cases take turns, and each one's best counts, so that a busy spell on the machine falls on no one of them.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        rounds = [pool.starmap(measure, cases, chunksize=1) for _ in range(1 if cases is SCALE else 3)]
+    for runs in zip(*rounds, strict=True):
+        print(min(runs)[1])

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import weakref
 from importlib import resources
 
 import numpy as np
@@ -10,6 +11,7 @@ from helpers import Strongest, assert_same_tables
 import nrsim
 from nrsim import NrsimError
 from nrsim.results import tables
+from nrsim.simulation import memory
 from nrsim.simulation.scoring import Scorecard
 
 
@@ -148,3 +150,11 @@ def test_a_run_too_large_for_the_machine_is_refused_with_an_estimate():
     huge = nrsim.Scenario().override({"network.sites": 19, "network.ues_per_sector": 1000, "duration_s": 80_000})
     with pytest.raises(NrsimError, match=r"needs about [\d,]+ GB"):
         nrsim.run(huge)
+
+
+def test_finished_drops_do_not_pile_up(small, monkeypatch):
+    monkeypatch.setattr(memory, "_UNCOLLECTED_BYTES", 1.5 * memory.drop_bytes(small))
+    drops = weakref.WeakSet()
+    for _ in range(7):
+        nrsim.run(small, script=drops.add)
+    assert 1 <= len(drops) <= 2

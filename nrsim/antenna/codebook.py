@@ -23,6 +23,9 @@ class Codebook:
     def __len__(self) -> int:
         return len(self.weights)
 
+    def from_beam(self, first: int) -> "Codebook":
+        return Codebook(self.array, self.weights[first:]) if first else self
+
     @cached_property
     def folded(self) -> tuple[np.ndarray, np.ndarray]:
         """One position [pair, 2] of each mirrored pair of elements, and real weights [beam, (pair, cos/sin)].

@@ -112,10 +112,12 @@ class NetworkChannel:
             rows, levels = np.arange(len(stale))[:, None], np.zeros((len(stale), scenario.cells), np.float32)
             wanted = np.zeros((len(stale), len(self.layout.site_xy_m)), bool)
             wanted[rows, self.layout.cell_site[self._strongest(self._ssb_gain[stale], stale, count)]] = True
-            for site, column in enumerate(wanted.T):
+            if node_slot == self._mean_slot:
+                levels = self._ssb_gain[stale] * wanted[:, self.layout.cell_site]
+            for site, column in enumerate(wanted.T if node_slot != self._mean_slot else ()):
                 for part in chunks(np.flatnonzero(column)):
-                    for cell, gains in self._mean_gains(stale[part], site, node_slot):
-                        levels[part, cell] = gains[..., scenario.gnb.set_a :].max(axis=(1, 2))
+                    for cell, gains in self._mean_gains(stale[part], site, node_slot, scenario.gnb.set_a):
+                        levels[part, cell] = gains.max(axis=(1, 2))
             kept = self._strongest(levels, stale, count)
             self._levels[stale] = 0
             self._levels[stale[:, None], kept] = levels[rows, kept]
@@ -185,11 +187,14 @@ class NetworkChannel:
                     self._ssb_gain[ues, cell] = gains[..., self._scenario.gnb.set_a :].max(axis=(1, 2))
         self._stale[:] = False
 
-    def _mean_gains(self, ues: np.ndarray, site: int, slot: int) -> Iterator[tuple[int, np.ndarray]]:
+    def _mean_gains(
+        self, ues: np.ndarray, site: int, slot: int, first_beam: int = 0
+    ) -> Iterator[tuple[int, np.ndarray]]:
         time_s = slot / self._scenario.carrier.slots_per_s
         projection = self._antennas.project(self.source.paths(ues, np.full(len(ues), site), time_s), ues, time_s)
         for cell in np.flatnonzero(self.layout.cell_site == site).tolist():
-            yield cell, projection.mean_gains(projection.sender(*self._antennas.gnbs[cell]))
+            codebook, frame = self._antennas.gnbs[cell]
+            yield cell, projection.mean_gains(projection.sender(codebook.from_beam(first_beam), frame))
 
     def _strongest(self, gain: np.ndarray, ues: np.ndarray, others: int) -> np.ndarray:
         """[ue, cell]: the serving cell, and the strongest others by `gain` [ue, cell]."""

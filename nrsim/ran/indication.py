@@ -87,6 +87,8 @@ class StandardIndicator(Indicator):
         return settings.tci_delay_slots + settings.report_delay_slots + settings.beam_application_slots + frame
 
     def want(self, beam: int, occasion: int) -> None:
+        if beam == self.indicated and len(self._wishes) == 1 and beam in self._wishes:
+            return  # as at most occasions
         self._wishes[beam] = self._wishes.pop(beam, occasion)
         if beam in self._usable_from:
             self._usable_from[beam] = self._usable_from.pop(beam)

@@ -29,9 +29,10 @@ from nrsim.results.storage import new_manifest
 from nrsim.results.tables import Part, Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.links import Links
+from nrsim.simulation.memory import check_memory, make_room, seldom_collecting
 from nrsim.simulation.observer import Observer
 from nrsim.simulation.plugins import Plugins, script_name
-from nrsim.simulation.world import World, check_memory
+from nrsim.simulation.world import World
 from nrsim.streams import Streams
 
 Script = Callable[["Simulation"], Generator[simpy.Event, Any, Any] | None]
@@ -66,6 +67,7 @@ class Simulation:
         self.seed, self.drop = checked_seed(seed), whole_number("drop", drop, 0, 2**32 - 1)
         self._plugins = predictor if isinstance(predictor, Plugins) else Plugins(scenario, predictor, controller)
         check_memory(scenario, drops_held=_folder is None)
+        make_room(scenario)
         self._script, self._parts = script, dict[str, Part]()
         self._broken, self._waited = False, False
         self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, _training)
@@ -153,7 +155,8 @@ class Simulation:
             raise NrsimError("This drop failed or was interrupted, and cannot go on. Make a new Simulation.")
         if until > self.slot:
             self._broken = True  # until it is through: an exception leaves processes waiting for ever
-            self.env.run(until)
+            with seldom_collecting():
+                self.env.run(until)
             self._broken = False
 
     def run(self) -> Result:

@@ -1,13 +1,11 @@
 """Each UE's link as it physically is: the beams that its two ends point, and what comes of them."""
 
-from math import log10
-
 import numpy as np
 import simpy
 
 from nrsim.link.slots import NO_BEAM
 from nrsim.ran.clock import Phase, Tick
-from nrsim.ran.l1_filter import L1Filter
+from nrsim.ran.l1_filter import L1Filter, to_dbm
 from nrsim.ran.rx_beams import RxBeams
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
@@ -26,14 +24,14 @@ class Links:
         self._best_rx = np.zeros(self.truth_dbm.shape, int)
         self._tx_beam, self._ue_beam = np.full((2, scenario.ues), NO_BEAM)
         self._rx_beam, self._due = np.zeros(scenario.ues, int), False
-        self._noise_mw = 10 ** (scenario.ue_noise_dbm / 10)
+        self._sampled_slot = -1.0
         self._latest_mw: np.ndarray | None = None
+        self._control_snr_db = [np.inf] * scenario.ues
 
     def observe(self, occasion: int) -> None:
         """Bring the truth up to this occasion."""
-        self._latest_mw = self.received_mw(self._ues, self._set_a)
         wanted = np.ones(self.truth_dbm.shape, bool)
-        self.truth_dbm, self._best_rx = self._filter.update(occasion, self._ues, wanted, self._latest_mw)
+        self.truth_dbm, self._best_rx = self._filter.update(occasion, self._ues, wanted, self._sample())
         self.steer_receivers()
 
     def received_mw(self, ues: np.ndarray, resources: range) -> np.ndarray:
@@ -43,20 +41,13 @@ class Links:
         return self._world.cell_levels_mw(int(self._env.now))
 
     def tracked_snr_db(self, ues: np.ndarray) -> np.ndarray:
-        self._latest_mw = self.received_mw(self._ues, self._set_a)
-        power_mw = self._latest_mw[ues, self._rx_for(ues, self._ue_beam[ues]), self._tx_beam[ues]]
-        return 10 * np.log10(np.maximum(power_mw, 1e-30) / self._noise_mw)
+        power_mw = self._sample()[ues, self._rx_for(ues, self._ue_beam[ues]), self._tx_beam[ues]]
+        return self._snr_db(power_mw)
 
     def control_snr_db(self, ue: int, beam: int | None) -> float:
-        if self._latest_mw is None:
-            return np.inf
-        if beam is not None:
-            power_mw = self._latest_mw[ue, self._rx_for(np.array(ue), np.array(beam)), beam]
-        elif self._tx_beam[ue] == NO_BEAM:  # between cells, it is still in random access
-            power_mw = self._latest_mw[ue].max()
-        else:
-            power_mw = self._latest_mw[ue, self._rx_beam[ue], self._tx_beam[ue]]
-        return 10 * log10(max(float(power_mw), 1e-30) / self._noise_mw)
+        if beam is None or self._latest_mw is None:
+            return self._control_snr_db[ue]
+        return float(self._snr_db(self._latest_mw[ue, self._rx_for(np.array(ue), np.array(beam)), beam]))
 
     def occupy(self, cell: int, symbols: int) -> None:
         if self._world.data_plane is not None and self._scenario.link.count_rs:
@@ -78,11 +69,29 @@ class Links:
         self._world.set_serving_cell(int(self._env.now), ue, cell)
         self._filter.forget(ue)
 
+    def _sample(self) -> np.ndarray:
+        """Set A for every UE, now. Control messages meet this channel until the next sample."""
+        if self._latest_mw is None or self._sampled_slot != self._env.now:
+            self._latest_mw, self._sampled_slot = self.received_mw(self._ues, self._set_a), self._env.now
+        self._update_control(self._latest_mw)
+        return self._latest_mw
+
+    def _update_control(self, table_mw: np.ndarray) -> None:
+        if self._scenario.signalling.loss_by_snr:
+            power_mw, between_cells = table_mw[self._ues, self._rx_beam, self._tx_beam], self._tx_beam == NO_BEAM
+            power_mw[between_cells] = table_mw[between_cells].max(axis=(1, 2))  # still in random access
+            self._control_snr_db = self._snr_db(power_mw).tolist()
+
+    def _snr_db(self, power_mw: np.ndarray) -> np.ndarray:
+        return to_dbm(power_mw) - self._scenario.ue_noise_dbm
+
     def _rx_for(self, ues: np.ndarray, beams: np.ndarray) -> np.ndarray:
         return self._best_rx[ues, beams] if self._learnt is None else self._learnt.for_beams(ues, beams)
 
     def _steer(self, _: simpy.Event) -> None:
         self._due, self._rx_beam = False, self._rx_for(self._ues, self._ue_beam)
+        if self._latest_mw is not None:
+            self._update_control(self._latest_mw)
         if self._world.data_plane is not None:
             tx_beam = np.where(self._ue_beam == NO_BEAM, NO_BEAM, self._tx_beam)
             self._world.data_plane.set_beams(int(self._env.now), tx_beam, self._rx_beam)

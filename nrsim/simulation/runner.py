@@ -1,6 +1,5 @@
 """Many drops, here or on worker processes."""
 
-import gc
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,8 +16,8 @@ from nrsim.results.storage import MANIFEST, claimed, new_manifest, write_json
 from nrsim.results.tables import Part
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, checked_seed, whole_number
+from nrsim.simulation.memory import check_memory
 from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.world import check_memory
 
 MAX_DROPS, MAX_WORKERS = 100_000, 1024
 Progress = Callable[[float], None]
@@ -65,10 +64,7 @@ def each_drop(
 ) -> Iterator[Item]:
     """`job(drop, progress)` for each drop, in order."""
     if workers == 1:
-        for index, drop in enumerate(drops):
-            if index:
-                gc.collect()  # a finished drop is a large cycle of references, which would outlast the next
-            yield job(drop, progress)
+        yield from (job(drop, progress) for drop in drops)
         return
     from joblib import Parallel, delayed, parallel_config
 
@@ -91,7 +87,6 @@ def each_drop(
 
 def _in_worker(job: Callable[[int, None], Item], drop: int, log_level: int) -> Item:
     show_events(log_level)
-    gc.collect()
     return job(drop, None)
 
 

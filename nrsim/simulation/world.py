@@ -1,17 +1,14 @@
 """The physical side of a drop: the channel, and the data plane that runs on it."""
 
 import numpy as np
-import psutil
 
-from nrsim.channel.network import NetworkChannel, far_links
+from nrsim.channel.network import NetworkChannel
 from nrsim.channel.tr38901.blockage import Screen
-from nrsim.errors import NrsimError
 from nrsim.link.data_plane import DataPlane
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
+from nrsim.simulation.memory import OCCASIONS_AT_ONCE
 from nrsim.streams import Streams
-
-_OCCASIONS_AT_ONCE = 10
 
 
 class World:
@@ -34,7 +31,7 @@ class World:
             return self.channel.gains(ues, [slot], resources)[0] * self._power_mw
         # At an occasion the observer needs all of Set A, and the UEs share its table.
         if slot not in self._tables:
-            slots = range(slot, max(slot + 1, scenario.scored_slots.stop), scenario.period_slots)[:_OCCASIONS_AT_ONCE]
+            slots = range(slot, max(slot + 1, scenario.scored_slots.stop), scenario.period_slots)[:OCCASIONS_AT_ONCE]
             tables = self.channel.gains(np.arange(scenario.ues), slots, self._tabled) * self._power_mw
             self._tables = dict(zip(slots, tables, strict=False))
         elif self._stale.any():
@@ -70,21 +67,3 @@ class World:
         self._stale[ues] = True
         if self.data_plane is not None:
             self.data_plane.expect_change(slot)
-
-
-def check_memory(scenario: Scenario, workers: int = 1, drops_held: int = 1) -> None:
-    """Refuse a run that cannot fit this machine. The tables of `drops_held` drops stay in memory."""
-    beams, rx_beams = scenario.gnb.resources, scenario.ue.rx_beams
-    link = (2700 if scenario.channel.soft_los else 1700) * (beams + rx_beams + 20)
-    links = 2 * (scenario.network.sectors_per_site if scenario.link.enabled else 1) + far_links(scenario)
-    tables = 4 * rx_beams * beams * (scenario.cells + 2 * scenario.measurement.filter_samples + 4 * _OCCASIONS_AT_ONCE)
-    working = workers * (300e6 + scenario.ues * ((links + 2) * link + tables))
-    row = (900 if scenario.signalling.acknowledged else 300) + scenario.output.full_beams * 16 * scenario.gnb.set_a
-    rows = drops_held * scenario.ues * len(scenario.scored_occasions) * row
-    available = psutil.virtual_memory().total
-    if working + rows > available:
-        remedy = "Stream the tables to disk with --out" if rows > working else "Use fewer UEs, beams or workers"
-        needed_gb = (working + rows) / 1e9
-        raise NrsimError(
-            f"This run needs about {needed_gb:,.0f} GB, and the machine has {available / 1e9:.0f}. {remedy}."
-        )
