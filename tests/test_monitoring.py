@@ -83,3 +83,12 @@ def test_plugins_are_handed_nothing_but_copies_of_what_was_measured(monitored):
                 assert value.shape[1:] in ((), (1, 2))
             else:
                 assert isinstance(value, int | float | str | nrsim.Scenario | np.random.Generator)
+
+
+@pytest.mark.parametrize("side", ["network", "ue"])
+def test_a_predictor_whose_beams_break_the_link_is_dropped_too(monitored, side):
+    weak = {"signalling.profile": "rel19", "inference.side": side, "gnb.tx_power_dbm": 30, "channel.los": "never"}
+    scenario = monitored.override(weak | {"network.isd_m": 300, "warmup_s": 1.2, "duration_s": 0.4})
+    legacy, dropped = (nrsim.run(scenario, predictor).summary for predictor in ("exhaustive", WrongUntil()))
+    assert dropped["fallback_share"] > 0.9
+    assert dropped["throughput_mbps"]["mean"] == pytest.approx(legacy["throughput_mbps"]["mean"], rel=0.08)

@@ -16,7 +16,8 @@ class Kpis:
 
     Attributes:
         ue, cell: [ue].
-        gap_db: [ue], measured RSRP of the strongest beam less that of the predicted one. 0 is a Top-1 hit.
+        gap_db: [ue], measured RSRP of the strongest beam less that of the predicted one. 0 is a Top-1 hit;
+            inf stands for a beam failure.
         scheme: [ue], the name of the scheme that each UE is on.
         predictor, fallback: the names of the two schemes to choose between.
     """

@@ -163,6 +163,8 @@ class Gnb:
                     case m.MonitoringReport():
                         self._monitor.receive(message)
                     case m.AccessRequest():
+                        if indicator.beam is not None:
+                            self._monitor.beam_failed(message.ue)
                         indicator.grant(message)
                     case m.HandoverReport(ue=ue, occasion=occasion, target=target):
                         self._air.send(m.HandoverCommand(ue, self.cell, occasion, bits.HANDOVER_COMMAND_BITS, target))

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from nrsim.lifecycle.kpi import measured_gap_db
 from nrsim.nr import bits
 from nrsim.nr.messages import MonitoringReport, MonitoringRequest
 from nrsim.ran.clock import Process
@@ -46,24 +49,30 @@ class Monitor:
 
     def judge(self, predicted: Sequence[tuple[int, int, int]]) -> Process:
         """Put to the controller those of `predicted` (ue, occasion, beam) for which Set A was measured."""
-        pairs = []
+        gaps = []
         for ue, occasion, beam in predicted:
             if held := self._reports.get(ue):
                 if occasion in held:
-                    pairs.append((held[occasion], beam))
+                    [gap_db] = measured_gap_db(held[occasion].readings.rsrp_dbm[None], np.array([beam]))
+                    gaps.append((ue, occasion, gap_db))
                 # An older report is of no more use: its prediction was lost.
                 self._reports[ue] = {at: report for at, report in held.items() if at > occasion}
-        if not pairs:
-            return
-        checks = [
-            Check(report.ue, self._cell, self.scheme[report.ue], beam, report.readings.rsrp_dbm)
-            for report, beam in pairs
-        ]
+        if gaps:
+            yield from self._decide(gaps)
+
+    def beam_failed(self, ue: int) -> None:
+        """The failure of a predicted beam is the worst of misses, and one that no sweep can report over that beam."""
+        if self._enabled and self.scheme[ue] == self._context.policy.predictor:
+            self._context.env.process(self._decide([(ue, self._context.occasion, np.inf)]))
+
+    def _decide(self, gaps: list[tuple[int, int, float]]) -> Process:
+        checks = [Check(ue, self._cell, self.scheme[ue], gap_db) for ue, _, gap_db in gaps]
         decisions = yield from self._context.judge.ask(*checks)
-        for (report, _), (scheme, recheck) in zip(pairs, decisions, strict=True):
+        for (ue, occasion, _), (scheme, recheck) in zip(gaps, decisions, strict=True):
             if recheck:
-                self._due[report.ue] = min(self._due[report.ue], report.occasion + self._recheck)
-            if scheme != self.scheme[report.ue]:
-                self.scheme[report.ue] = scheme
-                slot = self._context.env.now
-                self._context.log.info("scheme_switched", slot=slot, cell=self._cell, ue=report.ue, scheme=scheme)
+                self._due[ue] = min(self._due[ue], occasion + self._recheck)
+            if scheme != self.scheme[ue]:
+                self.scheme[ue] = scheme
+                self._context.log.info(
+                    "scheme_switched", slot=self._context.slot, cell=self._cell, ue=ue, scheme=scheme
+                )

@@ -10,7 +10,6 @@ import numpy as np
 
 from nrsim.errors import NrsimError, blaming
 from nrsim.lifecycle.contract import Controller, Kpis, checked_decision
-from nrsim.lifecycle.kpi import measured_gap_db
 from nrsim.nr.configuration import Configuration, Sweep
 from nrsim.nr.messages import Answer
 from nrsim.nr.reports import NOT_REPORTED_DBM, PredictionLayout, index_bits
@@ -44,13 +43,12 @@ class Question(NamedTuple):
 
 
 class Check(NamedTuple):
-    """Which scheme does this UE deserve, given its predicted beam and a sweep of Set A?"""
+    """Which scheme does this UE deserve, given how far its predicted beam fell short?"""
 
     ue: int
     cell: int
     scheme: str
-    predicted_beam: int
-    rsrp_dbm: np.ndarray
+    gap_db: float
 
 
 class Policy:
@@ -98,9 +96,9 @@ class Policy:
 
     def judge(self, checks: list[Check], time_s: float) -> list[tuple[str, bool]]:
         """For each check, the UE's scheme from now on and whether to check it again soon."""
-        ue, cell, scheme, predicted, rsrp_dbm = map(np.array, zip(*checks, strict=True))
+        ue, cell, scheme, gap_db = map(np.array, zip(*checks, strict=True))
         kpis = Kpis(
-            ue, cell, measured_gap_db(rsrp_dbm, predicted), scheme, self.predictor, self.fallback, time_s,
+            ue, cell, gap_db, scheme, self.predictor, self.fallback, time_s,
             self._scenario, self._controller_rng,
         )  # fmt: skip
         with blaming(f"The controller {type(self._controller).__name__}"):

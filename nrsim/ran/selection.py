@@ -68,6 +68,9 @@ class Selector:
             ue, occasion, scheme, active, answer = outcome
             if ue not in self._indicators:
                 continue
+            # A predictor that is switched off stops at once, or its beams could keep the news from reaching the UE.
+            if active and scheme == self._predictor != self._monitor.scheme[ue]:
+                outcome, active = outcome._replace(active=False), False
             if active:
                 self._newest[ue] = max(occasion, self._newest.get(ue, 0))
             if answer.beams and scheme == self._predictor:
