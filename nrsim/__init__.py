@@ -16,11 +16,15 @@ if TYPE_CHECKING:
     from nrsim.simulation.plugins import load_predictor
     from nrsim.simulation.runner import run
     from nrsim.study.comparison import compare
+    from nrsim.training.collection import collect
+    from nrsim.training.dataset import Dataset
+    from nrsim.training.evaluation import evaluate
+    from nrsim.training.trainer import train
 
 __all__ = [
-    "Choice", "Controller", "Decision", "Kpis", "NrsimError", "Observation", "Occasion", "PluginError", "Prediction",
-    "Predictor", "PredictorSpec", "Result", "Scenario", "Scheme", "Simulation", "Sweep", "compare", "load_predictor",
-    "load_result", "plot_beams", "plot_messages", "run",
+    "Choice", "Controller", "Dataset", "Decision", "Kpis", "NrsimError", "Observation", "Occasion", "PluginError",
+    "Prediction", "Predictor", "PredictorSpec", "Result", "Scenario", "Scheme", "Simulation", "Sweep", "collect",
+    "compare", "evaluate", "load_predictor", "load_result", "plot_beams", "plot_messages", "run", "train",
 ]  # fmt: skip
 
 # Names load on first use, so that `nrsim --help` waits for neither numba nor pandas.
@@ -37,6 +41,10 @@ _HOMES = {
     "simulation.plugins": ("load_predictor",),
     "simulation.runner": ("run",),
     "study.comparison": ("compare",),
+    "training.collection": ("collect",),
+    "training.dataset": ("Dataset",),
+    "training.evaluation": ("evaluate",),
+    "training.trainer": ("train",),
 }
 
 

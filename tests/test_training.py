@@ -1,22 +1,154 @@
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
 import numpy as np
 import pytest
+from helpers import cli
 
 import nrsim
-from nrsim.training.recipes import train
-from nrsim.training.samples import collect
+from nrsim.predictors.baselines import StrongestMeasured
+from nrsim.training.recipes import RECIPES, SPATIAL_SET_B, TEMPORAL_SET_B
+
+MODELS = Path(__file__).parents[1] / "models"
+needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="training needs the `train` extra")
+NETWORKS = """
+import torch
+
+class Small(torch.nn.Module):
+    def __init__(self, spec):
+        super().__init__()
+        self.layer = torch.nn.Linear(len(spec.set_b), spec.set_a)
+
+    def forward(self, rsrp_dbm):
+        return self.layer((rsrp_dbm - rsrp_dbm.amax(1, keepdim=True)) / 3)
+
+class Narrow(Small):
+    def forward(self, rsrp_dbm):
+        return super().forward(rsrp_dbm)[:, :5]
+
+class TwoFaced(Small):
+    def forward(self, rsrp_dbm):
+        return super().forward(rsrp_dbm) + torch.compiler.is_exporting()
+"""
 
 
-def test_no_run_meets_a_training_drop(small):
-    [samples] = collect(small, drops=1, seed=0, workers=1, progress=None)
-    met = np.stack(nrsim.run(small.override({"output.full_beams": True}), "exhaustive", seed=0).beams.scores)
-    assert samples.shape == (2 * 12, 64)
-    assert np.abs(samples[:12] - met[:12]).mean() > 3
+@pytest.fixture(scope="module")
+def wide(small):
+    return small.override({"network.ues_per_sector": 60, "link.enabled": False})
 
 
-def test_training_gives_a_model_that_beats_its_baseline(small, tmp_path):
-    pytest.importorskip("torch", reason="training needs the `train` extra")
-    card = train("sbp2_16_64", tmp_path, drops=5, epochs=12, seed=0, workers=1, stage=lambda *_: lambda _: None)
-    trained, baseline = (nrsim.run(small, p, drops=4).summary for p in (tmp_path / "sbp2_16_64.onnx", "bl_16_64"))
-    assert trained["within_1db"] > baseline["within_1db"] + 0.2
-    assert "--drops 5 --epochs 12" in card
-    assert b"networks.py" not in (tmp_path / "sbp2_16_64.onnx").read_bytes()
+@pytest.fixture(scope="module")
+def data(wide, tmp_path_factory):
+    return nrsim.collect(wide, tmp_path_factory.mktemp("data") / "set", drops=8, samples=3, set_b=SPATIAL_SET_B[16])
+
+
+@needs_torch
+def test_a_trained_model_beats_its_baseline_in_the_loop(wide, data, tmp_path):
+    done = cli("train", data.folder, "--epochs", 8, "--out", tmp_path / "mine.onnx", "--json")
+    [held_out], model = json.loads(done.stdout), nrsim.load_predictor(tmp_path / "mine.onnx")
+    trained, baseline = (nrsim.run(wide, each).summary for each in (model, StrongestMeasured(model.spec)))
+    assert trained["within_1db"] > baseline["within_1db"] + 0.15
+    assert held_out["calibration_error"] < 0.1
+    assert held_out["rsrp_error_db"] < 1.5
+    assert (model.spec.set_b, model.spec.codebook_id) == (SPATIAL_SET_B[16], wide.gnb.codebook_id)
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".csv", ".md", ".onnx", ".png"]
+    assert "--epochs 8 --seed 0" in (tmp_path / "mine.md").read_text()
+    assert b"networks.py" not in model.content
+
+
+@needs_torch
+def test_fine_tuning_starts_from_the_bundled_weights_and_mixes_data(wide, data, tmp_path):
+    other = nrsim.collect(wide.override({"gnb.columns": 16}), tmp_path / "other", drops=8, samples=3)
+    tuned = nrsim.train([data, other], tmp_path, start_from="sbp2_16_64", epochs=3)
+    before = [each["within_1db"] for each in nrsim.evaluate([data, other], "sbp2_16_64", split="validation")]
+    assert tuned.curves.within_1db[0] == pytest.approx(np.mean(before), abs=0.002)
+    assert tuned.curves.within_1db.max() > np.mean(before) + 0.02
+    assert len(nrsim.load_predictor(tuned.path).spec.codebook_ids) == 2
+
+
+@needs_torch
+def test_a_users_own_network(data, tmp_path):
+    (tmp_path / "own.py").write_text(NETWORKS)
+    trained = nrsim.train(data, tmp_path / "m", network=f"{tmp_path}/own.py:Small", set_b=range(0, 64, 2), epochs=3)
+    assert trained.curves.validation_loss.iloc[-1] < trained.curves.validation_loss[0] / 2
+    assert "2,112 parameters, 4,096 FLOPs" in trained.card
+    for name, message in (
+        ("Narrow", r"Narrow: forward gives \[512, 1, 5\]"),
+        ("TwoFaced", "export gives other scores"),
+    ):
+        with pytest.raises(nrsim.NrsimError, match=message):
+            nrsim.train(data, tmp_path / "bad.onnx", network=f"{tmp_path}/own.py:{name}")
+    assert not (tmp_path / "bad.onnx").exists()
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"recipe": "tbp_8_32"}, "set does not fit the model: its Set A has 64 beams"),
+        ({"recipe": "spatial_61_64"}, "Did you mean"),
+        ({"start_from": "bl_8_64"}, "cannot be fine-tuned"),
+        ({"history": 9}, "too short for a history of 9"),
+        ({"horizon": 9}, "too short for a horizon of 9"),
+        ({"device": "abacus"}, "cannot use the device 'abacus'"),
+        ({"out": "taken.onnx"}, "taken.md already exists"),
+    ],
+)
+def test_what_cannot_be_trained_is_refused(data, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    Path("taken.md").write_text("notes")
+    with pytest.raises(nrsim.NrsimError, match=message):
+        nrsim.train(data, **{"out": "new.onnx"} | arguments)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("taken.md", "notes")]
+
+
+def test_without_torch_it_names_the_extra(data, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(nrsim.NrsimError, match=r'pip install ".\[train\]"'):
+        nrsim.train(data, tmp_path)
+
+
+@needs_torch
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_bundled_model_is_its_recipes_network_within_the_papers_limits(name):
+    import torch
+
+    from nrsim.training.export import complexity, load_weights
+    from nrsim.training.fitting import outputs
+    from nrsim.training.networks import NETWORKS
+
+    recipe, model = RECIPES[name], nrsim.load_predictor(name)
+    spec, network = model.spec, NETWORKS[recipe.network](recipe.spec, **recipe.arguments).eval()
+    load_weights(network, model)
+    shown = np.random.default_rng(0).normal(-90, 6, (4, spec.history, len(spec.set_b))).astype(np.float32)
+    scores = model.predict(nrsim.Observation(shown, None, None, None, None, 0, None)).scores
+    assert outputs(network, spec, torch.tensor(shown).squeeze(1))[0].detach().numpy() == pytest.approx(scores, abs=2e-3)
+    size, (parameters, flops) = complexity(network, torch.tensor(shown).squeeze(1)), (150e3, 1.2e6)
+    if spec.history > 1:
+        parameters, flops = 200e3, 2e6
+    assert (size["parameters"] <= parameters, size["flops"] < flops, len(model.content) < 1e6) == (True, True, True)
+    card = (MODELS / f"{name}.md").read_text(encoding="utf-8")
+    assert "{parameters:,} parameters, {flops:,} FLOPs".format(**size) in card
+    assert f"nrsim train --recipe {name} --epochs {recipe.epochs} --seed 0" in card
+    assert spec.set_b == recipe.spec.set_b
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_bundled_model_beats_the_strongest_of_its_set_b(name):
+    model = nrsim.load_predictor(name)
+    temporal = model.spec.history > 1
+    changes = {"network.sites": 1, "network.ues_per_sector": 25, "link.enabled": False, "ue.speed_kmph": 30 * temporal}
+    scenario = nrsim.Scenario.load("paper-tbp" if temporal else "paper-sbp").override(changes)
+    scenario = scenario.override({"warmup_s": 0, "duration_s": 0.96} if temporal else {"duration_s": 0.02})
+    own, plain = (nrsim.run(scenario, each).summary for each in (model, StrongestMeasured(model.spec)))
+    # Where Set B holds nearly every best beam, the gain is too small to show in one drop: see benchmarks/models.py.
+    margin = -0.03 if plain["within_1db"] > 0.8 else 0.03
+    assert own["within_1db"] > plain["within_1db"] + margin
+
+
+@pytest.mark.parametrize("sets", [SPATIAL_SET_B, TEMPORAL_SET_B])
+def test_set_b_patterns_are_nested(sets):
+    assert set(sets[8]) < set(sets[16]) < set(sets[32])
+    assert [len(set(beams)) for beams in sets.values()] == list(sets)

@@ -71,7 +71,7 @@ class NetworkChannel:
         self._far = LinkSet(scenario, source, np.full((scenario.ues, far_links(scenario)), -1))
         self._far_stale = np.ones(self._far.cells.shape, bool)
         self._changed = np.zeros(scenario.ues, bool)
-        self.at_the_drop = self._describe_ues()
+        self.at_the_drop = self.describe_ues(self.serving_cell, 0)
         self._levels, self._levels_slot = np.zeros((scenario.ues, scenario.cells), np.float32), -1
         self._levels_stale = np.ones(scenario.ues, bool)
 
@@ -150,17 +150,11 @@ class NetworkChannel:
         power = paths.power()[0] * near[(near * paths.power()).sum(axis=1).argmax()]
         return float(np.angle((power * np.exp(1j * np.radians(paths.aoa_deg[0]))).sum(), deg=True))
 
-    def _describe_ues(self) -> dict[str, np.ndarray]:
-        """Each UE and its serving link, at the drop."""
-        links, ues = self.source.geometry(self._ues, self.serving_site, 0), self.source.terminals
-        x_m, y_m = np.ascontiguousarray(ues.xy_m.T)
-        where = {
-            "cell": self.serving_cell.copy(),
-            "x_m": x_m,
-            "y_m": y_m,
-            "height_m": ues.height_m,
-            "indoor": ues.indoor,
-        }
+    def describe_ues(self, cells: np.ndarray, time_s: float) -> dict[str, np.ndarray]:
+        """Each UE, and its link from one of `cells` [ue]."""
+        links, ues = self.source.geometry(self._ues, self.layout.cell_site[cells], time_s), self.source.terminals
+        x_m, y_m = np.ascontiguousarray(self.source.mobility.position_m(time_s).T)
+        where = {"cell": cells.copy(), "x_m": x_m, "y_m": y_m, "height_m": ues.height_m, "indoor": ues.indoor}
         return where | {"distance_m": links.d2d_m, "los": self.source.sight(links) > 0.5}
 
     def _serving(self) -> ServingSite:

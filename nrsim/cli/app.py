@@ -3,7 +3,6 @@
 import json
 import logging
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +12,7 @@ from nrsim.cli import options as o
 from nrsim.cli.calibrate import calibrate
 from nrsim.cli.chart import chart
 from nrsim.cli.printing import json_printer, print_summaries, print_table, progress_bars, say
+from nrsim.cli.training import collect, evaluate, train
 from nrsim.errors import NrsimError
 
 app = typer.Typer(
@@ -33,7 +33,7 @@ def run(
     scenario: o.ScenarioName = "default",
     predictor: Annotated[list[str] | None, typer.Option(metavar="P", help=o.PREDICTOR_HELP)] = None,
     settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
-    out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0,
+    out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0, training_drops: o.TrainingDrops = False,
 ) -> None:  # fmt: skip
     """Run one predictor or scheme, and print the summary."""
     if predictor and len(predictor) > 1:
@@ -43,7 +43,7 @@ def run(
     with progress_bars() as bar:
         result = nrsim.run(
             loaded, predictor[0] if predictor else None, drops=drops, seed=seed, workers=workers, out=out,
-            progress=bar("Simulating", drops), set_b=o.parse_set_b(set_b),
+            progress=bar("Simulating", drops), set_b=o.parse_set_b(set_b), training_drops=training_drops,
         )  # fmt: skip
     if print_json:
         print_json(result.summary)
@@ -82,21 +82,9 @@ def compare(
         say(f"Results: {out}\nFigure: {out / 'comparison.png'}", stderr=as_json)
 
 
-@app.command()
-def train(
-    model: Annotated[str, typer.Argument(help="The bundled model to rebuild.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder for the model and its card.")],
-    drops: o.Drops = 200, epochs: Annotated[int, typer.Option(help="Passes over the data.")] = 20, seed: o.Seed = 0,
-    workers: o.Workers = 1,
-) -> None:  # fmt: skip
-    """Train a bundled model from nothing. Needs the `train` extra."""
-    from nrsim.training.recipes import train
-
-    with progress_bars() as bar:
-        card = train(model, out, drops, epochs, seed, workers, bar)
-    say(card)
-
-
+app.command()(collect)
+app.command()(train)
+app.command()(evaluate)
 app.command()(calibrate)
 app.command()(chart)
 

@@ -18,6 +18,7 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same drops.")]
 Workers = Annotated[int, typer.Option(help="Processes. The result does not depend on it.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new or empty folder for the results.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
+TrainingDrops = Annotated[bool, typer.Option("--training-drops", help="Run on the drops that `collect` takes.")]
 Verbose = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Log events; -vv logs every message.")]
 
 

@@ -83,12 +83,16 @@ def print_table(
     console(stderr).print(table, "")
 
 
+def print_figures(labels: Sequence[str], columns: Sequence[dict[str, Any]], figures: Sequence[Sequence[str]]) -> None:
+    """A column for each label, and a row for each of `figures` (label, key, format) that has a value."""
+    for first in range(0, len(columns), _RESULTS_PER_TABLE):
+        shown = slice(first, first + _RESULTS_PER_TABLE)
+        rows = ([label, *(_figure(each, key, form) for each in columns[shown])] for label, key, form in figures)
+        print_table(["", *labels[shown]], (row for row in rows if set(row[1:]) != {"-"}), numeric=True)
+
+
 def print_summaries(results: Sequence["Result"]) -> None:
-    for first in range(0, len(results), _RESULTS_PER_TABLE):
-        shown = results[first : first + _RESULTS_PER_TABLE]
-        rows = ([label, *(_figure(r.summary, key, form) for r in shown)] for label, key, form in _FIGURES)
-        rows = (row for row in rows if set(row[1:]) != {"-"})
-        print_table(["", *(result.label.replace(", ", "\n") for result in shown)], rows, numeric=True)
+    print_figures([each.label.replace(", ", "\n") for each in results], [each.summary for each in results], _FIGURES)
     for result in results:
         if (share := result.summary["fallback_share"]) >= HIGH_FALLBACK_SHARE:
             fallback = result.manifest["fallback"]["name"]

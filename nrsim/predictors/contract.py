@@ -23,7 +23,7 @@ class PredictorSpec:
         horizon: how many occasions it predicts.
         set_b_codebook: whether `set_b` counts through Set A or through the SSB beams.
         period_ms: the measurement period it was trained at, if that matters.
-        codebook_id: the `scenario.gnb.codebook_id` it was trained on, if that matters.
+        codebook_id: the `scenario.gnb.codebook_id` it was trained on, or a list of them, if that matters.
         partial_reports: whether it copes with beams that were not reported.
     """
 
@@ -33,7 +33,7 @@ class PredictorSpec:
     horizon: int = 1
     set_b_codebook: Literal["set_a", "ssb"] = "set_a"
     period_ms: float | None = None
-    codebook_id: str | None = None
+    codebook_id: str | Sequence[str] | None = None
     partial_reports: bool = False
 
     def __post_init__(self) -> None:
@@ -50,6 +50,16 @@ class PredictorSpec:
             raise NrsimError(f"set_b names beam {max(self.set_b)}, but Set A's beams are 0 to {self.set_a - 1}.")
         if not isinstance(self.period_ms, Real | None):
             raise NrsimError(f"period_ms must be a number or None, not {self.period_ms!r}.")
+        if not isinstance(self.codebook_id, str | list | tuple | None):
+            raise NrsimError(f"codebook_id must be a text, a list of them, or None, not {self.codebook_id!r:.80}.")
+
+    @property
+    def codebook_ids(self) -> list[str]:
+        return [self.codebook_id] if isinstance(self.codebook_id, str) else list(self.codebook_id or ())
+
+    def knows(self, codebook_id: str) -> bool:
+        """One that names no codebook takes any."""
+        return not self.codebook_ids or codebook_id in self.codebook_ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +99,20 @@ class Predictor(Protocol):
     def spec(self) -> PredictorSpec: ...
 
     def predict(self, seen: Observation) -> Prediction: ...
+
+
+def checked_prediction(predictor: Predictor, seen: Observation) -> Prediction:
+    """Ask a predictor, and hold its answer to the contract."""
+    spec, axes = predictor.spec, "ue, horizon, Set A"
+    shape, prediction = (len(seen.ue), spec.horizon, spec.set_a), predictor.predict(seen)
+    if not isinstance(prediction, Prediction):
+        raise NrsimError(f"predict must return an nrsim.Prediction, not {type(prediction).__name__}.")
+    optional = {"probability": prediction.probability, "rsrp_dbm": prediction.rsrp_dbm}
+    return Prediction(
+        checked_scores(prediction.scores, shape, axes),
+        **{name: checked_scores(values, shape, axes, f"the values of {name}")
+           for name, values in optional.items() if values is not None},
+    )  # fmt: skip
 
 
 def checked_scores(scores: Any, shape: tuple[int, ...], axes: str, name: str = "scores") -> np.ndarray:

@@ -43,10 +43,10 @@ class OnnxPredictor:
     def _open(self, path: Path, spec: PredictorSpec | None, set_b: Sequence[int] | None) -> None:
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise NrsimError(f"a model may hold at most {MAX_MODEL_BYTES:,} bytes.")
-        self._model = path.read_bytes()
-        self.sha256 = sha256(self._model).hexdigest()
+        self.content = path.read_bytes()
+        self.sha256 = sha256(self.content).hexdigest()
         try:
-            session = _session(self._model)
+            session = _session(self.content)
         except Exception as error:  # ONNX Runtime's errors share no base class
             cause = " ".join(str(error).split())[-200:]
             raise NrsimError(f"ONNX Runtime {onnxruntime.__version__} cannot load it: {cause}") from None
@@ -61,8 +61,8 @@ class OnnxPredictor:
         self._outputs = {"scores": names[0]} if len(names) == 1 else {n: n for n in _FIELDS if n in names}
         self._input, self._dtype, self._shape = inputs[0].name, _FLOATS[inputs[0].type], inputs[0].shape
         scores_shape = outputs[names.index(self._outputs["scores"])].shape
-        stored = session.get_modelmeta().custom_metadata_map.get(SPEC_KEY)
-        self.spec = spec or _spec(stored, set_b, self._shape, scores_shape)
+        self.metadata: dict[str, str] = session.get_modelmeta().custom_metadata_map
+        self.spec = spec or _spec(self.metadata.get(SPEC_KEY), set_b, self._shape, scores_shape)
 
         shown = (self.spec.history, len(self.spec.set_b))
         given = (self.spec.horizon, self.spec.set_a)
@@ -77,7 +77,7 @@ class OnnxPredictor:
         count = len(rsrp_dbm)
         batch = self._shape[0] if isinstance(self._shape[0], int) else count
         padded = rsrp_dbm[np.arange(count + -count % batch) % count]
-        session, names = _session(self._model), list(self._outputs.values())
+        session, names = _session(self.content), list(self._outputs.values())
         parts = [session.run(names, {self._input: padded[at : at + batch]}) for at in range(0, count, batch)]
         arrays = (np.concatenate(output)[:count] for output in zip(*parts, strict=True))
         return Prediction(**{f: a[:, None] if a.ndim == 2 else a for f, a in zip(self._outputs, arrays, strict=True)})

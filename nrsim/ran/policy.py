@@ -55,14 +55,17 @@ class Policy:
     """The plugins of one drop. The first of `schemes` is the run's predictor, and the last is the fallback.
 
     The predictor runs for every UE, also while that UE is on the fallback, so that it can be judged and brought back.
+    So do the `bystanders`, whose choices are never acted on.
     """
 
     def __init__(
-        self, scenario: Scenario, schemes: Mapping[str, Scheme], controller: Controller, streams: Streams, probe: Probe
-    ) -> None:
-        self._scenario, self._schemes, self._controller, self._probe = scenario, schemes, controller, probe
+        self, scenario: Scenario, schemes: Mapping[str, Scheme], controller: Controller, streams: Streams, probe: Probe,
+        bystanders: Mapping[str, Scheme],
+    ) -> None:  # fmt: skip
+        self._scenario, self._controller, self._probe = scenario, controller, probe
+        self._schemes, self._bystanders = {**schemes, **bystanders}, bystanders
         self.predictor, self.fallback = next(iter(schemes)), list(schemes)[-1]
-        self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(schemes)}
+        self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(self._schemes)}
         self._controller_rng = streams.get("controller")
         self._histories: dict[tuple[int, str], tuple[Sweep, dict[int, np.ndarray]]] = {}
         self._configuration = lru_cache(maxsize=4096)(self._configure)
@@ -72,7 +75,7 @@ class Policy:
         ue, cell, index = np.array(ues), np.array(cells), occasions[0]
         columns = []
         for name, scheme in self._schemes.items():
-            rows = [row for row, used in enumerate(active) if name in (used, self.predictor)]
+            rows = [row for row, used in enumerate(active) if name in (used, self.predictor, *self._bystanders)]
             column: list[Sweep | None] = [None] * len(plans)
             if rows:
                 time_s = self._scenario.occasion_s(index)

@@ -24,6 +24,14 @@ def report(
     That is their `strongest` few in one report, or else all of them: a set too large for one report is then split into
     sets that fit, with a report of each.
     """
+    decoded, sizes = decoded_dbm(signalling, rsrp_dbm, resources, strongest)
+    return [Readings(row, sizes) for row in decoded]
+
+
+def decoded_dbm(
+    signalling: SignallingSettings, rsrp_dbm: np.ndarray, resources: np.ndarray, strongest: int | None
+) -> tuple[np.ndarray, tuple[int, ...]]:
+    """The same as one array [ue, resource], NaN where not reported, and the size of each report."""
     rows, most = np.arange(len(rsrp_dbm))[:, None], signalling.max_report_beams
     count, decoded, sizes = resources.shape[-1], np.full(rsrp_dbm.shape, np.nan, np.float32), []
     whole = strongest is None or min(strongest, most) >= count
@@ -39,5 +47,4 @@ def report(
             values = np.where(kept, values, np.nan)
         decoded[rows, part] = values
         sizes.append(layout.bits)
-    together = tuple(sizes)
-    return [Readings(row, together) for row in decoded]
+    return decoded, tuple(sizes)

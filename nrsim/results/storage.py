@@ -20,7 +20,9 @@ _CLAIM = "unfinished"
 _PACKAGES = ("nrsim", "numpy", "scipy", "numba", "simpy", "onnxruntime")
 
 
-def new_manifest(scenario: Scenario, seed: int, drops: Sequence[int], plugins: Mapping[str, Any]) -> dict[str, Any]:
+def new_manifest(
+    scenario: Scenario, seed: int, drops: Sequence[int], training_drops: bool, plugins: Mapping[str, Any]
+) -> dict[str, Any]:
     """Everything but the summary. `plugins` describes the predictor, and holds the notes on its use."""
     return {
         "format_version": FORMAT_VERSION,
@@ -28,6 +30,7 @@ def new_manifest(scenario: Scenario, seed: int, drops: Sequence[int], plugins: M
         "scenario": scenario.model_dump(mode="json"),
         "seed": seed,
         "drops": list(drops),
+        "training_drops": training_drops,
         **plugins,
     }
 

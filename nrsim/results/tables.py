@@ -47,7 +47,7 @@ def part_path(folder: Path, table: str, drop: int) -> Path:
     return folder / table / f"drop-{drop:05d}.parquet"
 
 
-def _column(values: Any, kind: Any) -> Any:
+def arrow_column(values: Any, kind: Any) -> Any:
     if isinstance(values, np.ndarray) and values.ndim == 2:
         offsets = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
         return pa.ListArray.from_arrays(offsets, values.astype(np.float32).ravel())
@@ -69,7 +69,9 @@ class Tables:
         """Add rows, as one sequence for each of the table's columns."""
         schema, rows = self._schemas[table], len(columns["cell"])
         columns["drop"] = np.full(rows, self._drop, np.int32)
-        self._held[table].append(pa.record_batch([_column(columns[f.name], f.type) for f in schema], schema=schema))
+        self._held[table].append(
+            pa.record_batch([arrow_column(columns[f.name], f.type) for f in schema], schema=schema)
+        )
         self._held_rows[table] += rows
         if self._folder is not None and self._held_rows[table] >= _ROWS_PER_GROUP:
             self._write(self._folder, table)

@@ -174,6 +174,10 @@ class Scenario(s.Section):
     def occasion_s(self, occasion: int) -> float:
         return occasion * self.period_slots / self.carrier.slots_per_s
 
+    def occasion_at(self, time_s: float) -> int:
+        """The nearest."""
+        return round(time_s * 1000 / self.measurement.period_ms)
+
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
         slot_ms = 1000 / self.carrier.slots_per_s

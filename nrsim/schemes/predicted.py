@@ -4,10 +4,20 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.predictors.baselines import StrongestMeasured
-from nrsim.predictors.contract import Observation, Prediction, Predictor, PredictorSpec, checked_scores
+from nrsim.predictors.contract import Observation, Predictor, PredictorSpec, checked_prediction
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep
 from nrsim.schemes.contract import Choice, Occasion, Sweep
+
+
+def set_b_sweep(spec: PredictorSpec, scenario: Scenario) -> Sweep:
+    """What a predictor with this spec has its UEs measure and report."""
+    return Sweep(
+        spec.set_b, "ssb" if spec.set_b_codebook == "ssb" else "csi-rs", scenario.inference.side, spec.history,
+        skips=scenario.measurement.skipped_occasions > 0,
+        strongest=scenario.signalling.max_report_beams if spec.partial_reports else None,
+        latency_slots=scenario.carrier.slots(scenario.inference.latency_ms / 1000),
+    )  # fmt: skip
 
 
 class Predicted:
@@ -32,15 +42,12 @@ class Predicted:
         if on_ssb and skipped:
             raise NrsimError("with measurement.skipped_occasions, measured occasions serve a Set B beam: SSB is none.")
         self._again = scenario.inference.second_round_beams
-        self._sweep = Sweep(
-            spec.set_b, "ssb" if on_ssb else "csi-rs", scenario.inference.side, spec.history, skips=skipped > 0,
-            strongest=scenario.signalling.max_report_beams if spec.partial_reports else None,
-            latency_slots=scenario.carrier.slots(scenario.inference.latency_ms / 1000),
-        )  # fmt: skip
+        self._sweep = set_b_sweep(spec, scenario)
         check_sweep(self._sweep, gnb)
         self.notes = []
-        if spec.codebook_id not in (None, gnb.codebook_id):
-            self.notes.append(f"trained on the codebook '{spec.codebook_id}', run on '{gnb.codebook_id}'")
+        if not spec.knows(gnb.codebook_id):
+            known = " and ".join(f"'{each}'" for each in spec.codebook_ids)
+            self.notes.append(f"trained on the codebook {known}, run on '{gnb.codebook_id}'")
         if spec.period_ms not in (None, period_ms):
             self.notes.append(f"trained at a period of {spec.period_ms:g} ms, run at {period_ms:g} ms")
         if spec.horizon > 1 and not skipped:
@@ -72,13 +79,7 @@ class Predicted:
 
     def _predict(self, seen: Observation, instants: int) -> tuple[np.ndarray, np.ndarray | None]:
         """Scores and predicted RSRP, for at most that many instants."""
-        spec, axes = self._predictor.spec, "ue, horizon, Set A"
-        shape, prediction = (len(seen.ue), spec.horizon, spec.set_a), self._predictor.predict(seen)
-        if not isinstance(prediction, Prediction):
-            raise NrsimError(f"predict must return an nrsim.Prediction, not {type(prediction).__name__}.")
-        scores, rsrp_dbm = checked_scores(prediction.scores, shape, axes)[:, :instants], prediction.rsrp_dbm
-        if prediction.probability is not None:
-            checked_scores(prediction.probability, shape, axes, "the values of probability")
-        if rsrp_dbm is not None:
-            rsrp_dbm = checked_scores(rsrp_dbm, shape, axes, "the values of rsrp_dbm")[:, :instants]
-        return scores, rsrp_dbm
+        prediction = checked_prediction(self._predictor, seen)
+        return prediction.scores[:, :instants], None if prediction.rsrp_dbm is None else prediction.rsrp_dbm[
+            :, :instants
+        ]

@@ -2,10 +2,9 @@
 
 import logging
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from math import isfinite
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +27,7 @@ from nrsim.results.result import Result
 from nrsim.results.storage import new_manifest
 from nrsim.results.tables import Part, Tables
 from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.contract import Scheme
 from nrsim.simulation.links import Links
 from nrsim.simulation.memory import check_memory, make_room, seldom_collecting
 from nrsim.simulation.observer import Observer
@@ -61,21 +61,23 @@ class Simulation:
 
     def __init__(
         self, scenario: ScenarioLike = "default", predictor: Any = None, *, seed: int = 0, drop: int = 0,
-        script: Script | None = None, controller: Any = None, _training: bool = False, _folder: Path | None = None,
+        script: Script | None = None, controller: Any = None, training_drops: bool = False,
+        _tables: Tables | None = None, _bystanders: Mapping[str, Scheme] | None = None,
     ) -> None:  # fmt: skip
         self.scenario = scenario = Scenario.load(scenario)
         self.seed, self.drop = checked_seed(seed), whole_number("drop", drop, 0, 2**32 - 1)
         self._plugins = predictor if isinstance(predictor, Plugins) else Plugins(scenario, predictor, controller)
-        check_memory(scenario, drops_held=_folder is None)
+        check_memory(scenario, drops_held=_tables is None)
         make_room(scenario)
         self._script, self._parts = script, dict[str, Part]()
         self._broken, self._waited = False, False
-        self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, _training)
+        self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, training_drops)
+        self._streams = streams
 
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
         self.env = env = simpy.Environment(-scenario.planning_slots)
         self._world = world = World(scenario, streams)
-        self._tables = Tables(self.drop, scenario.output.full_beams, _folder)
+        self._tables = _tables or Tables(self.drop, scenario.output.full_beams, None)
         ledger = Ledger(scenario, self._tables)
         name = self._plugins.predictor.name
         rx_beams = RxBeams(scenario)
@@ -83,7 +85,7 @@ class Simulation:
         self._observer = observer = Observer(env, scenario, world, links, ledger, self._tables, name)
         self._air = air = Air(env, scenario, ledger, links, streams)
         receivers = Receivers(env, scenario, links, rx_beams, ledger, streams)
-        policy = Policy(scenario, *self._plugins.make(), streams, observer)
+        policy = Policy(scenario, *self._plugins.make(), streams, observer, _bystanders or {})
         context = Context(env, scenario, air, ledger, links, receivers, policy, observer, self._transfer, self._log)
         serving = world.channel.serving_cell
         self.ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving.tolist())]
@@ -115,6 +117,10 @@ class Simulation:
     def positions_m(self) -> np.ndarray:
         """[ue, (x, y)], now."""
         return self._world.channel.source.mobility.position_m(self.time_s).copy()
+
+    def describe_ues(self, cells: np.ndarray, time_s: float) -> dict[str, np.ndarray]:
+        """Where each UE is at a time, and how it stands to these cells [ue]."""
+        return self._world.channel.describe_ues(cells, time_s)
 
     def place_blocker(
         self, ue: int, seconds: float, azimuth_deg: float | None = None, width_deg: float = 60, loss_db: float = 30
@@ -161,7 +167,8 @@ class Simulation:
 
     def run(self) -> Result:
         """Run to the end."""
-        manifest = new_manifest(self.scenario, self.seed, [self.drop], self._plugins.describe(self._script))
+        plugins = self._plugins.describe(self._script)
+        manifest = new_manifest(self.scenario, self.seed, [self.drop], self._streams.training, plugins)
         return Result(manifest, [self.finish()])
 
     def finish(self, progress: Callable[[float], None] | None = None) -> dict[str, Part]:

@@ -61,8 +61,12 @@ def load_predictor(source: str | os.PathLike[str], spec: PredictorSpec | None = 
     return find_plugin(source, spec=spec).make()
 
 
-def find_plugin(source: Any, spec: PredictorSpec | None = None, set_b: Sequence[int] | None = None) -> Plugin:
-    """As `load_predictor`, but `source` may also be an object or a class."""
+def find_plugin(
+    source: Any, spec: PredictorSpec | None = None, set_b: Sequence[int] | None = None, as_data: bool = False
+) -> Plugin:
+    """As `load_predictor`, but `source` may also be an object or a class. `as_data` is for a scenario's predictor."""
+    if as_data:
+        _as_data("predictor", source)
     if not isinstance(spec, PredictorSpec | None):
         raise NrsimError(f"spec must be an nrsim.PredictorSpec, not {type(spec).__name__}.")
     if (spec is not None or set_b is not None) and not is_onnx(source):
@@ -77,7 +81,7 @@ def find_plugin(source: Any, spec: PredictorSpec | None = None, set_b: Sequence[
         return Plugin(model.name, model, text, model.sha256)
     file, _, name = text.rpartition(":")
     if file.endswith(".py"):
-        return _from_python_file(Path(file).expanduser(), name)
+        return from_python_file(Path(file).expanduser(), name)
     if text.endswith(".py"):
         raise NrsimError(f"Name the class in {text} as well: {text}:ClassName.")
     catalog = built_ins()
@@ -111,7 +115,7 @@ def _as_data(key: str, name: str) -> str:
     return name
 
 
-def _from_python_file(path: Path, name: str) -> Plugin:
+def from_python_file(path: Path, name: str) -> Plugin:
     if not path.is_file():
         raise NrsimError(f"{path}: there is no such file.")
     if str(path.absolute().parent) not in sys.path:
@@ -141,9 +145,8 @@ class Plugins:
     """The plugins of a run, found and checked against the scenario once. Each drop makes its own from them."""
 
     def __init__(self, scenario: Scenario, predictor: Any, controller: Any, set_b: Sequence[int] | None = None) -> None:
-        if predictor is None:
-            predictor = _as_data("predictor", scenario.predictor)
-        self.predictor = find_plugin(predictor, set_b=set_b)
+        named = predictor is None
+        self.predictor = find_plugin(scenario.predictor if named else predictor, set_b=set_b, as_data=named)
         fallback = find_plugin(_as_data("monitoring.fallback", scenario.monitoring.fallback))
         self.fallback: Plugin | None = None
         if scenario.monitoring.enabled and _kind(fallback) != _kind(self.predictor):

@@ -13,7 +13,7 @@ from nrsim.errors import NrsimError
 from nrsim.ran.log import logger, show_events
 from nrsim.results.result import Result
 from nrsim.results.storage import MANIFEST, claimed, new_manifest, write_json
-from nrsim.results.tables import Part
+from nrsim.results.tables import Part, Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, checked_seed, whole_number
 from nrsim.simulation.memory import check_memory
@@ -27,7 +27,7 @@ Item = TypeVar("Item")
 def run(
     scenario: ScenarioLike = "default", predictor: Any = None, *, script: Script | None = None, controller: Any = None,
     drops: int = 1, seed: int = 0, workers: int = 1, out: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None, set_b: Sequence[int] | None = None,
+    progress: Progress | None = None, set_b: Sequence[int] | None = None, training_drops: bool = False,
 ) -> Result:  # fmt: skip
     """Run a predictor or scheme on `drops` independent drops.
 
@@ -40,14 +40,15 @@ def run(
         out: a new or empty folder, to which the tables stream.
         progress: told each amount of work that is done, in drops.
         set_b: the Set B of an ONNX file that does not state its own.
+        training_drops: run on the drops that `collect` takes with this seed. No other run meets them.
     """
     scenario = Scenario.load(scenario)
     plugins = predictor if isinstance(predictor, Plugins) else Plugins(scenario, predictor, controller, set_b)
     drops, seed, workers = checked_run(scenario, drops, seed, workers, out)
     with claimed(out) as folder:
-        job = partial(_run_drop, scenario, plugins, seed, script, folder)
+        job = partial(_run_drop, scenario, plugins, seed, script, training_drops, folder)
         parts = list(each_drop(job, range(drops), workers, progress))
-        result = Result(new_manifest(scenario, seed, range(drops), plugins.describe(script)), parts)
+        result = Result(new_manifest(scenario, seed, range(drops), training_drops, plugins.describe(script)), parts)
         if folder is not None:
             write_json(folder / MANIFEST, result.manifest)
     return result
@@ -91,7 +92,10 @@ def _in_worker(job: Callable[[int, None], Item], drop: int, log_level: int) -> I
 
 
 def _run_drop(
-    scenario: Scenario, plugins: Plugins, seed: int, script: Script | None, folder: Path | None, drop: int,
-    progress: Progress | None,
+    scenario: Scenario, plugins: Plugins, seed: int, script: Script | None, training_drops: bool, folder: Path | None,
+    drop: int, progress: Progress | None,
 ) -> dict[str, Part]:  # fmt: skip
-    return Simulation(scenario, plugins, seed=seed, drop=drop, script=script, _folder=folder).finish(progress)
+    tables = Tables(drop, scenario.output.full_beams, folder)
+    return Simulation(
+        scenario, plugins, seed=seed, drop=drop, script=script, training_drops=training_drops, _tables=tables
+    ).finish(progress)

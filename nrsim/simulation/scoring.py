@@ -7,6 +7,23 @@ import numpy as np
 MARGIN_DB = 1.0
 
 
+def against_genie(truth_dbm: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
+    """How `scores` fare against `truth_dbm`, both [ue, Set A]. A row of NaN scores is no prediction."""
+    ues, beams = np.arange(len(truth_dbm)), np.arange(truth_dbm.shape[1])
+    genie, predicted, unscored = truth_dbm.argmax(axis=1), scores.argmax(axis=1), np.isnan(scores[:, 0])
+    best_dbm, genie_score = truth_dbm[ues, genie].astype(float), scores[ues, genie, None]
+    # Of equal scores the lowest index wins, as it does when the beam is picked.
+    ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
+    rank = np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1))
+    return {
+        "genie_beam": genie,
+        "genie_rsrp_dbm": best_dbm,
+        "predicted_beam": np.ma.array(predicted, mask=unscored),
+        "genie_rank": np.ma.array(rank, mask=unscored),
+        "gap_db": np.where(unscored, np.nan, best_dbm - truth_dbm[ues, predicted]),
+    }
+
+
 class Scorecard:
     """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP; `scores` is NaN for no prediction."""
 
@@ -17,23 +34,11 @@ class Scorecard:
 
     def columns(self) -> dict[str, np.ndarray]:
         """The columns of the `beams` table that need the genie. Those with no value are masked or NaN."""
-        truth, scores = self.truth_dbm, self.scores
-        ues, beams = np.arange(len(truth)), np.arange(truth.shape[1])
-        genie, predicted, unscored = truth.argmax(axis=1), scores.argmax(axis=1), np.isnan(scores[:, 0])
-        best_dbm, genie_score = truth[ues, genie].astype(float), scores[ues, genie, None]
-        # Of equal scores the lowest index wins, as it does when the beam is picked.
-        ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
-        gap_db, served = best_dbm[:, None] - truth, self.slots_served.sum(axis=1)
+        gap_db = self.truth_dbm.max(axis=1, keepdims=True).astype(float) - self.truth_dbm
+        served = self.slots_served.sum(axis=1)
         slots = np.maximum(served + self.slots_without, 1)
         served[served == 0] = np.nan
-        return {
-            "genie_beam": genie,
-            "genie_rsrp_dbm": best_dbm,
-            "predicted_beam": np.ma.array(predicted, mask=unscored),
-            "genie_rank": np.ma.array(
-                np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1)), mask=unscored
-            ),
-            "gap_db": np.where(unscored, np.nan, gap_db[ues, predicted]),
+        return against_genie(self.truth_dbm, self.scores) | {
             "serving_beam": np.ma.array(self.slots_served.argmax(axis=1), mask=np.isnan(served)),
             "served_gap_db": (self.slots_served * gap_db).sum(axis=1) / served,
             "served_within_1db": (self.slots_served * (gap_db < MARGIN_DB)).sum(axis=1) / slots,

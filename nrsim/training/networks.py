@@ -1,31 +1,116 @@
-"""The neural networks. Each takes raw L1-RSRP in dBm, so that its normalisation is exported with it."""
+"""The neural networks. Each takes raw L1-RSRP in dBm, so that its normalisation is exported with it.
+
+Input is [batch, Set B], or [batch, history, Set B]. Output is logits over Set A for each occasion predicted, alone or
+with the predicted RSRP in dBm.
+"""
+
+from itertools import pairwise
+from math import gcd, log
 
 import torch
 from torch import nn
 
+from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.contract import PredictorSpec
 
-_ROWS = 4
+_ROWS, _DEPTH_DB = 4, 40
 
 
-class CnnDnn(nn.Module):
-    """The paper's narrow-to-narrow model: convolutions over Set B's rows and columns, then dense layers."""
+def _relative_db(rsrp_dbm: torch.Tensor) -> torch.Tensor:
+    """To the strongest of each occasion."""
+    return (rsrp_dbm - rsrp_dbm.amax(dim=-1, keepdim=True)).clamp(min=-_DEPTH_DB)
 
-    def __init__(self, spec: PredictorSpec, channels: int = 32, width: int = 160) -> None:
+
+def _dense(*widths: int) -> list[nn.Module]:
+    return [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.BatchNorm1d(b), nn.SiLU())]
+
+
+def _convolutions(*channels: int) -> list[nn.Module]:
+    pairs = pairwise(channels)
+    layers = [layer for a, b in pairs for layer in (nn.Conv2d(a, b, 3, padding=1), nn.BatchNorm2d(b), nn.SiLU())]
+    return [*layers, nn.Flatten()]
+
+
+class _Image(nn.Module):
+    """Set B as rows and columns, in two channels: RSRP, and the paper's second input, the beam indices."""
+
+    def __init__(self, spec: PredictorSpec) -> None:
         super().__init__()
-        # The paper's second input, the beam indices, is constant for a fixed Set B.
-        self.register_buffer("indices", torch.tensor(spec.set_b).reshape(1, 1, _ROWS, -1) / spec.set_a)
-        self.layers = nn.Sequential(
-            nn.Conv2d(2, channels, 3, padding=1), nn.BatchNorm2d(channels), nn.SiLU(),
-            nn.Conv2d(channels, channels, 3, padding=1), nn.BatchNorm2d(channels), nn.SiLU(),
-            nn.Flatten(),
-            nn.Linear(channels * len(spec.set_b), width), nn.BatchNorm1d(width), nn.SiLU(),
-            nn.Linear(width, width), nn.BatchNorm1d(width), nn.SiLU(),
-            nn.Linear(width, spec.set_a),
-        )  # fmt: skip
+        indices = torch.tensor(spec.set_b).reshape(1, 1, gcd(_ROWS, len(spec.set_b)), -1) / spec.set_a
+        self.register_buffer("indices", indices, persistent=False)
 
     def forward(self, rsrp_dbm: torch.Tensor) -> torch.Tensor:
-        """[batch, Set B] to logits [batch, Set A]."""
-        below_db = (rsrp_dbm - rsrp_dbm.amax(dim=1, keepdim=True)).clamp(min=-40)
-        image = (below_db / 10 + 1).unflatten(1, (1, _ROWS, -1))
-        return self.layers(torch.cat([image, self.indices.expand_as(image)], dim=1))
+        image = (_relative_db(rsrp_dbm) / 10 + 1).reshape(-1, *self.indices.shape[1:])
+        return torch.cat([image, self.indices.expand_as(image)], dim=1)
+
+
+class Dnn(nn.Sequential):
+    """The paper's wide-to-narrow model."""
+
+    def __init__(self, spec: PredictorSpec) -> None:
+        layers = _dense(2 * len(spec.set_b), 224, 224, 224)
+        super().__init__(_Image(spec), nn.Flatten(), *layers, nn.Linear(224, spec.set_a))
+
+
+class CnnDnn(nn.Sequential):
+    """The paper's narrow-to-narrow model. A larger Set B gets fewer channels, to stay within the paper's size."""
+
+    def __init__(self, spec: PredictorSpec) -> None:
+        channels = min(48, max(4, 512 // len(spec.set_b)))
+        layers = _convolutions(2, 32, channels) + _dense(channels * len(spec.set_b), 160, 160)
+        super().__init__(_Image(spec), *layers, nn.Linear(160, spec.set_a))
+
+
+class LstmCnn(nn.Module):
+    """The paper's temporal model: a convolution over each occasion's Set B, and an LSTM over the occasions."""
+
+    def __init__(self, spec: PredictorSpec) -> None:
+        super().__init__()
+        self.history, self.horizon, channels = spec.history, spec.horizon, max(2, 256 // len(spec.set_b))
+        self.encoder = nn.Sequential(_Image(spec), *_convolutions(2, channels), *_dense(channels * len(spec.set_b), 64))
+        self.lstm = nn.LSTMCell(64, 112)
+        self.decoder = nn.Sequential(*_dense(112, 128), nn.Linear(128, spec.horizon * spec.set_a))
+
+    def forward(self, rsrp_dbm: torch.Tensor) -> torch.Tensor:
+        state = None
+        for occasion in self.encoder(rsrp_dbm).unflatten(0, (-1, self.history)).unbind(1):
+            state = self.lstm(occasion, state)
+        assert state is not None
+        return self.decoder(state[0]).unflatten(1, (self.horizon, -1))
+
+
+class _Gated(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.Linear(width, width)
+
+    def forward(self, state: torch.Tensor) -> torch.Tensor:
+        gate, value = self.up(self.norm(state)).chunk(2, dim=1)
+        return state + self.down(nn.functional.silu(gate) * value)
+
+
+class Residual(nn.Module):
+    """nrsim's own model: gated residual layers over Set B in dB and in amplitude. It also predicts RSRP.
+
+    It sees only differences between beams, so that no change of power or path loss can move its answer.
+    """
+
+    def __init__(self, spec: PredictorSpec, width: int, depth: int) -> None:
+        super().__init__()
+        self.shape = (spec.horizon, spec.set_a)
+        self.first = nn.Linear(spec.history * (2 * len(spec.set_b) + 1), width)
+        self.layers = nn.Sequential(*(_Gated(width) for _ in range(depth)), nn.LayerNorm(width))
+        self.last = nn.Linear(width, 2 * spec.horizon * spec.set_a)
+
+    def forward(self, rsrp_dbm: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        rsrp_dbm = rsrp_dbm if rsrp_dbm.dim() == 3 else rsrp_dbm[:, None]
+        peak_dbm, below_db = rsrp_dbm.amax(dim=2, keepdim=True), _relative_db(rsrp_dbm)
+        below_db = torch.where((rsrp_dbm > NOT_REPORTED_DBM) | (below_db == 0), below_db, -_DEPTH_DB - 5)
+        trend_db = (peak_dbm - peak_dbm[:, -1:]).clamp(-20, 20)
+        features = [below_db / 10 + 1.5, 4 * torch.exp(below_db * (log(10) / 20)) - 1.5, trend_db / 4]
+        state = self.layers(self.first(torch.cat(features, dim=2).flatten(1)))
+        logits, above = self.last(state).unflatten(1, (2, *self.shape)).unbind(1)
+        return 4 * logits, peak_dbm[:, -1:] + 10 * above
+
+
+NETWORKS = {network.__name__: network for network in (Dnn, CnnDnn, LstmCnn, Residual)}

@@ -1,95 +1,77 @@
-"""Rebuilds a bundled model from nothing: drops, training, export, and its card."""
+"""How each bundled model is made."""
 
-from collections.abc import Callable
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from nrsim.antenna.beam_sets import staggered_set_b
-from nrsim.errors import NrsimError, suggest
-from nrsim.lifecycle.kpi import measured_gap_db
-from nrsim.predictors.baselines import StrongestMeasured
-from nrsim.predictors.contract import Observation, Predictor, PredictorSpec
-from nrsim.predictors.onnx_model import OnnxPredictor
-from nrsim.results.storage import claimed
-from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.drop import whole_number
-from nrsim.simulation.runner import MAX_DROPS, Progress, checked_run
-from nrsim.simulation.scoring import MARGIN_DB
-from nrsim.training.samples import collect
+from nrsim.predictors.contract import PredictorSpec
+from nrsim.training import sources as s
 
-RECIPES = {"sbp2_16_64": 16}
-_CARD = """\
-# {name}
-
-The paper's narrow-to-narrow CNN-DNN: predicts the best of {set_a} beams from {size}.
-
-| | |
-|---|---|
-| Data | {drops} training drops of `paper-sbp`, seed {seed}: {samples:,} samples, split 80/10/10 by drop |
-| Codebook | {codebook} |
-| Set B | {set_b} |
-| Training | {epochs} epochs of Adam, StepLR from 0.01, cross-entropy |
-| Size | {parameters:,} parameters, {flops:,} FLOPs a prediction, {bytes:,} bytes |
-| Held-out Top-1, within 1 dB | {model} |
-| The same for the strongest of Set B | {baseline} |
-
-Rebuild it with:
-
-    nrsim train {name} --drops {drops} --epochs {epochs} --seed {seed} --out DIR
-"""
+Method = Literal["paper", "own"]
+METHODS = {
+    "paper": "Adam, StepLR from 0.01, cross-entropy",
+    "own": "AdamW, labels that know the RSRP gap, twice the weight at the cell edge",
+}
+HISTORY, HORIZON = 5, 4
 
 
-def train(
-    name: str, out: Path, drops: int, epochs: int, seed: int, workers: int, stage: Callable[[str, int], Progress]
-) -> str:
-    """Write `name`.onnx and its card to the new folder `out`, and return the card. `stage` starts a progress bar."""
-    if name not in RECIPES:
-        raise NrsimError(f"There is no recipe for '{name}'. {suggest(name, RECIPES)}")
-    if not all(map(find_spec, ("torch", "onnx", "onnxscript"))):
-        raise NrsimError('Training needs torch. In the checkout, run: pip install ".[train]"')
-    scenario = Scenario.load("paper-sbp").override({"warmup_s": 0.04, "duration_s": 0.42})
-    drops, seed, workers = checked_run(scenario, whole_number("drops", drops, 3, MAX_DROPS), seed, workers, out)
-    epochs, gnb = whole_number("epochs", epochs, 1, 10_000), scenario.gnb
-    set_b = staggered_set_b(RECIPES[name], gnb.set_a)
-    spec = PredictorSpec(gnb.set_a, set_b, period_ms=scenario.measurement.period_ms, codebook_id=gnb.codebook_id)
+@dataclass(frozen=True)
+class Recipe:
+    """`network` names a class of `networks`, and `arguments` go to it. `epochs` is for the recipe's own `sources`."""
 
-    import torch
-    from torch.utils.flop_counter import FlopCounterMode
-
-    from nrsim.training.fitting import export, fit
-    from nrsim.training.networks import CnnDnn
-
-    with claimed(out) as folder:
-        assert folder is not None
-        data, tenth = collect(scenario, drops, seed, workers, stage("Collecting", drops)), max(1, drops // 10)
-        training, validation, test = map(np.concatenate, (data[: -2 * tenth], data[-2 * tenth : -tenth], data[-tenth:]))
-        torch.manual_seed(seed)
-        network = fit(CnnDnn(spec), spec, training, validation, epochs, stage("Training", epochs))
-        path = folder / f"{name}.onnx"
-        path.write_bytes(export(network, spec))
-        model = OnnxPredictor(path)
-        with torch.no_grad(), FlopCounterMode(display=False) as counter:
-            expected = network(torch.tensor(test[:, spec.set_b])).numpy()
-        np.testing.assert_allclose(_scores(model, test), expected, atol=1e-3, rtol=1e-3, err_msg="the export differs")
-        card = _CARD.format(
-            name=name, set_a=spec.set_a, size=len(set_b), drops=drops, seed=seed, samples=sum(map(len, data)),
-            codebook=spec.codebook_id, set_b=", ".join(map(str, set_b)), epochs=epochs, bytes=path.stat().st_size,
-            parameters=sum(p.numel() for p in network.parameters()), flops=counter.get_total_flops() // len(test),
-            model=_accuracy(model, test), baseline=_accuracy(StrongestMeasured(spec), test),
-        )  # fmt: skip
-        path.with_suffix(".md").write_text(card, encoding="utf-8")
-    return card
+    description: str
+    spec: PredictorSpec
+    method: Method
+    network: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    sources: dict[str, s.Source] = field(default_factory=dict)
+    epochs: int | None = None
 
 
-def _scores(predictor: Predictor, rsrp_dbm: np.ndarray) -> Any:
-    shown, ues = rsrp_dbm[:, None, predictor.spec.set_b], np.arange(len(rsrp_dbm))
-    beams, rng = np.array(predictor.spec.set_b), np.random.default_rng(0)
-    return predictor.predict(Observation(shown, np.ones(shown.shape, bool), beams, ues, 0 * ues, 0.0, rng)).scores[:, 0]
+def _beams(azimuths: int, *rows: Iterable[int]) -> list[int]:
+    return [row * azimuths + column for row, columns in enumerate(rows) for column in columns]
 
 
-def _accuracy(predictor: Predictor, rsrp_dbm: np.ndarray) -> str:
-    gap_db = measured_gap_db(rsrp_dbm, _scores(predictor, rsrp_dbm).argmax(axis=1))
-    return f"{np.mean(gap_db == 0):.3f}, {np.mean(gap_db < MARGIN_DB):.3f}"
+# Each Set B holds the one before it. Four in five best beams lie in the top row, so most beams are measured there.
+_EVEN, _ODD = range(0, 16, 2), range(1, 16, 2)
+SPATIAL_SET_B = {
+    8: _beams(16, range(2, 16, 4), range(1, 16, 4)),
+    16: _beams(16, _EVEN, _ODD),
+    32: _beams(16, range(16), _ODD, _EVEN),
+}
+TEMPORAL_SET_B = {8: _beams(8, range(1, 7), (1, 6)), 16: list(range(16)), 32: list(range(32))}
+
+
+def own_recipe(spec: PredictorSpec, sources: dict[str, s.Source] | None = None, epochs: int | None = None) -> Recipe:
+    """The width keeps the bundled models within the paper's size."""
+    temporal, beams = spec.history > 1, f"{len(spec.set_b)}{' SSB beams' if spec.set_b_codebook == 'ssb' else ''}"
+    what = f"nrsim's {'temporal' if temporal else 'spatial'} model: the best of {spec.set_a} beams from {beams}"
+    ahead = f", up to {spec.horizon} occasions ahead" if spec.horizon > 1 else ""
+    return Recipe(f"{what}{ahead}.", spec, "own", "Residual", {"width": 100, "depth": 4}, sources or {}, epochs)
+
+
+def _all() -> Iterable[tuple[str, Recipe]]:
+    wide = PredictorSpec(64, range(16), set_b_codebook="ssb")
+    what = "The paper's DNN: the best of 64 beams from 16 SSB beams."
+    yield "sbp1_16_64", Recipe(what, wide, "paper", "Dnn", {}, s.PAPER_SPATIAL, 12)
+    for size in (8, 16, 32):
+        what, spec = (
+            f"The paper's CNN-DNN: the best of 64 beams from {size}.",
+            PredictorSpec(64, staggered_set_b(size, 64)),
+        )
+        yield f"sbp2_{size}_64", Recipe(what, spec, "paper", "CnnDnn", {}, s.PAPER_SPATIAL, 12)
+    for size in (8, 16, 32):
+        what = f"The paper's LSTM-CNN: the best of 32 beams from {size}, one occasion ahead."
+        spec = PredictorSpec(32, staggered_set_b(size, 32), HISTORY)
+        yield f"tbp_{size}_32", Recipe(what, spec, "paper", "LstmCnn", {}, s.PAPER_TEMPORAL, 8)
+    wide = PredictorSpec(64, range(16), set_b_codebook="ssb", partial_reports=True)
+    yield "wide_16_64", own_recipe(wide, s.MIXED_SPATIAL, 6)
+    for size, set_b in SPATIAL_SET_B.items():
+        yield f"spatial_{size}_64", own_recipe(PredictorSpec(64, set_b, partial_reports=True), s.MIXED_SPATIAL, 6)
+    for size, set_b in TEMPORAL_SET_B.items():
+        spec = PredictorSpec(32, set_b, HISTORY, HORIZON, partial_reports=True)
+        yield f"temporal_{size}_32", own_recipe(spec, s.MIXED_TEMPORAL, 3)
+
+
+RECIPES = dict(_all())

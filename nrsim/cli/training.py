@@ -1,0 +1,122 @@
+"""`nrsim collect`, `nrsim train` and `nrsim evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import nrsim
+from nrsim.cli import options as o
+from nrsim.cli.printing import json_printer, print_figures, progress_bars, say
+from nrsim.errors import NrsimError
+from nrsim.training import Labels, Side, Split
+
+_SAMPLES_HELP = (
+    "Occasions for each UE, or cycles where the scenario skips some; `all` for its duration_s. "
+    "By default 1, unless duration_s is --set."
+)
+_FIGURES = (
+    ("Top-1", "top1", ".1%"),
+    ("Top-2", "top2", ".1%"),
+    ("Top-4", "top4", ".1%"),
+    ("Within 1 dB", "within_1db", ".1%"),
+    ("Strongest of Set B, within 1 dB", "baseline.within_1db", ".1%"),
+    ("Cell edge, within 1 dB", "edge_within_1db", ".1%"),
+    ("Mean RSRP gap, dB", "gap_db", ".2f"),
+    ("Error of predicted RSRP, dB", "rsrp_error_db", ".2f"),
+    ("Calibration error", "calibration_error", ".1%"),
+    ("Samples", "samples", ",d"),
+)
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def collect(
+    out: Annotated[Path, _option("DIR", "A new or empty folder for the data set.")],
+    scenario: o.ScenarioName = "default", settings: o.Settings = None, drops: o.Drops = 200,
+    samples: Annotated[str | None, _option("N|all", _SAMPLES_HELP)] = None,
+    every: Annotated[int, _option("K", "Keep one occasion in K.")] = 1,
+    side: Annotated[Side, typer.Option(help="Store what UEs measured, or what their reports carried.")] = "ue",
+    set_b: Annotated[str | None, _option("0,4,8,...", "Set B. By default, that of the scenario's predictor.")] = None,
+    predictor: Annotated[str | None, _option("P", "Take this predictor's Set B.")] = None,
+    seed: o.Seed = 0, workers: o.Workers = 1, as_json: o.Json = False,
+) -> None:  # fmt: skip
+    """Collect a data set of beam measurements, on drops that no run meets."""
+    print_json, changes = json_printer() if as_json else None, o.parse_settings(settings)
+    samples = samples or ("all" if "duration_s" in changes else "1")
+    if samples != "all" and (not samples.isdecimal() or "duration_s" in changes):
+        raise NrsimError("--samples takes a whole number, or `all` to go with duration_s.")
+    if set_b is not None and predictor is not None:
+        raise NrsimError("Give --set-b or --predictor, not both.")
+    with progress_bars() as bar:
+        data = nrsim.collect(
+            nrsim.Scenario.load(scenario).override(changes), out, drops=drops, every=every, side=side,
+            samples=None if samples == "all" else int(samples), set_b=predictor or o.parse_set_b(set_b), seed=seed,
+            workers=workers, progress=bar("Collecting", drops),
+        )  # fmt: skip
+    if print_json:
+        print_json({"data": data.name, "drops": drops, "rows": len(data), "side": data.side, "set_b": data.set_b})
+    else:
+        say(f"{len(data):,} rows from {drops:,} drops: {out}")
+
+
+def train(
+    out: Annotated[Path, _option("FILE.onnx|DIR", "The model. Its card and curves go beside it.")],
+    data: Annotated[list[str] | None, typer.Argument(help="Data sets. With none, the recipe collects its own.")] = None,
+    recipe: Annotated[str | None, _option("NAME", "Train as this bundled model was. Otherwise as nrsim's.")] = None,
+    start_from: Annotated[str | None, _option("MODEL", "Fine-tune this model, by name or file.", "--from")] = None,
+    network: Annotated[str | None, _option("file.py:Name", "Your own torch.nn.Module.")] = None,
+    set_b: Annotated[str | None, _option("0,4,8,...", "Set B. By default the recipe's, or the data set's.")] = None,
+    history: Annotated[int | None, _option("N", "Occasions that the model is shown.")] = None,
+    horizon: Annotated[int | None, _option("N", "Occasions that it predicts.")] = None,
+    labels: Annotated[Labels, typer.Option(help="Error-free RSRP, or Set A as it was measured.")] = "genie",
+    epochs: Annotated[int | None, _option("N", "Passes over the data. By default, fewer for more data.")] = None,
+    device: Annotated[str | None, _option("NAME", "A torch device. By default a GPU, where there is one.")] = None,
+    keep_data: Annotated[Path | None, _option("DIR", "Keep the data sets of a recipe here, or reuse them.")] = None,
+    seed: Annotated[int, typer.Option(help="Of the first weights and the order of samples.")] = 0,
+    workers: Annotated[int, typer.Option(help="Processes that collect a recipe's data.")] = 1, as_json: o.Json = False,
+) -> None:  # fmt: skip
+    """Train a predictor and export it to ONNX. Needs the `train` extra."""
+    from nrsim.report.training import curves_figure
+
+    print_json = json_printer() if as_json else None
+    with progress_bars() as bar:
+        trained = nrsim.train(
+            data, out, recipe=recipe, start_from=start_from, network=network, set_b=o.parse_set_b(set_b),
+            history=history, horizon=horizon, labels=labels, epochs=epochs, seed=seed, device=device,
+            keep_data=keep_data, workers=workers, stage=bar,
+        )  # fmt: skip
+    curves_figure(trained.curves).savefig(trained.path.with_suffix(".png"), dpi=120)
+    _show(trained.held_out, print_json)
+    files = {"Model": trained.path.suffix, "Card": ".md", "Curves": ".png"}
+    say("\n".join(f"{what}: {trained.path.with_suffix(suffix)}" for what, suffix in files.items()), stderr=as_json)
+
+
+def evaluate(
+    data: Annotated[list[str], typer.Argument(help="Data sets.")],
+    predictor: Annotated[list[str], _option("P", f"{o.PREDICTOR_HELP} Repeat for each.")],
+    split: Annotated[Split, typer.Option(help="The drops to score.")] = "test",
+    side: Annotated[Side | None, typer.Option(help="Where the predictor runs. By default, as in the scenario.")] = None,
+    set_b: o.SetB = None, as_json: o.Json = False,
+) -> None:  # fmt: skip
+    """Score predictors on data sets, beside the strongest beam of their Set B."""
+    from nrsim.simulation.plugins import is_onnx
+
+    print_json, datasets, rows = json_printer() if as_json else None, list(map(nrsim.Dataset, data)), []
+    with progress_bars() as bar:
+        progress = bar("Scoring", len(predictor) * sum(len(each.drops(split)) for each in datasets))
+        for name in predictor:
+            beams = o.parse_set_b(set_b) if is_onnx(name) or not any(map(is_onnx, predictor)) else None
+            rows += nrsim.evaluate(datasets, name, split=split, side=side, set_b=beams, progress=progress)
+    _show(rows, print_json)
+
+
+def _show(rows: list[dict[str, Any]], print_json: Any) -> None:
+    if print_json:
+        print_json(rows)
+        return
+    print_figures([f"{row['predictor']}\n{Path(row['data']).name}" for row in rows], rows, _FIGURES)
+    for note in dict.fromkeys(note for row in rows for note in row["notes"]):
+        say(f"Note: {note}.")

@@ -1,0 +1,66 @@
+"""The part of training that needs torch: build the network, fit it, calibrate it and export it."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from nrsim.errors import NrsimError
+from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.simulation.plugins import from_python_file
+from nrsim.training.examples import Examples
+from nrsim.training.export import Deployed, complexity, export, load_weights
+from nrsim.training.fitting import Batches, fit, temperatures
+from nrsim.training.networks import NETWORKS
+from nrsim.training.recipes import Recipe
+
+_CHECKED = 512  # examples on which the export is compared with torch
+
+
+def trained(
+    plan: Recipe, given: Any, start: OnnxPredictor | None, training: Examples, validation: Examples, epochs: int,
+    seed: int, device: str | None, progress: Callable[[float], None], metadata: dict[str, str],
+) -> tuple[bytes, list[dict[str, float]], dict[str, int]]:  # fmt: skip
+    """The ONNX file's content, the curves, and the network's size."""
+    where, spec = _device(device), plan.spec
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network, held = _network(plan, given), Batches(validation, where)
+        if start is not None:
+            load_weights(network, start)
+        shown = held.shown(torch.linspace(0, len(held) - 1, _CHECKED).long()).cpu()
+        if given is not None:  # before the hours of training, if it cannot be exported
+            export(Deployed(network, spec, torch.ones(spec.horizon)), spec, shown, metadata)
+        curves = fit(
+            network.to(where), spec, plan.method, Batches(training, where), held, epochs, bool(start), progress
+        )
+        temperature = temperatures(network, spec, held)
+    model = Deployed(network.cpu(), spec, temperature)
+    return export(model, spec, shown, metadata), curves, complexity(model, shown)
+
+
+def _device(name: str | None) -> torch.device:
+    name = name or ("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise NrsimError(f"torch cannot use the device '{name}': {str(error).splitlines()[0]}") from None
+
+
+def _network(plan: Recipe, given: Any) -> nn.Module:
+    if given is None:
+        if plan.network not in NETWORKS:
+            raise NrsimError("it is not one of nrsim's. Name it with --network.")
+        return NETWORKS[plan.network](plan.spec, **plan.arguments)
+    if isinstance(given, str):
+        file, _, name = given.rpartition(":")
+        if not file.endswith(".py"):
+            raise NrsimError("name it as file.py:ClassName.")
+        given = from_python_file(Path(file).expanduser(), name).given
+    network = deepcopy(given).cpu() if isinstance(given, nn.Module) else given(plan.spec)
+    if not isinstance(network, nn.Module):
+        raise NrsimError("it must be a torch.nn.Module, or a class of one that takes the spec.")
+    return network

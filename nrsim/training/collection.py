@@ -1,0 +1,181 @@
+"""Collects a data set: the closed loop runs without its data plane, and schemes write down what they are shown."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nrsim.errors import NrsimError, blaming
+from nrsim.predictors.contract import Observation, PredictorSpec
+from nrsim.results.storage import claimed, new_manifest, write_json
+from nrsim.results.tables import Part, Tables, arrow_column, part_path
+from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.checks import check_sweep
+from nrsim.schemes.contract import Choice, Occasion, Sweep
+from nrsim.schemes.predicted import set_b_sweep
+from nrsim.simulation.drop import ScenarioLike, Script, Simulation, whole_number
+from nrsim.simulation.plugins import find_plugin, script_name
+from nrsim.simulation.runner import Progress, checked_run, each_drop
+from nrsim.training import Side
+from nrsim.training.dataset import FORMAT_VERSION, MANIFEST, SCHEMA, TABLE, Dataset, fingerprint
+
+_ROWS_PER_GROUP = 16_384
+
+
+def collect(
+    scenario: ScenarioLike, out: str | os.PathLike[str], *, drops: int = 200, samples: int | None = 1, every: int = 1,
+    side: Side = "ue", set_b: Sequence[int] | PredictorSpec | str | None = None, script: Script | None = None,
+    seed: int = 0, workers: int = 1, progress: Progress | None = None,
+) -> Dataset:  # fmt: skip
+    """Write Set A, Set B and SSB measurements, labels and context to the new folder `out`.
+
+    Args:
+        samples: for each UE, after the warm-up. A sample is an occasion, or a whole cycle where the scenario skips
+            occasions. This replaces `duration_s`, unless it is None.
+        every: keep one occasion in so many. Nearer ones than the L1 filter is long share their fading.
+        side: "ue" stores what the UEs measured, and "network" what their reports carried.
+        set_b: beams of Set A, or the spec or name of the predictor whose Set B it is. By default, the scenario's.
+    """
+    if side not in ("ue", "network"):
+        raise NrsimError(f"side must be 'ue' or 'network', not {side!r}.")
+    every = whole_number("every", every, 1, 10**6)
+    scenario = collected_scenario(Scenario.load(scenario), samples, every)
+    spec, (drops, seed, workers) = _spec(scenario, set_b), checked_run(scenario, drops, seed, workers, out)
+    with blaming("Set B"):
+        sweeps = _sweeps(scenario, spec, side)
+    with claimed(out) as folder:
+        assert folder is not None
+        (folder / TABLE).mkdir()
+        job = partial(_collect_drop, scenario, sweeps, every, seed, script, folder)
+        own = {
+            "format_version": FORMAT_VERSION, "side": side, "every": every, "set_b": spec.set_b,
+            "set_b_codebook": spec.set_b_codebook, "partial_reports": spec.partial_reports,
+            "script": script and script_name(script), "files": list(each_drop(job, range(drops), workers, progress)),
+        }  # fmt: skip
+        write_json(folder / MANIFEST, new_manifest(scenario, seed, range(drops), True, own))
+    return Dataset(out)
+
+
+def collected_scenario(scenario: Scenario, samples: int | None, every: int) -> Scenario:
+    """Without data plane and monitoring, and just long enough."""
+    timing, first = scenario.measurement, scenario.scored_occasions.start
+    if every > 1 and timing.skipped_occasions:
+        raise NrsimError("every must be 1 where occasions are skipped: a temporal model needs consecutive ones.")
+    changes: dict[str, Any] = {"link.enabled": False, "monitoring.enabled": False}
+    if samples is not None:
+        stop = first + (whole_number("samples", samples, 1, 10**7) - 1) * every + 1
+        if timing.skipped_occasions:
+            stop = first + -first % timing.cycle + samples * timing.cycle
+        changes["duration_s"] = scenario.occasion_s(stop) - scenario.scored_slots.start / scenario.carrier.slots_per_s
+    elif not scenario.scored_occasions:
+        raise NrsimError("duration_s is too short to hold an occasion.")
+    return scenario.override(changes)
+
+
+def _spec(scenario: Scenario, set_b: Sequence[int] | PredictorSpec | str | None) -> PredictorSpec:
+    set_a, given = scenario.gnb.set_a, scenario.predictor if set_b is None else set_b
+    if not isinstance(given, str | PredictorSpec):
+        return PredictorSpec(set_a, given)
+    spec = getattr(find_plugin(given, as_data=set_b is None).make(), "spec", None) if isinstance(given, str) else given
+    if not isinstance(spec, PredictorSpec) or spec.set_a != set_a:
+        raise NrsimError(f"{given} has no Set B for the scenario's {set_a} beams. Give one: --set-b 0,4,8,...")
+    return spec
+
+
+class _Apart(Sweep):
+    """Its reports stand in for no other sweep's, so that Set B is quantised as it is when measured alone."""
+
+    def covers(self, other: Sweep, most: int) -> bool:
+        return False
+
+
+def _sweeps(scenario: Scenario, spec: PredictorSpec, side: Side) -> dict[str, Sweep]:
+    """By column. They rest at skipped occasions only where the L1 filter would otherwise know more than in the loop."""
+    gnb, timing = scenario.gnb, scenario.measurement
+    skips = timing.skipped_occasions > 0 and timing.filter_samples > 1
+    set_b = replace(set_b_sweep(spec, scenario), side=side, history=1, skips=skips, latency_slots=0)
+    check_sweep(set_b, gnb)
+    return {
+        "set_a_dbm": _Apart(range(gnb.set_a), side=side, skips=skips),
+        "ssb_dbm": _Apart(range(gnb.ssb_beams), "ssb", side, skips=skips),
+        "set_b_dbm": set_b,
+    }
+
+
+class _Recorder:
+    """A scheme that keeps what it is shown, by occasion. The one for Set A serves its strongest beam."""
+
+    def __init__(self, scenario: Scenario, sweep: Sweep, occasions: range) -> None:
+        self._scenario, self._sweep, self._occasions = scenario, sweep, occasions
+        self.seen: dict[int, np.ndarray] = defaultdict(lambda: np.full((scenario.ues, len(sweep.beams)), np.nan))
+
+    def __deepcopy__(self, _: Any) -> "_Recorder":
+        return self  # it is made for one drop
+
+    def measure(self, occasion: Occasion) -> Sweep:
+        return self._sweep
+
+    def choose(self, seen: Observation) -> Choice:
+        if (occasion := self._scenario.occasion_at(seen.time_s)) in self._occasions:
+            self.seen[occasion][seen.ue] = np.where(seen.reported, seen.rsrp_dbm, np.nan)[:, 0]
+        scores = np.zeros((len(seen.ue), self._scenario.gnb.set_a))
+        scores[:, seen.beams] = seen.rsrp_dbm[:, 0]
+        return Choice(scores, rsrp_dbm=scores[:, None])
+
+
+class _Samples(Tables):
+    """In place of a drop's result tables: joins the observer's truth to what the recorders saw, and writes it out."""
+
+    sim: Simulation
+
+    def __init__(self, path: Path, recorders: dict[str, _Recorder], occasions: range) -> None:
+        self._path, self._recorders, self._occasions, self._batches = path, recorders, occasions, list[Any]()
+        beams = [f"{field.name}.list.element" for field in SCHEMA if pa.types.is_list(field.type)]
+        self._writer = pq.ParquetWriter(
+            path.with_name(f".{path.name}"), SCHEMA, compression="zstd", use_dictionary=False,
+            use_byte_stream_split=beams,
+        )  # fmt: skip
+
+    def append(self, table: str, **columns: Any) -> None:
+        if table != "beams" or (occasion := self.sim.scenario.occasion_at(columns["time_s"][0])) not in self._occasions:
+            return
+        rows = len(columns["ue"])
+        columns |= self.sim.describe_ues(columns["cell"], columns["time_s"][0]) | {"true_dbm": columns["rsrp_dbm"]}
+        columns |= {"drop": np.full(rows, self.sim.drop), "occasion": np.full(rows, occasion)}
+        for name, recorder in self._recorders.items():
+            columns[name] = recorder.seen[occasion]
+            del recorder.seen[occasion]
+        self._batches.append(pa.record_batch([arrow_column(columns[f.name], f.type) for f in SCHEMA], schema=SCHEMA))
+        if len(self._batches) * rows >= _ROWS_PER_GROUP or occasion == self._occasions[-1]:
+            self._writer.write_table(pa.Table.from_batches(self._batches))
+            self._batches = []
+
+    def close(self) -> dict[str, Part]:
+        self._writer.close()
+        return {TABLE: Path(self._writer.where).replace(self._path)}
+
+    def discard(self) -> None:
+        self._writer.close()
+        Path(self._writer.where).unlink(missing_ok=True)
+
+
+def _collect_drop(
+    scenario: Scenario, sweeps: dict[str, Sweep], every: int, seed: int, script: Script | None, folder: Path, drop: int,
+    progress: Progress | None,
+) -> dict[str, int]:  # fmt: skip
+    path, occasions = part_path(folder, TABLE, drop), scenario.scored_occasions[::every]
+    recorders = {column: _Recorder(scenario, sweep, occasions) for column, sweep in sweeps.items()}
+    samples, others = _Samples(path, recorders, occasions), dict(list(recorders.items())[1:])
+    samples.sim = Simulation(
+        scenario, recorders["set_a_dbm"], seed=seed, drop=drop, script=script, training_drops=True, _tables=samples,
+        _bystanders=others,
+    )  # fmt: skip
+    samples.sim.finish(progress)
+    return fingerprint(path.read_bytes())

@@ -1,0 +1,81 @@
+"""From a torch network to one ONNX file, and back."""
+
+import json
+import logging
+import warnings
+from dataclasses import asdict
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from nrsim.errors import NrsimError
+from nrsim.predictors.contract import PredictorSpec
+from nrsim.predictors.onnx_model import SPEC_KEY, OnnxPredictor
+from nrsim.training.fitting import outputs
+
+
+class Deployed(nn.Module):
+    """A network with the outputs of an ONNX predictor. `temperature` [horizon] calibrates its probabilities."""
+
+    def __init__(self, network: nn.Module, spec: PredictorSpec, temperature: torch.Tensor) -> None:
+        super().__init__()
+        self.network, self._spec = network, spec
+        self.register_buffer("temperature", temperature[:, None])
+        self.eval()
+
+    def forward(self, rsrp_dbm: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        logits, *predicted_dbm = outputs(self.network, self._spec, rsrp_dbm)
+        given = (logits, (logits / self.temperature).softmax(dim=2), *predicted_dbm)
+        return tuple(each[:, 0] if self._spec.horizon == 1 else each for each in given)
+
+
+def export(model: Deployed, spec: PredictorSpec, shown: torch.Tensor, metadata: dict[str, str]) -> bytes:
+    """An ONNX file with a free batch size and the spec in its metadata, checked against torch on `shown`."""
+    with torch.no_grad():
+        expected = model(shown)
+    names = ["scores", "probability", "rsrp_dbm"][: len(expected)]
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        # Not optimised, so that the weights keep their names for fine-tuning. ONNX Runtime optimises as it loads.
+        proto = torch.onnx.export(
+            model, (shown[[0, 0, 0]],), input_names=["set_b_dbm"], output_names=names, opset_version=18, dynamo=True,
+            dynamic_shapes=({0: torch.export.Dim("batch")},), verbose=False, optimize=False,
+        ).model_proto  # fmt: skip
+    # The exporter's notes hold stack traces, with the paths of the machine that trained.
+    graph, inner = proto.graph, [item for function in proto.functions for item in (function, *function.node)]
+    for item in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *inner):
+        del item.metadata_props[:]
+    del graph.value_info[:]
+    onnx.helper.set_model_props(proto, {SPEC_KEY: json.dumps(asdict(spec))} | metadata)
+    content = proto.SerializeToString()
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    found = onnxruntime.InferenceSession(content, options).run(names, {"set_b_dbm": shown.numpy()})
+    for name, own, theirs in zip(names, expected, found, strict=True):
+        if own.shape != theirs.shape or not np.allclose(theirs, own.numpy(), atol=2e-3, rtol=1e-4):
+            raise NrsimError(f"its ONNX export gives other {name} than torch does.")
+    return content
+
+
+def load_weights(network: nn.Module, model: OnnxPredictor) -> None:
+    """From a file that `export` wrote."""
+    stored = {each.name: each for each in onnx.load_from_string(model.content).graph.initializer}
+    state = network.state_dict()
+    for name, tensor in state.items():
+        if tensor.is_floating_point():
+            if f"network.{name}" not in stored or tuple(stored[f"network.{name}"].dims) != tensor.shape:
+                raise NrsimError(f"{model.name} has no weights that fit the network's '{name}'.")
+            state[name] = torch.tensor(onnx.numpy_helper.to_array(stored[f"network.{name}"]))
+    network.load_state_dict(state)
+
+
+def complexity(model: nn.Module, shown: torch.Tensor) -> dict[str, int]:
+    """FLOPs are those of matrix products and convolutions, two for each multiplication."""
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        model(shown)
+    return {"parameters": sum(p.numel() for p in model.parameters()), "flops": counter.get_total_flops() // len(shown)}

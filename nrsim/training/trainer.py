@@ -1,0 +1,206 @@
+"""From data sets to an ONNX model, its card and its curves. torch is imported only once all else has been checked."""
+
+import json
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from nrsim.errors import NrsimError, blaming, suggest
+from nrsim.predictors.contract import PredictorSpec
+from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.simulation.drop import checked_seed, whole_number
+from nrsim.simulation.plugins import find_plugin, is_onnx
+from nrsim.simulation.runner import Progress
+from nrsim.training import Labels, Split
+from nrsim.training import examples as x
+from nrsim.training.card import card
+from nrsim.training.dataset import Dataset, Datasets, open_datasets
+from nrsim.training.evaluation import evaluate
+from nrsim.training.recipes import RECIPES, Recipe, own_recipe
+
+TRAINING_KEY = "nrsim.training"
+Stage = Callable[[str, int], Progress]
+_USUAL_EXAMPLES = 3_000_000  # seen in all, by default
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The model's file, its card, a row of `curves` for each epoch, and `evaluate`'s figures on the test drops."""
+
+    path: Path
+    card: str
+    curves: pd.DataFrame
+    held_out: list[dict[str, Any]]
+
+
+def train(
+    data: Datasets | None, out: str | os.PathLike[str], *, recipe: str | None = None,
+    start_from: str | os.PathLike[str] | None = None, network: Any = None, set_b: Sequence[int] | None = None,
+    history: int | None = None, horizon: int | None = None, labels: Labels = "genie", epochs: int | None = None,
+    seed: int = 0, device: str | None = None, keep_data: str | os.PathLike[str] | None = None, workers: int = 1,
+    stage: Stage | None = None,
+) -> Trained:  # fmt: skip
+    """Train a predictor, and write it to `out`: a new `.onnx` file, or a folder for one.
+
+    Args:
+        data: one data set or several. Without any, the `recipe`'s own are collected, with `workers`, and kept in
+            the folder `keep_data` if one is given.
+        recipe: a bundled model's name, for its network, Set B and method. By default it is nrsim's own network and
+            method, on the first data set's Set B, with a history and horizon that follow its scenario.
+        start_from: a model that nrsim trained, by name or file, to fine-tune.
+        network: a `torch.nn.Module`, a class of one that takes the spec, or `file.py:Name`.
+        set_b, history, horizon: replace the recipe's.
+        labels: the error-free RSRP, or Set A as it was measured.
+        device: a torch device. By default a GPU, where there is one.
+        stage: starts a progress bar with a title and a total, and returns the function that advances it.
+    """
+    if not all(map(find_spec, ("torch", "onnx", "onnxscript"))):
+        raise NrsimError('Training needs the `train` extra, with torch. In the checkout, run: pip install ".[train]"')
+    if recipe is not None and recipe not in RECIPES:
+        raise NrsimError(f"There is no recipe '{recipe}'. {suggest(recipe, RECIPES)}")
+    changes = {k: v for k, v in {"set_b": set_b, "history": history, "horizon": horizon}.items() if v is not None}
+    if start_from is not None and (recipe or changes):
+        raise NrsimError("A model that is fine-tuned keeps its recipe, Set B, history and horizon. Leave those out.")
+    if labels not in get_args(Labels):
+        raise NrsimError(f"labels must be 'genie' or 'measured', not {labels!r}.")
+    if not data and recipe is None:
+        raise NrsimError("Name a data set to train on, or a --recipe to rebuild. `nrsim collect` makes a data set.")
+    if data and keep_data is not None:
+        raise NrsimError("--keep-data is for the data sets that a recipe collects, when none is named.")
+    seed, epochs = checked_seed(seed), None if epochs is None else whole_number("epochs", epochs, 1, 100_000)
+    stage, start = stage or (lambda *_: lambda _: None), None if start_from is None else _trained_model(start_from)
+    path = Path(out).expanduser() if is_onnx(out) else Path(out).expanduser() / f"{recipe or 'model'}.onnx"
+
+    with _reserved(path), TemporaryDirectory() as scratch:
+        if data:
+            datasets = open_datasets(data)
+        else:
+            assert recipe is not None
+            folder, epochs = Path(keep_data or scratch).expanduser(), epochs or RECIPES[recipe].epochs
+            datasets = [
+                source.dataset(folder / name, workers, stage(f"Collecting {name}", source.drops))
+                for name, source in RECIPES[recipe].sources.items()
+            ]
+        plan = _plan(datasets, recipe, start, changes)
+        if network is not None:
+            what = f"A network of the user's own: the best of {plan.spec.set_a} beams from {len(plan.spec.set_b)}."
+            plan = replace(plan, description=what, network=_network_name(network), arguments={})
+        training, validation = (_examples(datasets, plan, labels, split, stage) for split in ("train", "validation"))
+        given = {
+            "recipe": recipe, "from": start_from, "network": network and _network_name(network), **changes,
+            "labels": None if labels == "genie" else labels, "epochs": epochs, "seed": seed,
+        }  # fmt: skip
+        epochs = epochs or int(np.clip(round(_USUAL_EXAMPLES / len(training.past)), 2, 20))
+
+        from nrsim.training.building import trained
+
+        about = {"network": plan.network, "arguments": plan.arguments, "method": plan.method}
+        with blaming(f"The network {plan.network}"):
+            content, curves, size = trained(
+                plan, network, start, training, validation, epochs, seed, device, stage("Training", epochs),
+                {TRAINING_KEY: json.dumps(about)},
+            )  # fmt: skip
+        path.write_bytes(content)
+        pd.DataFrame(curves).to_csv(path.with_suffix(".csv"), index=False)
+        held_out = evaluate(datasets, path, progress=stage("Testing", sum(len(d.drops("test")) for d in datasets)))
+        command = _command([each.name for each in datasets] if data else [], given)
+        text = card(path, plan, datasets, held_out, size | {"epochs": epochs, "seed": seed}, command)
+        path.with_suffix(".md").write_text(text, encoding="utf-8")
+    return Trained(path, text, pd.DataFrame(curves), held_out)
+
+
+@contextmanager
+def _reserved(path: Path) -> Iterator[None]:
+    """Take the model's name before the work starts. Nothing is ever written over."""
+    for taken in (each for each in map(path.with_suffix, (path.suffix, ".md", ".csv", ".png")) if each.exists()):
+        raise NrsimError(f"{taken} already exists. Choose another name for the model.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)
+    except OSError as error:
+        raise NrsimError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        if not path.stat().st_size:
+            path.unlink()
+
+
+def _trained_model(source: str | os.PathLike[str]) -> OnnxPredictor:
+    model = find_plugin(source).given
+    if not isinstance(model, OnnxPredictor) or TRAINING_KEY not in model.metadata:
+        raise NrsimError(f"{source} cannot be fine-tuned: it is no model that `nrsim train` wrote.")
+    return model
+
+
+def _plan(datasets: list[Dataset], recipe: str | None, start: OnnxPredictor | None, changes: dict[str, Any]) -> Recipe:
+    first, timing = datasets[0], datasets[0].scenario.measurement
+    if start is not None:
+        plan = Recipe(f"`{start.name}`, fine-tuned.", start.spec, **json.loads(start.metadata[TRAINING_KEY]))
+    elif recipe is not None:
+        plan = replace(RECIPES[recipe], spec=replace(RECIPES[recipe].spec, **changes))
+        if changes:
+            plan = replace(plan, description=f"The recipe of `{recipe}`, with another {' and '.join(changes)}.")
+    else:
+        past, ahead = (timing.measured_occasions, timing.skipped_occasions) if timing.skipped_occasions else (1, 1)
+        spec = PredictorSpec(
+            first.scenario.gnb.set_a, first.set_b, past, ahead, "set_a" if "set_b" in changes else first.set_b_codebook,
+            partial_reports=first.partial_reports,
+        )  # fmt: skip
+        plan = own_recipe(replace(spec, **changes))
+    for each in datasets:
+        x.check_fit(each, plan.spec)
+        if bool(each.scenario.measurement.skipped_occasions) != bool(timing.skipped_occasions):
+            raise NrsimError(f"Of {first.name} and {each.name}, one is for temporal prediction and one for spatial.")
+        if not each.drops("train"):
+            raise NrsimError(f"{each.name} has too few drops to split. Collect at least 3.")
+    periods = {each.scenario.measurement.period_ms for each in datasets}
+    codebooks = list(dict.fromkeys(each.scenario.gnb.codebook_id for each in datasets))
+    spec = replace(
+        plan.spec, period_ms=periods.pop() if len(periods) == 1 else None,
+        codebook_id=codebooks[0] if len(codebooks) == 1 else codebooks,
+    )  # fmt: skip
+    return replace(plan, spec=spec)
+
+
+def _examples(datasets: list[Dataset], plan: Recipe, labels: Labels, split: Split, stage: Stage) -> x.Examples:
+    spec, own, parts = plan.spec, plan.method == "own", []
+    row_bytes = 4 * (len(spec.set_b) + spec.set_a) + 9 * (spec.history + spec.horizon)
+    needed, memory = 4 * sum(map(len, datasets)) * row_bytes, psutil.virtual_memory().total
+    if needed > memory:
+        raise NrsimError(f"Training needs about {needed / 1e9:,.0f} GB, and the machine has {memory / 1e9:.0f}.")
+    progress = stage(f"Reading the {split} drops", sum(len(each.drops(split)) for each in datasets))
+    for each in datasets:
+        views, mirror = x.varied_views(each) if own else [x.loop_view(each)], own and x.can_mirror(each, spec)
+        for part, _ in x.drop_examples(each, spec, split, views, judged=False, mirror=mirror, labels=labels):
+            parts.append(part)
+            progress(1 / (1 + mirror))
+    examples = x.Examples.joined(parts)
+    if len(examples.past) < 2:
+        raise NrsimError(f"The {split} drops hold fewer than two usable samples. Collect more.")
+    if split == "train" and (examples.future < 0).all(axis=0).any():
+        raise NrsimError(f"The data are too short for a horizon of {spec.horizon}. Collect more --samples.")
+    return examples
+
+
+def _network_name(network: Any) -> str:
+    return network if isinstance(network, str) else getattr(network, "__name__", type(network).__name__)
+
+
+def _command(data: list[str], given: dict[str, Any]) -> str:
+    words = ["nrsim", "train", *data]
+    for option, value in given.items():
+        if value is not None:
+            text = ",".join(map(str, value)) if option == "set_b" else str(value)
+            words += [f"--{option.replace('_', '-')}", text]
+    return shlex.join([*words, "--out", "rebuilt"])
