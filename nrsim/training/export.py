@@ -28,9 +28,9 @@ class Deployed(nn.Module):
         self.eval()
 
     def forward(self, rsrp_dbm: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        logits, *predicted_dbm = outputs(self.network, self._spec, rsrp_dbm)
-        given = (logits, (logits / self.temperature).softmax(dim=2), *predicted_dbm)
-        return tuple(each[:, 0] if self._spec.horizon == 1 else each for each in given)
+        own = outputs(self.network, self._spec, rsrp_dbm)
+        given = (own.logits, (own.odds / self.temperature).softmax(dim=2), own.rsrp_dbm)
+        return tuple(each[:, 0] if self._spec.horizon == 1 else each for each in given if each is not None)
 
 
 def export(model: Deployed, spec: PredictorSpec, shown: torch.Tensor, metadata: dict[str, str]) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,17 +24,29 @@ _FINE_TUNING = 0.25  # of the learning rate
 _AT_ONCE = 8192
 
 
-def outputs(network: nn.Module, spec: PredictorSpec, rsrp_dbm: torch.Tensor) -> list[torch.Tensor]:
-    """Logits, and predicted RSRP if the network gives it, each [batch, horizon, Set A]."""
+class Outputs(NamedTuple):
+    """Each is [batch, horizon, Set A]."""
+
+    logits: torch.Tensor
+    rsrp_dbm: torch.Tensor | None = None
+    probability_logits: torch.Tensor | None = None
+
+    @property
+    def odds(self) -> torch.Tensor:
+        """The logits that probabilities are made of."""
+        return self.logits if self.probability_logits is None else self.probability_logits
+
+
+def outputs(network: nn.Module, spec: PredictorSpec, rsrp_dbm: torch.Tensor) -> Outputs:
     given, shape = network(rsrp_dbm), (rsrp_dbm.shape[0], spec.horizon, spec.set_a)
     tensors = list(given) if isinstance(given, tuple | list) else [given]
-    if not 1 <= len(tensors) <= 2 or not all(isinstance(each, torch.Tensor) for each in tensors):
+    if not 1 <= len(tensors) <= len(Outputs._fields) or not all(isinstance(each, torch.Tensor) for each in tensors):
         raise NrsimError("forward must return logits, or logits and predicted RSRP.")
     tensors = [each[:, None] if each.dim() == 2 else each for each in tensors]
     for each in tensors:
         if each.shape[1:] != shape[1:]:
             raise NrsimError(f"forward gives {list(each.shape)}, but [batch, horizon, Set A] is {list(shape)}.")
-    return tensors
+    return Outputs(*tensors)
 
 
 class Batches:
@@ -62,21 +74,28 @@ class Batches:
 
 
 def loss(
-    method: Method, given: list[torch.Tensor], truth_dbm: torch.Tensor, known: torch.Tensor, at_edge: torch.Tensor
+    method: Method, given: Outputs, truth_dbm: torch.Tensor, known: torch.Tensor, at_edge: torch.Tensor
 ) -> torch.Tensor:
-    logs, weight = given[0].log_softmax(dim=2), known.float()
-    gap_db = truth_dbm - truth_dbm.amax(dim=2, keepdim=True)
+    (best_dbm, genie), weight = truth_dbm.max(dim=2, keepdim=True), known.float()
+    gap_db = truth_dbm - best_dbm
     if method == "paper":
-        each = -logs.gather(2, truth_dbm.argmax(dim=2, keepdim=True))[..., 0]
+        each = _surprise(given.logits, genie)
     else:
         # The limit keeps the labels clear of denormal numbers, which are slow.
-        each = -((gap_db / _LABEL_DB).clamp(min=-30).softmax(dim=2) * logs).sum(dim=2)
+        each = -((gap_db / _LABEL_DB).clamp(min=-30).softmax(dim=2) * given.logits.log_softmax(dim=2)).sum(dim=2)
         weight[:, 1:] *= _LATER_WEIGHT
         weight *= torch.where(at_edge, _EDGE_WEIGHT, 1)[:, None]
-    if len(given) > 1:
-        error_db = functional.smooth_l1_loss(given[1], truth_dbm, reduction="none")
+    if given.rsrp_dbm is not None:
+        error_db = functional.smooth_l1_loss(given.rsrp_dbm, truth_dbm, reduction="none")
         each = each + _RSRP_WEIGHT * (error_db * (gap_db / _RSRP_DB).softmax(dim=2)).sum(dim=2)
+    if given.probability_logits is not None:
+        each = each + _surprise(given.probability_logits, genie)
     return (each * weight).sum() / weight.sum()
+
+
+def _surprise(logits: torch.Tensor, genie: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy, [batch, horizon]."""
+    return -logits.log_softmax(dim=2).gather(2, genie)[..., 0]
 
 
 def fit(
@@ -124,7 +143,7 @@ def _validate(network: nn.Module, spec: PredictorSpec, method: Method, data: Bat
     sums = np.zeros(3)
     for shown, truth_dbm, *rest in data.in_order():
         given = outputs(network, spec, shown)
-        picked_dbm = truth_dbm[:, 0].gather(1, given[0][:, 0].argmax(dim=1, keepdim=True))[:, 0]
+        picked_dbm = truth_dbm[:, 0].gather(1, given.logits[:, 0].argmax(dim=1, keepdim=True))[:, 0]
         gap_db, value = truth_dbm[:, 0].amax(dim=1) - picked_dbm, loss(method, given, truth_dbm, *rest)
         sums += float(value) * len(shown), int((gap_db == 0).sum()), int((gap_db < MARGIN_DB).sum())
     return dict(zip(("validation_loss", "top1", "within_1db"), (sums / len(data)).tolist(), strict=True))
@@ -137,8 +156,8 @@ def temperatures(network: nn.Module, spec: PredictorSpec, data: Batches) -> torc
     tried = torch.logspace(-0.7, 0.4, 45)
     likelihood, seen = torch.zeros(len(tried), spec.horizon), torch.zeros(spec.horizon, dtype=torch.bool)
     for shown, truth_dbm, known, _ in data.each(torch.randperm(len(data))[: 8 * _AT_ONCE].split(_AT_ONCE)):
-        logits, genie = outputs(network, spec, shown)[0], truth_dbm.argmax(dim=2, keepdim=True)
+        logits, genie = outputs(network, spec, shown).odds, truth_dbm.argmax(dim=2, keepdim=True)
         seen |= known.any(dim=0).cpu()
         for row, temperature in zip(likelihood, tried.tolist(), strict=True):
-            row += ((logits / temperature).log_softmax(dim=2).gather(2, genie)[..., 0] * known).sum(dim=0).cpu()
+            row -= (_surprise(logits / temperature, genie) * known).sum(dim=0).cpu()
     return torch.where(seen, tried[likelihood.argmax(dim=0)], 1)

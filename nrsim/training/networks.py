@@ -1,11 +1,11 @@
 """The neural networks. Each takes raw L1-RSRP in dBm, so that its normalisation is exported with it.
 
-Input is [batch, Set B], or [batch, history, Set B]. Output is logits over Set A for each occasion predicted, alone or
-with the predicted RSRP in dBm.
+Input is [batch, Set B], or [batch, history, Set B]. Output is logits over Set A for each occasion predicted. After
+them may come the predicted RSRP in dBm, and then logits of each beam's probability of being the best.
 """
 
 from itertools import pairwise
-from math import gcd, log
+from math import gcd, log, pi
 
 import torch
 from torch import nn
@@ -98,19 +98,24 @@ class Residual(nn.Module):
     def __init__(self, spec: PredictorSpec, width: int, depth: int) -> None:
         super().__init__()
         self.shape = (spec.horizon, spec.set_a)
-        self.first = nn.Linear(spec.history * (2 * len(spec.set_b) + 1), width)
+        self.first = nn.Linear(spec.history * (2 * len(spec.set_b) + 2), width)
         self.layers = nn.Sequential(*(_Gated(width) for _ in range(depth)), nn.LayerNorm(width))
         self.last = nn.Linear(width, 2 * spec.horizon * spec.set_a)
+        self.sharpness = nn.Linear(width, spec.horizon)
 
-    def forward(self, rsrp_dbm: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, rsrp_dbm: torch.Tensor) -> tuple[torch.Tensor, ...]:
         rsrp_dbm = rsrp_dbm if rsrp_dbm.dim() == 3 else rsrp_dbm[:, None]
         peak_dbm, below_db = rsrp_dbm.amax(dim=2, keepdim=True), _relative_db(rsrp_dbm)
         below_db = torch.where((rsrp_dbm > NOT_REPORTED_DBM) | (below_db == 0), below_db, -_DEPTH_DB - 5)
         trend_db = (peak_dbm - peak_dbm[:, -1:]).clamp(-20, 20)
-        features = [below_db / 10 + 1.5, 4 * torch.exp(below_db * (log(10) / 20)) - 1.5, trend_db / 4]
+        # Reports in steps of 2 dB give odd differences, which tell that the values are coarse.
+        coarse = (torch.cos(pi * below_db) < -0.999).float().mean(dim=2, keepdim=True)
+        features = [below_db / 10 + 1.5, 4 * torch.exp(below_db * (log(10) / 20)) - 1.5, trend_db / 4, 2 * coarse]
         state = self.layers(self.first(torch.cat(features, dim=2).flatten(1)))
         logits, above = self.last(state).unflatten(1, (2, *self.shape)).unbind(1)
-        return 4 * logits, peak_dbm[:, -1:] + 10 * above
+        # The probabilities keep the order of the scores, and learn only how sure to be of it.
+        sure = logits.detach() * 8 * nn.functional.softplus(self.sharpness(state))[..., None]
+        return 4 * logits, peak_dbm[:, -1:] + 10 * above, sure
 
 
 NETWORKS = {network.__name__: network for network in (Dnn, CnnDnn, LstmCnn, Residual)}
