@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nrsim.simulation.plugins import load_predictor
     from nrsim.simulation.runner import run
     from nrsim.study.comparison import compare
+    from nrsim.study.environment import BeamManagementEnv as BeamManagementEnv
     from nrsim.training.collection import collect
     from nrsim.training.dataset import Dataset
     from nrsim.training.evaluation import evaluate
@@ -41,6 +42,7 @@ _HOMES = {
     "simulation.plugins": ("load_predictor",),
     "simulation.runner": ("run",),
     "study.comparison": ("compare",),
+    "study.environment": ("BeamManagementEnv",),  # not in __all__, since it needs an extra
     "training.collection": ("collect",),
     "training.dataset": ("Dataset",),
     "training.evaluation": ("evaluate",),

@@ -31,11 +31,30 @@ def test_scenario_examples_run(tmp_path):
         assert nrsim.run(tmp_path / "s.toml").summary["samples"] > 0
 
 
-def test_the_array_swap_sends_the_model_into_fallback(capsys):
-    runpy.run_path(str(ROOT / "scenarios" / "swap_array.py"), run_name="__main__")
-    before, after = ([float(word) for word in line.split()[1:]] for line in capsys.readouterr().out.splitlines()[-2:])
-    assert before[0] > 0.9 > after[0]
-    assert before[1] < 0.1 < after[1]
+def printed(script, capsys):
+    """The numbers on each line of an example's output."""
+    runpy.run_path(str(ROOT / "scenarios" / f"{script}.py"), run_name="__main__")
+    return [
+        [float(word) for word in line.split() if re.fullmatch(r"-?[\d.]+", word)]
+        for line in capsys.readouterr().out.splitlines()
+    ]
+
+
+EXAMPLES = {
+    "swap_array": lambda lines: lines[-2][0] > 0.9 > lines[-1][0] and lines[-2][1] < 0.1 < lines[-1][1],
+    "swap_codebook": lambda lines: lines[1:3] == [[1.02, 2.2, 30], [0.2, 1.02, 30]],
+    "change_speed": lambda lines: lines[2][0] > 2 * lines[1][0] > 0,
+    "blockage": lambda lines: lines[-1][0] < lines[-2][0] - 3 and lines[-1][1] < lines[-2][1],
+    "swap_model": lambda lines: lines[1][1] < 0.1 and max(line[1] for line in lines[1:-1]) > 0.8 and lines[-2][1] < 0.1,
+    "online_learning": lambda lines: lines[2][-1] > lines[1][-1] + 0.1 and lines[2][0] > 0.9 > lines[1][1],
+    "gymnasium_agent": lambda lines: lines[2][-1] > max(lines[0][-1], lines[1][-1]),
+}
+
+
+@pytest.mark.parametrize("script", sorted(path.stem for path in ROOT.glob("scenarios/[!_]*.py")))
+def test_each_example_shows_what_it_says(script, capsys):
+    lines = printed(script, capsys)
+    assert EXAMPLES[script](lines), lines
 
 
 def test_every_column_and_figure_is_documented(small):

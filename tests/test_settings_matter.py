@@ -10,10 +10,11 @@ from nrsim.scenario.scenario import setting_fields
 
 BASE = {
     "network.sites": 1, "network.ues_per_sector": 3, "warmup_s": 0, "duration_s": 0.2, "ue.speed_kmph": 60,
-    "predictor": "bl_8_64", "monitoring.period_ms": 100, "monitoring.misses_to_fall_back": 2,
-    "monitoring.hits_to_return": 1, "monitoring.margin_db": 4,
+    "predictor": "bl_8_64", "monitoring.period_ms": 100, "monitoring.window": 2,
+    "monitoring.margin_db": 4,
 }  # fmt: skip
 GRID, INDOORS = {"network.sites": 7, "network.ues_per_sector": 1}, {"ue.indoor_share": 0.8}
+BUSY = {"monitoring.period_ms": 20, "duration_s": 0.6}
 WEAK = {"gnb.tx_power_dbm": 10}
 EAGER = GRID | {"handover.hysteresis_db": 0, "handover.time_to_trigger_ms": 0}
 # Another value for each setting, and what else must hold for it to apply.
@@ -84,8 +85,19 @@ CHANGES = {
     "monitoring.period_ms": 20,
     "monitoring.recheck_ms": 20,
     "monitoring.margin_db": 9,
-    "monitoring.misses_to_fall_back": 1,
-    "monitoring.hits_to_return": (9, {"monitoring.period_ms": 20, "duration_s": 0.6}),
+    "monitoring.window": 1,
+    "monitoring.hysteresis": (0.1, BUSY),
+    "monitoring.hold_ms": (0, BUSY),
+    "monitoring.threshold": 0,
+    "monitoring.report": ("event", {"inference.side": "ue"}),
+    "monitoring.beams": [1, 2],
+    "monitoring.kpi": "top_k",
+    "monitoring.best_measured": (2, {"monitoring.kpi": "top_k"}),
+    "monitoring.scope": "cell",
+    "monitoring.ladder": ["bl_16_64"],
+    "monitoring.applicability": (False, {"inference.side": "ue"}),
+    "ue.legacy_share": 0.5,
+    "events": [{"at_s": 0.1, "speed_kmph": 3}],
     "monitoring.fallback": "bl_32_64",
     "link.enabled": False,
     "link.overhead": 0.1,

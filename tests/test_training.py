@@ -124,7 +124,9 @@ def test_a_bundled_model_is_its_recipes_network_within_the_papers_limits(name):
     load_weights(network, model)
     shown = np.random.default_rng(0).normal(-90, 6, (4, spec.history, len(spec.set_b))).astype(np.float32)
     scores = model.predict(nrsim.Observation(shown, None, None, None, None, 0, None)).scores
-    assert outputs(network, spec, torch.tensor(shown).squeeze(1))[0].detach().numpy() == pytest.approx(scores, abs=2e-3)
+    assert outputs(network, spec, torch.tensor(shown).squeeze(1)).logits.detach().numpy() == pytest.approx(
+        scores, abs=2e-3
+    )
     size, (parameters, flops) = complexity(network, torch.tensor(shown).squeeze(1)), (150e3, 1.2e6)
     if spec.history > 1:
         parameters, flops = 200e3, 2e6

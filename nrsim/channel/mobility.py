@@ -1,5 +1,6 @@
 """Where each UE is, and which way it faces, at any time (TR 38.843 6.3.1)."""
 
+from bisect import bisect_right
 from math import ceil
 
 import numpy as np
@@ -20,7 +21,8 @@ class Mobility:
 
     def __init__(self, scenario: Scenario, layout: Layout, terminals: Terminals, streams: Streams) -> None:
         self._scenario, self._layout, self._terminals, self._streams = scenario, layout, terminals, streams
-        self._speed_mps = scenario.ue.speed_kmph / 3.6
+        # From each time on: how far each UE has come, and its speed in km/h.
+        self._epochs = [(0.0, np.zeros(scenario.ues), np.full(scenario.ues, scenario.ue.speed_kmph))]
         self._routes = []
         for route in map(np.array, scenario.ue.waypoints_m):
             self._routes.append((np.append(0, np.hypot(*np.diff(route, axis=0).T).cumsum()), route))
@@ -29,21 +31,37 @@ class Mobility:
 
     def position_m(self, time_s: float) -> np.ndarray:
         """[ue, 2]. A UE with waypoints stops at its last one."""
+        travelled_m = self._travelled_m(time_s)
         if self._routes:
-            travelled = self._speed_mps * time_s
-            return np.array([[np.interp(travelled, marks, axis) for axis in route.T] for marks, route in self._routes])
-        if self._speed_mps == 0 or time_s == 0:
+            ways = zip(travelled_m, self._routes, strict=True)
+            return np.array([[np.interp(at, marks, axis) for axis in route.T] for at, (marks, route) in ways])
+        if not travelled_m.any():
             return self._terminals.xy_m
         step, share = divmod(time_s / STEP_S, 1)
+        if len(self._epochs) > 1:  # a speed may change within the step
+            before_m, after_m = self._travelled_m(step * STEP_S), self._travelled_m((step + 1) * STEP_S)
+            share = ((travelled_m - before_m) / np.maximum(after_m - before_m, 1e-12))[:, None]
         if step < next(iter(self._visited)):
             self._restart()
         while step + 1 not in self._visited:
             self._walk()
         return (1 - share) * self._visited[int(step)] + share * self._visited[int(step) + 1]
 
+    def set_speed(self, time_s: float, ues: np.ndarray, speed_kmph: float) -> float:
+        """From this time on. Returns the speed of the fastest UE."""
+        speeds_kmph = self._epochs[-1][2].copy()
+        speeds_kmph[ues] = speed_kmph
+        self._epochs.append((time_s, self._travelled_m(time_s), speeds_kmph))
+        self._restart()
+        return float(speeds_kmph.max())
+
     def bearing_deg(self, time_s: float) -> np.ndarray:
         """[ue]: where the first panel faces."""
         return (self._terminals.bearing_deg + 6 * self._scenario.ue.rotation_rpm * time_s) % 360
+
+    def _travelled_m(self, time_s: float) -> np.ndarray:
+        start_s, start_m, speed_kmph = self._epochs[bisect_right(self._epochs, time_s, key=lambda each: each[0]) - 1]
+        return start_m + speed_kmph / 3.6 * (time_s - start_s)
 
     def _restart(self) -> None:
         ues = len(self._terminals.xy_m)
@@ -56,7 +74,8 @@ class Mobility:
         """Add one step. A turn comes at the end of its leg, or in equal parts after each of the leg's steps."""
         settings, step = self._scenario.ue, next(reversed(self._visited))
         start = self._visited[step]
-        self._visited[step + 1] = start + self._clear_move(start)
+        length_m = self._travelled_m((step + 1) * STEP_S) - self._travelled_m(step * STEP_S)
+        self._visited[step + 1] = start + self._clear_move(start, length_m)
         self._visited.pop(step - _STEPS_KEPT, None)
         if self._rngs:
             for ue in np.flatnonzero(self._steps_left == 0):
@@ -68,10 +87,10 @@ class Mobility:
             share = 1 / self._leg_steps if settings.trajectory == "smooth" else self._steps_left == 0
             self._course_deg += self._turn_deg * share
 
-    def _clear_move(self, start: np.ndarray) -> np.ndarray:
+    def _clear_move(self, start: np.ndarray, length_m: np.ndarray) -> np.ndarray:
         """The next step, with the course reflected off walls and off the circle of least distance around a site."""
         for _ in range(4):
-            move = self._speed_mps * STEP_S * heading(self._course_deg)
+            move = length_m[:, None] * heading(self._course_deg)
             blocked = np.hypot(*self._layout.closest_approach_m(start, start + move).T) < self._least_m
             away = self._layout.closest_approach_m(start, start)
             normal_deg = np.degrees(np.arctan2(away[:, 1], away[:, 0]))

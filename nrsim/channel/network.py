@@ -16,8 +16,6 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
 from nrsim.streams import Streams
 
-_FOR_EVER = 2**62
-
 
 class FadingLinks(NamedTuple):
     """Links for the data plane: row ue x links + link of `space` comes from `cells` [ue, link]."""
@@ -39,12 +37,6 @@ class Downlink(NamedTuple):
 def far_links(scenario: Scenario) -> int:
     others = scenario.cells - scenario.network.sectors_per_site
     return min(scenario.link.fading_interferers, others) if scenario.link.enabled else 0
-
-
-def _nearest(slot: int, step: int) -> tuple[int, int]:
-    """The multiple of `step` nearest to a slot, and the first slot that is nearer the next."""
-    node_slot = (slot + step // 2) // step * step
-    return node_slot, node_slot + step - step // 2
 
 
 class NetworkChannel:
@@ -84,10 +76,10 @@ class NetworkChannel:
 
     def downlink(self, slot: int) -> Downlink:
         """The serving site at its nearer node, and the other sites at the nearer node of a slower grid."""
-        near, step = self._serving(), self._near.step or _FOR_EVER
-        start, (node_slot, end_slot) = near.seek(slot), _nearest(slot, step)
+        near = self._serving()
+        (start, end), (node_slot, end_slot) = near.seek(slot), near.grid.nearest(slot)
         node = near.node(int(node_slot != start))
-        end_slot = min(end_slot, start + step, self._follow_slow_grid(slot))
+        end_slot = min(end_slot, end, self._follow_slow_grid(slot))
         self._follow_interferers()
         self._mean_gain[self._ues[:, None], near.cells] = node.mean_gain
         return Downlink(
@@ -103,8 +95,8 @@ class NetworkChannel:
         It is 0 but for the serving cell and its `handover.neighbours` strongest others, of the sites that held the
         strongest on the slower grid.
         """
-        scenario, step = self._scenario, self._near.step or _FOR_EVER
-        node_slot, count = _nearest(slot, step)[0], scenario.handover.neighbours
+        scenario = self._scenario
+        node_slot, count = self._near.grid.nearest(slot)[0], scenario.handover.neighbours
         self._levels_stale |= node_slot != self._levels_slot
         self._levels_slot, stale = node_slot, np.flatnonzero(self._levels_stale)
         if len(stale):
@@ -137,6 +129,13 @@ class NetworkChannel:
         self._changed |= (self._near.cells == cell).any(axis=1)
         self._far_stale |= self._far.cells == cell
 
+    def set_speed(self, slot: int, ues: np.ndarray, speed_kmph: float) -> None:
+        """From `slot` on, which must not lie before an earlier change. Every path keeps its phase."""
+        self._serving().seek(slot)
+        fastest_kmph = self.source.mobility.set_speed(slot / self._scenario.carrier.slots_per_s, ues, speed_kmph)
+        self._near.change_speed(slot, fastest_kmph)
+        self._mean_slot = self._levels_slot = -1
+
     def set_screen(self, screen: Screen, present: bool) -> None:
         screens = self.source.blockage.screens
         (screens.append if present else screens.remove)(screen)
@@ -165,8 +164,8 @@ class NetworkChannel:
 
     def _follow_slow_grid(self, slot: int) -> int:
         """Returns the slot at which it next moves."""
-        step, wanted = self._near.step, self._scenario.carrier.slots(self._scenario.channel.interference_update_s)
-        node_slot, end_slot = _nearest(slot, step * max(1, round(wanted / step)) if step else _FOR_EVER)
+        apart = self._scenario.carrier.slots(self._scenario.channel.interference_update_s)
+        node_slot, end_slot = self._near.grid.nearest(slot, apart)
         if self._mean_slot != node_slot:
             self._mean_slot = node_slot
             self._stale[:], self._far.cells[:] = True, -1

@@ -3,11 +3,17 @@
 ACK_BITS = 1
 CSI_REQUEST_BITS = 6  # TS 38.212 7.3.1.1.2, at its widest
 TCI_FIELD_BITS = 3  # TS 38.212 7.3.1.2.2
+ASSOCIATED_ID_BITS = 24  # TS 38.331 AssociatedId-r19, one for each of Sets A and B
 TCI_MAC_CE_BITS = 16  # TS 38.321 6.1.3.15
 
 # RRC is ASN.1, whose size depends on many options, so these are assumptions.
 CONFIG_BITS_PER_REPORT, CONFIG_BITS_PER_BEAM, CONFIG_COMPLETE_BITS = 32, 8, 16
 HANDOVER_REPORT_BITS, HANDOVER_COMMAND_BITS = 64, 256
+
+
+def applicability_bits(models: int) -> int:
+    """An RRC message, and an octet to name each report configuration and its status."""
+    return CONFIG_COMPLETE_BITS + 8 * models
 
 
 def activation_bits(states: int) -> int:

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal
+from zlib import crc32
 
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.nr.bits import CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT
+from nrsim.nr.bits import ASSOCIATED_ID_BITS, CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT
 
 MAX_HISTORY = 256
 
@@ -67,19 +68,27 @@ def beam_indices(beams: Iterable[int], what: str) -> tuple[int, ...]:
     return tuple(map(int, given))
 
 
+def associated_id(codebook_id: str) -> int:
+    """What a UE is told of a cell's beams: equal IDs mean beams alike."""
+    return crc32(codebook_id.encode()) % 2**ASSOCIATED_ID_BITS
+
+
 class Configuration:
     """What a UE measures at every occasion: a sweep for each scheme that runs. Only `active` picks the beam in use.
 
     `reports` lists the sweeps that are reported, in reports of `most` beams, each with the schemes that read it.
     """
 
-    def __init__(self, active: str, sweeps: Mapping[str, Sweep], set_a: int, resources: int, most: int) -> None:
+    def __init__(
+        self, active: str, sweeps: Mapping[str, Sweep], identity: int | None, set_a: int, resources: int, most: int
+    ) -> None:
         self.active, self.sweeps = active, sweeps
         steady = {name: sweep for name, sweep in sweeps.items() if not sweep.skips}
         self.when_skipped: Configuration = (
-            Configuration(active, steady, set_a, resources, most) if steady != sweeps else self
+            Configuration(active, steady, identity, set_a, resources, most) if steady != sweeps else self
         )
         self.at_ue = [name for name, sweep in sweeps.items() if sweep.side == "ue"]
+        self.associated_id = identity if self.at_ue else None
         self.measured = np.zeros(resources, bool)
         self.reports: list[tuple[Sweep, list[str]]] = []
         for name, sweep in sorted(sweeps.items(), key=lambda item: -len(item[1].beams)):
@@ -90,10 +99,12 @@ class Configuration:
                     self.reports.append((sweep, readers := []))
                 readers.append(name)
         self.bits = CONFIG_BITS_PER_REPORT * max(1, len(sweeps))
+        self.bits += 2 * ASSOCIATED_ID_BITS * (self.associated_id is not None)
         self.bits += CONFIG_BITS_PER_BEAM * sum(len(sweep.beams) for sweep in sweeps.values())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Configuration) and (self.active, self.sweeps) == (other.active, other.sweeps)
+        names = ("active", "sweeps", "associated_id")
+        return isinstance(other, Configuration) and all(getattr(self, name) == getattr(other, name) for name in names)
 
     def __repr__(self) -> str:
         return f"Configuration(active={self.active!r}, sweeps={self.sweeps})"

@@ -1,7 +1,7 @@
 """What gNB and UE tell each other."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,11 @@ class Answer(NamedTuple):
     ahead: list[list[int]]  # the best for each of the next occasions
     rsrp_dbm: np.ndarray | None = None  # [instant, beam], as a prediction report gives it
     bits: int = 0  # of that report
+    working: Any = None  # the scheme's whole input and output, which stay where it ran
+
+    @property
+    def from_ue(self) -> bool:
+        return self.bits > 0
 
 
 class Readings(NamedTuple):
@@ -77,10 +82,13 @@ class Acknowledgement(Message):
 
 @dataclass(slots=True, eq=False)
 class MonitoringRequest(Message):
-    """Measure all of Set A once, at the coming occasion."""
+    """Measure these beams once, at the coming occasion."""
 
     kind = "monitoring_request"
     carried_by = "dci"
+    beams: np.ndarray = field(repr=False)  # a mask
+    stand_ins: dict[str, int]  # by model, where the sweep is a part of Set A
+    reported: bool  # whether the gNB wants their RSRP
 
 
 @dataclass(slots=True, eq=False)
@@ -128,6 +136,25 @@ class SsbReport(RsrpReport):
 @dataclass(slots=True, eq=False)
 class MonitoringReport(RsrpReport):
     kind = "monitoring_report"
+    request: MonitoringRequest = field(repr=False)
+
+
+@dataclass(slots=True, eq=False)
+class KpiReport(Message):
+    """How a UE's own model did over the window: RS-PAI, or an event."""
+
+    kind = "kpi_report"
+    carried_by = "uplink"
+    model: str
+    value: float
+
+
+@dataclass(slots=True, eq=False)
+class ApplicabilityReport(Message):
+    kind = "applicability_report"
+    carried_by = "uplink"
+    associated_id: int | None
+    refused: list[str]
 
 
 @dataclass(slots=True, eq=False)

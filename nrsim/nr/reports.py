@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from math import ceil
+from math import ceil, isnan, nan
 
 import numpy as np
 
@@ -159,3 +159,25 @@ class PredictionLayout(Layout):
 
     def _peak_first(self, peak: np.ndarray) -> np.ndarray:
         return np.argsort(np.arange(self.instants) != peak, axis=1, kind="stable")
+
+
+@dataclass(frozen=True)
+class KpiLayout(Layout):
+    """A KPI from 0 to `span`, in `steps`. For RS-PAI that is a count of hits (TS 38.214 5.2.1.4.3b).
+
+    A report on an event has one more code, for a window that is not full yet.
+    """
+
+    steps: int
+    span: float = 1
+    may_be_unknown: bool = False
+
+    @property
+    def widths(self) -> list[int]:
+        return [index_bits(self.steps + 1 + self.may_be_unknown)]
+
+    def field(self, value: float) -> int:
+        return self.steps + 1 if isnan(value) else round(value / self.span * self.steps)
+
+    def value(self, field: int) -> float:
+        return nan if field > self.steps else field * self.span / self.steps

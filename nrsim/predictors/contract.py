@@ -1,7 +1,7 @@
 """The predictor contract: observed RSRP in, scores over Set A out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal, Protocol
 
@@ -74,6 +74,7 @@ class Observation:
         ue, cell: [ue].
         time_s: when the newest measurement was taken.
         rng: the plugin's own generator, seeded for the drop.
+        serving_beam: [ue], the beam that the side which asks takes to be in use; -1 for none, and on a data set.
     """
 
     rsrp_dbm: np.ndarray
@@ -83,6 +84,7 @@ class Observation:
     cell: np.ndarray
     time_s: float
     rng: np.random.Generator
+    serving_beam: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,8 @@ class Prediction:
 
 
 class Predictor(Protocol):
+    """It may also have `update(seen, measured_dbm)`, which is given what monitoring measured, [ue, Set A]."""
+
     @property
     def spec(self) -> PredictorSpec: ...
 

@@ -8,7 +8,7 @@ import simpy
 
 Request = TypeVar("Request")
 Answer = TypeVar("Answer")
-Process = Generator[simpy.Event, Any, None]
+Process = Generator[simpy.Event, Any, Any]
 
 
 class Phase(IntEnum):

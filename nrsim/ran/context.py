@@ -5,12 +5,14 @@ from typing import Any
 
 import simpy
 
+from nrsim.lifecycle.contract import Verdict
 from nrsim.ran.air import Air
 from nrsim.ran.clock import Batch, Phase, Tick
+from nrsim.ran.judging import Check, Judging
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.measurement import Receivers
 from nrsim.ran.physics import Physics
-from nrsim.ran.policy import Check, Policy
+from nrsim.ran.policy import Policy
 from nrsim.ran.probe import Probe
 from nrsim.scenario.scenario import Scenario
 
@@ -23,11 +25,12 @@ class Context:
 
     def __init__(
         self, env: simpy.Environment, scenario: Scenario, air: Air, ledger: Ledger, physics: Physics,
-        receivers: Receivers, policy: Policy, probe: Probe, transfer: Callable[[int, int, int], None], log: Any,
+        receivers: Receivers, policy: Policy, judging: Judging, probe: Probe,
+        transfer: Callable[[int, int, int], None], log: Any,
     ) -> None:  # fmt: skip
         self.env, self.scenario, self.air, self.ledger, self.physics = env, scenario, air, ledger, physics
         self.receivers, self.policy, self.probe, self.transfer, self.log = receivers, policy, probe, transfer, log
-        self.period_slots = scenario.period_slots
+        self.judging, self.period_slots = judging, scenario.period_slots
         self.track = Batch(env, receivers.track, Phase.BROADCAST)
         self.measure = Batch(env, receivers.measure, Phase.COMPUTE)
         self.second_round = Batch(env, receivers.second_round, Phase.COMPUTE)
@@ -35,8 +38,9 @@ class Context:
         self.neighbours = Batch(env, receivers.neighbours, Phase.COMPUTE)
         self.plan = Batch(env, policy.plan, Phase.COMPUTE)
         self.choose = Batch(env, policy.choose, Phase.COMPUTE)
-        self.judge: Batch[Check, tuple[str, bool]] = Batch(
-            env, lambda checks: policy.judge(checks, env.now / scenario.carrier.slots_per_s), Phase.JUDGE
+        self.learn = Batch(env, judging.teach, Phase.JUDGE)
+        self.judge: Batch[Check, Verdict] = Batch(
+            env, lambda checks: judging.decide(checks, env.now / scenario.carrier.slots_per_s), Phase.JUDGE
         )
         self._timers: dict[int, list[Callable[[], object]]] = {}
 

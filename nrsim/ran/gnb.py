@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import simpy
 
-from nrsim.errors import NrsimError
 from nrsim.nr import bits
 from nrsim.nr import messages as m
-from nrsim.nr.configuration import Configuration
+from nrsim.nr.configuration import Configuration, associated_id
 from nrsim.ran.air import Burst
 from nrsim.ran.clock import Phase, Process, Tick
 from nrsim.ran.context import Context
@@ -19,16 +18,6 @@ from nrsim.ran.indication import Indicator, StandardIndicator
 from nrsim.ran.monitoring import Monitor
 from nrsim.ran.policy import Plan
 from nrsim.ran.selection import Selector
-
-_FIXED_FOR_THE_DROP = (
-    "height_m",
-    "tx_power_dbm",
-    "noise_figure_db",
-    "set_a",
-    "ssb_azimuths",
-    "ssb_rows",
-    "beam_azimuths",
-)
 
 
 class Gnb:
@@ -44,7 +33,7 @@ class Gnb:
         self._monitor = Monitor(context, cell)
         self._selector = Selector(context, cell, self._indicators, self._monitor)
         for ue in ues:
-            self.attach(ue, context.policy.predictor)
+            self.attach(ue, 0)
         for procedure in (self._broadcast(), self._sweep(), self._listen()):
             context.env.process(procedure)
         if self._signalling.p3_period_ms:
@@ -59,27 +48,30 @@ class Gnb:
         """The Tx beam in use for each UE."""
         return {ue: indicator.beam for ue, indicator in self._indicators.items()}
 
-    def attach(self, ue: int, scheme: str) -> None:
+    def attach(self, ue: int, rung: int) -> None:
         kind = StandardIndicator if self._signalling.acknowledged else Indicator
         self._indicators[ue], self._configured[ue] = kind(self._context, self.cell, ue), []
-        self._monitor.attach(ue, scheme)
+        self._monitor.attach(ue, rung)
 
-    def detach(self, ue: int) -> str:
-        """Returns the scheme that the UE was on."""
+    def detach(self, ue: int) -> int:
+        """Returns the UE's rung on the ladder of schemes."""
         self._indicators.pop(ue).close()
         del self._configured[ue]
         return self._monitor.detach(ue)
 
     def reconfigure(self, **changes: Any) -> None:
-        """Change the array or the beams' directions from now on, by `gnb.*` settings. UEs are not told."""
-        now = self._context.scenario.model_copy(update={"gnb": self.settings})
-        settings = now.override({"gnb": changes}).gnb
-        for name in _FIXED_FOR_THE_DROP:
-            if getattr(settings, name) != getattr(self.settings, name):
-                raise NrsimError(f"reconfigure cannot change a gNB's {name} during a drop.")
+        """Change the array or the beams' directions from now on, by `gnb.*` settings. UEs learn only its ID."""
+        settings = self._context.scenario.reconfigured(self.settings, changes)
+        if settings.codebook_id != self.settings.codebook_id:
+            self._monitor.codebook_changed()
         self.settings = settings
         self._context.physics.set_antenna(self.cell, settings)
         self._context.log.info("antenna_changed", slot=self._context.slot, cell=self.cell, to=settings.codebook_id)
+
+    @property
+    def _associated_id(self) -> int | None:
+        checked = self._monitor.enabled and self._context.scenario.monitoring.applicability
+        return associated_id(self.settings.codebook_id) if checked else None
 
     def _broadcast(self) -> Process:
         is_ssb = np.arange(self.settings.resources) >= self.settings.set_a
@@ -94,25 +86,25 @@ class Gnb:
         for occasion in count():
             slot, resources = occasion * context.period_slots, np.zeros(scenario.gnb.resources, bool)
             yield Tick(context.env, slot - scenario.planning_slots, Phase.TRANSMIT)
-            whole = (yield from self._configure(occasion)) or (bool(collect_every) and occasion % collect_every == 0)
+            once = (yield from self._configure(occasion)) | (bool(collect_every) and occasion % collect_every == 0)
             yield Tick(context.env, slot, Phase.TRANSMIT)
             if self._configured:
                 skipped = scenario.measurement.is_skipped(occasion)
                 for each in {id(each): each for held in self._configured.values() for each in held}.values():
                     resources |= (each.when_skipped if skipped else each).measured
-                resources |= whole
+                resources[: scenario.gnb.set_a] |= once
                 resources[scenario.gnb.set_a :] = False
                 context.ledger.count_use(self.cell, occasion)
             self._air.transmit(self.cell, "sweep", Burst(occasion, resources))
 
-    def _configure(self, occasion: int) -> Generator[simpy.Event, Any, bool]:
-        """Tell each UE what has changed for it. Returns whether any is to measure all of Set A."""
+    def _configure(self, occasion: int) -> Generator[simpy.Event, Any, np.ndarray | bool]:
+        """Tell each UE what has changed for it. Returns a mask of the beams to send for monitoring."""
         if not (ues := self.ues):
             return False
+        identity = self._associated_id
         configurations = yield from self._context.plan.ask(
-            *(Plan(ue, self.cell, occasion, self._monitor.scheme[ue]) for ue in ues)
+            *(Plan(ue, self.cell, occasion, self._monitor.running(ue), identity) for ue in ues)
         )
-        judged = []
         for ue, configuration in zip(ues, configurations, strict=True):
             held = self._configured[ue]
             changed = not held or (configuration is not held[-1] and configuration != held[-1])
@@ -124,9 +116,7 @@ class Gnb:
                 due = self._air.send(m.Reconfiguration(ue, self.cell, occasion, configuration.bits, configuration))
                 if self._signalling.acknowledged:
                     self._resend_from[ue] = self._air.arrival("uplink", due)
-            if self._context.policy.predictor in configuration.sweeps:
-                judged.append(ue)
-        return self._monitor.request(occasion, judged)
+        return self._monitor.request(occasion, dict(zip(ues, configurations, strict=True)))
 
     def _repeat_beams(self) -> Process:
         """P3: repeat each UE's beam, so that it can try its Rx beams. This falls halfway between two occasions."""
@@ -145,6 +135,7 @@ class Gnb:
     def _listen(self) -> Process:
         while True:
             for_selector: list[m.Message] = []
+            for_monitor: list[m.KpiReport] = []
             for message in (yield self._air.gnb_inbox[self.cell].get()):
                 indicator = self._indicators.get(message.ue)
                 if indicator is None:
@@ -162,11 +153,17 @@ class Gnb:
                         indicator.acknowledged(message.of)
                     case m.MonitoringReport():
                         self._monitor.receive(message)
+                    case m.KpiReport():
+                        for_monitor.append(message)
+                    case m.ApplicabilityReport() if message.associated_id == self._associated_id:
+                        self._monitor.refuse(message.ue, message.refused)
                     case m.AccessRequest():
                         if indicator.beam is not None:
                             self._monitor.beam_failed(message.ue)
                         indicator.grant(message)
                     case m.HandoverReport(ue=ue, occasion=occasion, target=target):
                         self._air.send(m.HandoverCommand(ue, self.cell, occasion, bits.HANDOVER_COMMAND_BITS, target))
+            if for_monitor:
+                self._context.env.process(self._monitor.take(for_monitor))
             if for_selector:
                 yield from self._selector.decide(for_selector)

@@ -22,18 +22,20 @@ _RS_PER_PRB = 3
 
 
 class Measure(NamedTuple):
-    """A UE's request at an occasion. With `all_once`, it also takes one sample of all Set A."""
+    """A UE's request at an occasion. It also takes one sample of the `monitored` beams, and of all if `collected`."""
 
     ue: int
     burst: Burst
     configuration: Configuration
-    all_once: bool
+    monitored: np.ndarray | None  # a mask over Set A
+    collected: bool
 
 
 class Measured(NamedTuple):
     rsrp_dbm: np.ndarray  # [resource], filtered; NaN where not measured
     reports: Sequence[Readings]  # one for each of the configuration's reports
-    once: Readings | None
+    monitored: tuple[np.ndarray, Readings] | None  # the sample [Set A], and its report
+    collected: Readings | None
 
 
 class Tracked(NamedTuple):
@@ -65,14 +67,18 @@ class Receivers:
             memory.forget(ue)
 
     def measure(self, requests: list[Measure]) -> list[Measured]:
-        ues, bursts, configurations, all_once = zip(*requests, strict=True)
+        ues, bursts, configurations, monitored, collected = zip(*requests, strict=True)
         ue, occasion, set_a, signalling = np.array(ues), bursts[0].occasion, len(self._set_a), self._scenario.signalling
         wanted, sent = (
             np.array([each.measured for each in configurations]),
             np.array([each.resources for each in bursts]),
         )
-        csi_rs, ssb, once = (wanted & sent)[:, :set_a].copy(), wanted[:, set_a:].copy(), np.flatnonzero(all_once)
-        self._ledger.count_measurements(occasion, ue, CSI_RS, np.where(all_once, set_a, csi_rs.sum(axis=1)))
+        csi_rs, ssb = (wanted & sent)[:, :set_a].copy(), wanted[:, set_a:].copy()
+        masks = {row: mask for row, mask in enumerate(monitored) if mask is not None}
+        taken = csi_rs | np.array(collected)[:, None]
+        for row, mask in masks.items():
+            taken[row] |= mask
+        self._ledger.count_measurements(occasion, ue, CSI_RS, taken.sum(axis=1))
 
         power_mw, rsrp_dbm = self._csi_rs_mw(ue), np.full(wanted.shape, np.nan, np.float32)
         rsrp_dbm[:, :set_a] = self._with_error("sweep", ue, self._csi_filter.update(occasion, ue, csi_rs, power_mw)[0])
@@ -83,28 +89,32 @@ class Receivers:
             filtered_dbm = self._ssb_filter.update(occasion, ue, ssb, self._physics.received_mw(ue, self._ssb))[0]
             rsrp_dbm[:, set_a:] = self._with_error("ssb", ue, filtered_dbm)
 
-        singles: dict[int, Readings] = {}
-        if len(once):
-            sample_dbm = self._single_dbm("once", ue[once], power_mw[once])
-            singles = dict(zip(once.tolist(), report(signalling, sample_dbm, np.arange(set_a), None), strict=True))
+        singles: dict[int, tuple[np.ndarray, Readings]] = {}
+        whole: dict[int, Readings] = {}
+        if masks or any(collected):
+            sample_dbm, rows = self._single_dbm("once", ue, power_mw), np.flatnonzero(collected).tolist()
+            singles = self._swept({row: mask for row, mask in masks.items() if mask.any()}, sample_dbm, None)
+            if rows:
+                whole = dict(zip(rows, report(signalling, sample_dbm[rows], np.arange(set_a), None), strict=True))
         reports: dict[int, Sequence[Readings]] = {}
         for rows in _groups([id(each) for each in configurations]):
             sweeps = [sweep for sweep, _ in configurations[rows[0]].reports]
             made = (report(signalling, rsrp_dbm[rows], sweep.resources(set_a), sweep.strongest) for sweep in sweeps)
             reports.update(zip(rows, zip(*made, strict=True), strict=False))
-        return [Measured(values, reports.get(row, ()), singles.get(row)) for row, values in enumerate(rsrp_dbm)]
+        return [
+            Measured(values, reports.get(row, ()), singles.get(row), whole.get(row))
+            for row, values in enumerate(rsrp_dbm)
+        ]
 
     def second_round(self, requests: list[tuple[int, int, np.ndarray]]) -> list[Readings]:
         """For each (ue, occasion, mask over resources), a report of the strongest."""
         ue, occasions, wanted = map(np.array, zip(*requests, strict=True))
-        sample_dbm, counts = self._single_dbm("second round", ue, self._csi_rs_mw(ue)), wanted.sum(axis=1)
-        signalling, readings = self._scenario.signalling, dict[int, Readings]()
-        for rows in _groups(list(zip(occasions.tolist(), counts.tolist(), strict=True))):
-            self._ledger.count_measurements(int(occasions[rows[0]]), ue[rows], CSI_RS, counts[rows])
-            beams = np.nonzero(wanted[rows])[1].reshape(len(rows), -1)
-            made = report(signalling, sample_dbm[rows], beams, signalling.legacy_report_beams)
-            readings.update(zip(rows, made, strict=True))
-        return [readings[row] for row in range(len(ue))]
+        for occasion in np.unique(occasions).tolist():
+            rows = occasions == occasion
+            self._ledger.count_measurements(occasion, ue[rows], CSI_RS, wanted[rows].sum(axis=1))
+        sample_dbm = self._single_dbm("second round", ue, self._csi_rs_mw(ue))
+        swept = self._swept(dict(enumerate(wanted)), sample_dbm, self._scenario.signalling.legacy_report_beams)
+        return [swept[row][1] for row in range(len(ue))]
 
     def refine(self, requests: list[tuple[int, int]]) -> list[None]:
         """P3, for each (ue, Tx beam): try every Rx beam, and keep the best."""
@@ -158,6 +168,19 @@ class Receivers:
         """[ue, resource]."""
         sample_dbm = self._with_error(purpose, ues, to_dbm(power_mw.max(axis=1)))
         return np.pad(sample_dbm, ((0, 0), (0, len(self._ssb))), constant_values=np.nan)
+
+    def _swept(
+        self, masks: dict[int, np.ndarray], sample_dbm: np.ndarray, strongest: int | None
+    ) -> dict[int, tuple[np.ndarray, Readings]]:
+        """For some rows of `sample_dbm`, its values under a mask, and their report."""
+        swept: dict[int, tuple[np.ndarray, Readings]] = {}
+        rows, wanted = np.array(list(masks)), np.array(list(masks.values()))
+        for group in _groups(wanted.sum(axis=-1).tolist()) if masks else ():
+            beams, values_dbm = np.nonzero(wanted[group])[1].reshape(len(group), -1), sample_dbm[rows[group]]
+            made = report(self._scenario.signalling, values_dbm, beams, strongest)
+            masked_dbm = np.where(wanted[group], values_dbm[:, : wanted.shape[1]], np.nan)
+            swept.update(zip(rows[group].tolist(), zip(masked_dbm, made, strict=True), strict=True))
+        return swept
 
     def _with_error(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
         """Errors are keyed by slot and drawn for every UE and beam, so each scheme meets the same ones."""

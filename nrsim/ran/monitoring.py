@@ -1,78 +1,204 @@
-"""A cell's monitoring procedure: sweep Set A now and then, and let the controller pick each UE's scheme."""
+"""A cell's monitoring procedure: sweep now and then, judge the models, and let the controller pick each UE's scheme."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from math import nan
+from typing import NamedTuple
 
 import numpy as np
 
-from nrsim.lifecycle.kpi import measured_gap_db
+from nrsim.lifecycle.kpi import BEAM_FAILURE, Sample, Windows, passes, speaks_for_a_switch
 from nrsim.nr import bits
-from nrsim.nr.messages import MonitoringReport, MonitoringRequest
+from nrsim.nr import messages as m
+from nrsim.nr.configuration import Configuration
+from nrsim.nr.reports import index_bits
 from nrsim.ran.clock import Process
 from nrsim.ran.context import Context
-from nrsim.ran.policy import Check
+from nrsim.ran.judging import Check, Lesson
+
+_SWEEPS_KEPT = 4  # an answer may come after a second round, or a long inference
+
+
+class Said(NamedTuple):
+    """A model's answer for a UE, whose instant number `step` is this occasion."""
+
+    ue: int
+    occasion: int
+    model: str
+    answer: m.Answer
+    step: int = 0
+
+
+@dataclass
+class _Watched:
+    rung: int
+    due: int
+    windows: Windows
+    refused: frozenset[str] = frozenset()
+    latest: dict[str, int] = field(default_factory=dict)  # each model's beam
+
+
+class _Swept(NamedTuple):
+    rsrp_dbm: np.ndarray
+    stand_ins: dict[str, int]
+    judged: set[str]
 
 
 class Monitor:
-    """`scheme` holds the scheme that each of the cell's UEs is to be on."""
+    """Holds each UE's rung on the ladder. The models before that rung run too, so that they can be brought back."""
 
     def __init__(self, context: Context, cell: int) -> None:
         self._context, self._cell, scenario = context, cell, context.scenario
-        self._enabled = context.policy.fallback != context.policy.predictor
-        self._period, self._recheck = map(
-            scenario.occasions, (scenario.monitoring.period_ms, scenario.monitoring.recheck_ms)
-        )
-        self.scheme: dict[int, str] = {}
-        self._due: dict[int, int] = {}
-        self._reports: dict[int, dict[int, MonitoringReport]] = {}  # by UE and occasion
+        self._policy, self._settings = context.policy, scenario.monitoring
+        self.enabled = self._settings.enabled and len(self._policy.ladder) > 1
+        self._period, self._recheck = map(scenario.occasions, (self._settings.period_ms, self._settings.recheck_ms))
+        self._set = np.zeros(scenario.gnb.set_a, bool)
+        self._set[list(self._settings.beams) or slice(None)] = self._settings.kpi != "confidence"
+        self._is_partial = self._set.any() and not self._set.all()
+        self._ues: dict[int, _Watched] = {}
+        self._cell_rung: int | None = None
+        self._swept: dict[int, dict[int, _Swept]] = {}  # by occasion and UE
 
-    def attach(self, ue: int, scheme: str) -> None:
+    def attach(self, ue: int, rung: int) -> None:
         """Its first check is the cell's next sweep."""
-        self.scheme[ue], self._reports[ue] = scheme, {}
-        self._due[ue] = (self._context.occasion // self._period + 1) * self._period
+        if self._policy.is_legacy[ue]:
+            rung = len(self._policy.ladder) - 1
+        elif self._cell_rung is not None:
+            rung = self._cell_rung
+        self._ues[ue] = _Watched(rung, self._next_sweep(self._context.occasion), Windows(self._settings))
 
-    def detach(self, ue: int) -> str:
-        del self._due[ue], self._reports[ue]
-        return self.scheme.pop(ue)
+    def detach(self, ue: int) -> int:
+        """Returns its rung."""
+        return self._ues.pop(ue).rung
 
-    def request(self, occasion: int, ues: Sequence[int]) -> bool:
-        """Ask those of `ues` that are due to measure Set A at this occasion. Returns whether any were."""
-        if not self._enabled or not self._context.scenario.measurement.is_judged(occasion):
-            return False
-        due = [ue for ue in ues if self._due[ue] <= occasion]
-        for ue in due:
-            self._due[ue] = (occasion // self._period + 1) * self._period
-            self._context.air.send(MonitoringRequest(ue, self._cell, occasion, bits.CSI_REQUEST_BITS))
-        return bool(due)
+    def running(self, ue: int) -> tuple[str, ...]:
+        """The schemes that are to run for a UE. The last picks its beam."""
+        watched, ladder = self._ues[ue], self._policy.ladder
+        if self._policy.is_legacy[ue]:
+            return ladder[-1:]
+        names = ladder[: watched.rung + 1]
+        return tuple(name for name in names if name not in watched.refused) if watched.refused else names
 
-    def receive(self, report: MonitoringReport) -> None:
-        self._reports[report.ue][report.occasion] = report
+    def is_off(self, ue: int, scheme: str) -> bool:
+        return self._policy.rungs[scheme] < self._ues[ue].rung
 
-    def judge(self, predicted: Sequence[tuple[int, int, int]]) -> Process:
-        """Put to the controller those of `predicted` (ue, occasion, beam) for which Set A was measured."""
-        gaps = []
-        for ue, occasion, beam in predicted:
-            if held := self._reports.get(ue):
-                if occasion in held:
-                    [gap_db] = measured_gap_db(held[occasion].readings.rsrp_dbm[None], np.array([beam]))
-                    gaps.append((ue, occasion, gap_db))
-                # An older report is of no more use: its prediction was lost.
-                self._reports[ue] = {at: report for at, report in held.items() if at > occasion}
-        if gaps:
-            yield from self._decide(gaps)
+    def refuse(self, ue: int, models: Collection[str]) -> None:
+        """The UE has reported that these do not apply here."""
+        watched = self._ues[ue]
+        watched.refused |= set(models)
+        watched.windows.keep([name for name in self._policy.ladder if name not in models])
+        self._move(ue, watched.rung)
+
+    def codebook_changed(self) -> None:
+        for watched in self._ues.values():
+            watched.refused = frozenset()
+
+    def request(self, occasion: int, configurations: dict[int, Configuration]) -> np.ndarray | bool:
+        """Ask the UEs that are due to measure at this occasion. Returns a mask of the beams to send for them."""
+        wanted: np.ndarray | bool = False
+        if not self.enabled or not self._context.scenario.measurement.is_judged(occasion):
+            return wanted
+        for ue, configuration in configurations.items():
+            if (watched := self._ues[ue]).due > occasion:
+                continue
+            if not (models := [name for name in configuration.sweeps if self._policy.is_model(name)]):
+                continue
+            watched.due, beams = self._next_sweep(occasion), self._set.copy()
+            stand_ins = {name: watched.latest[name] for name in models if name in watched.latest}
+            beams[list(stand_ins.values())] = True
+            at_ue = [name in configuration.at_ue for name in models]
+            reported = bool(beams.any()) and not (all(at_ue) and self._settings.report != "rsrp")
+            if not beams.any():
+                self._keep(ue, occasion, np.full(len(beams), nan), {})
+            if beams.any() or any(at_ue):
+                size = bits.CSI_REQUEST_BITS + int(beams.sum() - self._set.sum()) * index_bits(len(beams))
+                self._context.air.send(m.MonitoringRequest(ue, self._cell, occasion, size, beams, stand_ins, reported))
+            wanted = wanted | beams
+        return wanted
+
+    def receive(self, report: m.MonitoringReport) -> None:
+        self._keep(report.ue, report.occasion, report.readings.rsrp_dbm[: len(self._set)], report.request.stand_ins)
+
+    def note(self, ue: int, model: str, answer: m.Answer) -> None:
+        """A sweep of part of Set A also takes in each model's latest beam."""
+        if self._is_partial and answer.beams:
+            self._ues[ue].latest[model] = (answer.ahead or [answer.beams])[0][0]
+
+    def is_swept(self, occasion: int) -> bool:
+        return occasion in self._swept
+
+    def judge(self, answers: Sequence[Said]) -> Process:
+        """Put to the controller those for which a sweep was reported."""
+        checks, lessons = [], []
+        for ue, occasion, model, answer, step in answers:
+            swept = self._swept.get(occasion, {}).get(ue)
+            if swept is None or ue not in self._ues or model in swept.judged or not self._policy.is_model(model):
+                continue
+            if answer.from_ue and self._settings.report != "rsrp":
+                continue
+            swept.judged.add(model)
+            sample = self._context.judging.sample(model, answer, step, swept.rsrp_dbm, swept.stand_ins.get(model))
+            checks.append(self._check(ue, occasion, model, sample))
+            if self._context.judging.learns(model, answer):
+                lessons.append(Lesson(model, answer, swept.rsrp_dbm))
+        if lessons:
+            self._context.env.process(self._context.learn.ask(*lessons))
+        yield from self._decide(checks)
+
+    def take(self, reports: Sequence[m.KpiReport]) -> Process:
+        """Put to the controller what UEs have found of their own models."""
+        checks = []
+        for report in reports:
+            if self._policy.is_model(report.model):
+                watched, rung = self._ues[report.ue], self._policy.rungs[report.model]
+                if passes(self._settings, report.value):
+                    watched.windows.keep([])  # beam failures no longer follow one another
+                in_doubt = self._settings.report == "event"
+                in_doubt |= speaks_for_a_switch(self._settings, report.value, rung == watched.rung)
+                check = Check(
+                    report.ue, self._cell, report.occasion, watched.rung, rung, Sample(), report.value, in_doubt
+                )
+                checks.append(check)
+        yield from self._decide(checks)
 
     def beam_failed(self, ue: int) -> None:
         """The failure of a predicted beam is the worst of misses, and one that no sweep can report over that beam."""
-        if self._enabled and self.scheme[ue] == self._context.policy.predictor:
-            self._context.env.process(self._decide([(ue, self._context.occasion, np.inf)]))
+        if self.enabled and self._policy.is_model(model := self.running(ue)[-1]):
+            self._context.env.process(self._decide([self._check(ue, self._context.occasion, model, BEAM_FAILURE)]))
 
-    def _decide(self, gaps: list[tuple[int, int, float]]) -> Process:
-        checks = [Check(ue, self._cell, self.scheme[ue], gap_db) for ue, _, gap_db in gaps]
-        decisions = yield from self._context.judge.ask(*checks)
-        for (ue, occasion, _), (scheme, recheck) in zip(gaps, decisions, strict=True):
-            if recheck:
-                self._due[ue] = min(self._due[ue], occasion + self._recheck)
-            if scheme != self.scheme[ue]:
-                self.scheme[ue] = scheme
-                self._context.log.info(
-                    "scheme_switched", slot=self._context.slot, cell=self._cell, ue=ue, scheme=scheme
-                )
+    def _next_sweep(self, occasion: int) -> int:
+        return (occasion // self._period + 1) * self._period
+
+    def _keep(self, ue: int, occasion: int, rsrp_dbm: np.ndarray, stand_ins: dict[str, int]) -> None:
+        self._swept.setdefault(occasion, {})[ue] = _Swept(rsrp_dbm, stand_ins, set())
+        if len(self._swept) > _SWEEPS_KEPT:
+            del self._swept[min(self._swept)]
+
+    def _check(self, ue: int, occasion: int, model: str, sample: Sample) -> Check:
+        watched, rung, kpi = self._ues[ue], self._policy.rungs[model], sample.kpi(self._settings)
+        in_doubt = speaks_for_a_switch(self._settings, kpi, rung == watched.rung)
+        return Check(ue, self._cell, occasion, watched.rung, rung, sample, watched.windows.add(model, kpi), in_doubt)
+
+    def _decide(self, checks: list[Check]) -> Process:
+        if not checks:
+            return
+        verdicts = yield from self._context.judge.ask(*checks)
+        for check, (rung, recheck, whole_cell) in zip(checks, verdicts, strict=True):
+            if whole_cell:
+                self._cell_rung = rung
+            for ue in self._ues if whole_cell else self._ues.keys() & {check.ue}:
+                if recheck:
+                    self._ues[ue].due = min(self._ues[ue].due, check.occasion + self._recheck)
+                if not self._policy.is_legacy[ue]:
+                    self._move(ue, rung)
+
+    def _move(self, ue: int, rung: int) -> None:
+        watched, ladder = self._ues[ue], self._policy.ladder
+        while ladder[rung] in watched.refused:
+            rung += 1
+        if rung != watched.rung:
+            watched.rung = rung
+            watched.windows.keep(ladder[: rung + 1])
+            self._context.log.info(
+                "scheme_switched", slot=self._context.slot, cell=self._cell, ue=ue, scheme=ladder[rung]
+            )

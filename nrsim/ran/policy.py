@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import count, islice
-from typing import NamedTuple
+from itertools import chain, count, islice, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nrsim.errors import NrsimError, blaming
-from nrsim.lifecycle.contract import Controller, Kpis, checked_decision
-from nrsim.nr.configuration import Configuration, Sweep
+from nrsim.nr.configuration import Configuration, Sweep, associated_id
 from nrsim.nr.messages import Answer
 from nrsim.nr.reports import NOT_REPORTED_DBM, PredictionLayout, index_bits
 from nrsim.predictors.contract import Observation
@@ -23,12 +22,13 @@ from nrsim.streams import Streams
 
 
 class Plan(NamedTuple):
-    """What is this UE to measure?"""
+    """What is this UE to measure for these schemes, of which the last picks its beam?"""
 
     ue: int
     cell: int
     occasion: int
-    scheme: str
+    running: tuple[str, ...]
+    associated_id: int | None
 
 
 class Question(NamedTuple):
@@ -40,53 +40,76 @@ class Question(NamedTuple):
     scheme: str
     sweep: Sweep
     rsrp_dbm: np.ndarray
+    serving_beam: int | None
 
 
-class Check(NamedTuple):
-    """Which scheme does this UE deserve, given how far its predicted beam fell short?"""
+class Working(NamedTuple):
+    """A UE's row in what a scheme was shown, and in what it said."""
 
-    ue: int
-    cell: int
-    scheme: str
-    gap_db: float
+    choice: Choice
+    seen: Observation
+    row: int
+
+
+def legacy_ues(scenario: Scenario, streams: Streams) -> np.ndarray:
+    """[ue]: those without ML. A larger share holds the UEs of a smaller one."""
+    return streams.get("legacy").permutation(scenario.ues) < round(scenario.ue.legacy_share * scenario.ues)
 
 
 class Policy:
-    """The plugins of one drop. The first of `schemes` is the run's predictor, and the last is the fallback.
+    """The schemes of one drop. The `bystanders` run for every UE, and their choices are never acted on.
 
-    The predictor runs for every UE, also while that UE is on the fallback, so that it can be judged and brought back.
-    So do the `bystanders`, whose choices are never acted on.
+    Attributes:
+        ladder: the run's predictor, the models to try after it, and last the fallback.
+        rungs: each scheme's place there, also for a predictor that has been replaced.
+        is_legacy: [ue], whether it has no ML.
     """
 
     def __init__(
-        self, scenario: Scenario, schemes: Mapping[str, Scheme], controller: Controller, streams: Streams, probe: Probe,
+        self, scenario: Scenario, schemes: Mapping[str, Scheme], streams: Streams, probe: Probe,
         bystanders: Mapping[str, Scheme],
     ) -> None:  # fmt: skip
-        self._scenario, self._controller, self._probe = scenario, controller, probe
-        self._schemes, self._bystanders = {**schemes, **bystanders}, bystanders
-        self.predictor, self.fallback = next(iter(schemes)), list(schemes)[-1]
-        self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(self._schemes)}
-        self._controller_rng = streams.get("controller")
+        self._scenario, self._streams, self._probe, self._bystanders = scenario, streams, probe, tuple(bystanders)
+        self.schemes: dict[str, Any] = {**schemes, **bystanders}
+        self.ladder = tuple(schemes)
+        self.rungs = {name: rung for rung, name in enumerate(self.schemes)}
+        self.is_legacy = legacy_ues(scenario, streams).tolist()
+        self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(self.schemes)}
         self._histories: dict[tuple[int, str], tuple[Sweep, dict[int, np.ndarray]]] = {}
         self._configuration = lru_cache(maxsize=4096)(self._configure)
 
+    def is_model(self, name: str) -> bool:
+        """Whether it is one to monitor."""
+        return name in self.ladder[:-1]
+
+    def applies(self, name: str, identity: int | None) -> bool:
+        known = [associated_id(each) for each in getattr(self.schemes[name], "codebook_ids", ())]
+        return identity is None or not known or identity in known or not self.is_model(name)
+
+    def replace_predictor(self, name: str, scheme: Scheme) -> None:
+        """The old one still answers the reports that are on their way, so the new one needs a name of its own."""
+        name = next(each for each in chain([name], (f"{name} ({n})" for n in count(2))) if each not in self.schemes)
+        self._rngs[name] = self._streams.get("scheme", len(self.schemes))
+        self.schemes[name], self.rungs[name], self.ladder = scheme, 0, (name, *self.ladder[1:])
+
     def plan(self, plans: list[Plan]) -> list[Configuration]:
-        ues, cells, occasions, active = zip(*plans, strict=True)
-        ue, cell, index = np.array(ues), np.array(cells), occasions[0]
+        ues, cells, occasions, running, identities = zip(*plans, strict=True)
+        ue, cell, index, names = np.array(ues), np.array(cells), occasions[0], (*self.ladder, *self._bystanders)
         columns = []
-        for name, scheme in self._schemes.items():
-            rows = [row for row, used in enumerate(active) if name in (used, self.predictor, *self._bystanders)]
+        for name in names:
+            rows = [row for row, used in enumerate(running) if name in used or name in self._bystanders]
             column: list[Sweep | None] = [None] * len(plans)
             if rows:
                 time_s = self._scenario.occasion_s(index)
                 occasion = Occasion(index, time_s, ue[rows], cell[rows], self._scenario, self._rngs[name])
                 with blaming(name):
-                    sweeps = checked_sweeps(scheme.measure(occasion), len(rows), self._scenario.gnb)
+                    sweeps = checked_sweeps(self.schemes[name].measure(occasion), len(rows), self._scenario.gnb)
                 for row, sweep in zip(rows, sweeps, strict=True):
                     column[row] = sweep
+                if name == self.ladder[0]:
+                    self._probe.planned(index, sweeps)
             columns.append(column)
-        self._probe.planned(index, columns[0])
-        return list(map(self._configuration, active, *columns))
+        return list(map(self._configuration, repeat(names), (each[-1] for each in running), identities, *columns))
 
     def choose(self, questions: list[Question]) -> list[Answer]:
         groups = defaultdict(list)
@@ -97,54 +120,44 @@ class Policy:
             answers.update(zip(rows, self._choose([questions[row] for row in rows]), strict=True))
         return [answers[row] for row in range(len(questions))]
 
-    def judge(self, checks: list[Check], time_s: float) -> list[tuple[str, bool]]:
-        """For each check, the UE's scheme from now on and whether to check it again soon."""
-        ue, cell, scheme, gap_db = map(np.array, zip(*checks, strict=True))
-        kpis = Kpis(
-            ue, cell, gap_db, scheme, self.predictor, self.fallback, time_s,
-            self._scenario, self._controller_rng,
-        )  # fmt: skip
-        with blaming(f"The controller {type(self._controller).__name__}"):
-            return checked_decision(self._controller.decide(kpis), len(checks), self._schemes)
-
     def forget(self, ue: int) -> None:
         """A UE's history does not go with it to another cell."""
-        for name in self._schemes:
+        for name in self.schemes:
             self._histories.pop((ue, name), None)
 
-    def _configure(self, active: str, *sweeps: Sweep | None) -> Configuration:
-        named = {name: sweep for name, sweep in zip(self._schemes, sweeps, strict=True) if sweep is not None}
-        return Configuration(
-            active,
-            named,
-            self._scenario.gnb.set_a,
-            self._scenario.gnb.resources,
-            self._scenario.signalling.max_report_beams,
-        )
+    def _configure(
+        self, names: tuple[str, ...], active: str, identity: int | None, *sweeps: Sweep | None
+    ) -> Configuration:
+        gnb, most = self._scenario.gnb, self._scenario.signalling.max_report_beams
+        named = {name: sweep for name, sweep in zip(names, sweeps, strict=True) if sweep is not None}
+        return Configuration(active, named, identity, gnb.set_a, gnb.resources, most)
 
     def _choose(self, questions: list[Question]) -> list[Answer]:
         # In order of UE, so that a plugin is shown the same batch on either side.
         order = np.argsort([question.ue for question in questions])
-        ues, cells, _, _, _, rsrp_dbm = zip(*(questions[row] for row in order), strict=True)
-        _, _, occasion, name, sweep, _ = questions[0]
+        ues, cells, _, _, _, rsrp_dbm, beams = zip(*(questions[row] for row in order), strict=True)
+        _, _, occasion, name, sweep, _, _ = questions[0]
         set_a = self._scenario.gnb.set_a
         history, reported = self._remember(
             ues, name, sweep, occasion, np.array(rsrp_dbm, float)[:, sweep.resources(set_a)]
         )
         time_s = self._scenario.occasion_s(occasion)
+        serving = np.array([-1 if beam is None else beam for beam in beams])
         seen = Observation(
-            history, reported, np.array(sweep.beams), np.array(ues), np.array(cells), time_s, self._rngs[name]
+            history, reported, np.array(sweep.beams), np.array(ues), np.array(cells), time_s, self._rngs[name], serving
         )
         with blaming(name):
-            choice = checked_choice(self._schemes[name].choose(seen), (len(ues), set_a))
+            choice = checked_choice(self.schemes[name].choose(seen), (len(ues), set_a))
 
-        if name == self.predictor:
+        if self.rungs[name] == 0:
             later = [] if choice.ahead is None else list(choice.ahead.swapaxes(0, 1))
             for step, scores in enumerate([choice.scores, *later]):
                 if scores is not None:
                     self._probe.chosen(occasion + step, np.array(ues), scores, False)
         with blaming(name):
             answers = self._answers(choice, len(ues), sweep.side == "ue")
+        if self._scenario.monitoring.enabled:
+            answers = [Answer(*answer[:-1], Working(choice, seen, row)) for row, answer in enumerate(answers)]
         return [answers[row] for row in np.argsort(order)]
 
     def _answers(self, choice: Choice, ues: int, at_ue: bool) -> list[Answer]:

@@ -12,7 +12,7 @@ from nrsim.ran.air import Burst
 from nrsim.ran.clock import Phase, Process, Tick
 from nrsim.ran.context import Context
 from nrsim.ran.indication import Indicator
-from nrsim.ran.monitoring import Monitor
+from nrsim.ran.monitoring import Monitor, Said
 from nrsim.ran.policy import Question
 
 
@@ -31,7 +31,7 @@ class Selector:
 
     def __init__(self, context: Context, cell: int, indicators: Mapping[int, Indicator], monitor: Monitor) -> None:
         self._context, self._cell, self._indicators, self._monitor = context, cell, indicators, monitor
-        self._predictor = context.policy.predictor
+        self._rungs = context.policy.rungs
         self._newest: dict[int, int] = {}  # by UE, the occasion of the last choice that was acted on
         self._undecided: dict[m.SecondRoundRequest, _Outcome] = {}
 
@@ -43,7 +43,8 @@ class Selector:
                 case m.MeasurementReport(configuration=configuration):
                     for name in report.schemes:
                         sweep, rsrp_dbm = configuration.sweeps[name], report.readings.rsrp_dbm
-                        questions.append(Question(report.ue, self._cell, report.occasion, name, sweep, rsrp_dbm))
+                        beam = self._indicators[report.ue].beam
+                        questions.append(Question(report.ue, self._cell, report.occasion, name, sweep, rsrp_dbm, beam))
                         active.append(name == configuration.active)
                 case m.PredictionReport(scheme=name):
                     acted_on = name == report.configuration.active
@@ -69,12 +70,13 @@ class Selector:
             if ue not in self._indicators:
                 continue
             # A predictor that is switched off stops at once, or its beams could keep the news from reaching the UE.
-            if active and scheme == self._predictor != self._monitor.scheme[ue]:
+            if active and self._monitor.is_off(ue, scheme):
                 outcome, active = outcome._replace(active=False), False
             if active:
                 self._newest[ue] = max(occasion, self._newest.get(ue, 0))
-            if answer.beams and scheme == self._predictor:
-                predicted.append((ue, occasion, answer.beams[0]))
+            self._monitor.note(ue, scheme, answer)
+            if answer.beams and self._monitor.is_swept(occasion):
+                predicted.append(Said(ue, occasion, scheme, answer))
             if answer.second_round is not None and (active or not answer.beams):
                 undecided.append(outcome)
             elif active:
@@ -97,16 +99,14 @@ class Selector:
         """Indicate predicted beams so that they are in use as their occasion starts, and then have them judged."""
         env, slot = self._context.env, occasion * self._context.period_slots
         steps = ((outcome, occasion - outcome.occasion - 1) for outcome in outcomes)
-        due = [
-            (outcome, outcome.answer.ahead[step][0]) for outcome, step in steps if 0 <= step < len(outcome.answer.ahead)
-        ]
+        due = [(outcome, step) for outcome, step in steps if 0 <= step < len(outcome.answer.ahead)]
         lead = max((each.lead_slots for each in self._indicators.values()), default=0)
         yield Tick(env, max(env.now, slot - lead), Phase.TRANSMIT)
-        for outcome, beam in due:
+        for outcome, step in due:
             if outcome.active and self._newest[outcome.ue] == outcome.occasion:
-                self._indicate(outcome.ue, occasion, beam)
+                self._indicate(outcome.ue, occasion, outcome.answer.ahead[step][0])
         yield Tick(env, max(env.now, self._context.air.arrival("uplink", slot)), Phase.JUDGE)
-        yield from self._monitor.judge([(o.ue, occasion, beam) for o, beam in due if o.scheme == self._predictor])
+        yield from self._monitor.judge([Said(o.ue, occasion, o.scheme, o.answer, step + 1) for o, step in due])
 
     def _second_round(self, outcomes: list[_Outcome]) -> Process:
         """Each UE's beams are sent for it alone, since it alone has asked for them."""
@@ -136,6 +136,6 @@ class Selector:
         if outcome.answer.beams:
             self._indicate(outcome.ue, outcome.occasion, beam)
             return []
-        if outcome.scheme == self._predictor:
+        if self._rungs[outcome.scheme] == 0:
             self._context.probe.chosen(outcome.occasion, np.array([outcome.ue]), scores[None], True)
-        return [outcome._replace(answer=m.Answer([beam], None, []))]
+        return [outcome._replace(answer=m.Answer([beam], None, [], bits=outcome.answer.bits))]

@@ -18,6 +18,7 @@ from nrsim.ran.indication import ACCESS_APPLICATION_SLOTS
 from nrsim.ran.measurement import Measure
 from nrsim.ran.policy import Question
 from nrsim.ran.recovery import Recovery
+from nrsim.ran.self_monitoring import SelfMonitor
 
 
 class Ue:
@@ -28,7 +29,8 @@ class Ue:
         self.serving_beam: int | None = None
         self.configuration: Configuration | None = None
         self._context, self._air, self._signalling = context, context.air, context.scenario.signalling
-        self._monitored_occasions: set[int] = set()
+        self._requests: dict[int, m.MonitoringRequest] = {}  # by occasion
+        self._models = SelfMonitor(context, index)
         self._has_heard_cell = False
         context.env.process(self._listen())
         context.env.process(self._measure())
@@ -59,10 +61,14 @@ class Ue:
                     case m.TciActivation():
                         self._acknowledge(message, bits.ACK_BITS)
                     case m.MonitoringRequest():
-                        self._monitored_occasions.add(message.occasion)
+                        self._requests[message.occasion] = message
                     case m.Reconfiguration():
                         self.configuration = message.configuration
-                        context.probe.scheme_applied(self.index, message.configuration.active)
+                        self._models.configured(self.cell, self.configuration)
+                        refused = self.configuration.active in self._models.refused
+                        context.probe.scheme_applied(
+                            self.index, context.policy.ladder[-1] if refused else self.configuration.active
+                        )
                         if self._signalling.acknowledged:
                             self._acknowledge(message, bits.CONFIG_COMPLETE_BITS)
                     case m.SecondRoundRequest():
@@ -83,30 +89,40 @@ class Ue:
         while True:
             burst = yield from self._next_burst("sweep")
             configuration, occasion = self.configuration, burst.occasion
-            monitored = occasion in self._monitored_occasions
-            if self._monitored_occasions:
-                self._monitored_occasions = {later for later in self._monitored_occasions if later > occasion}
+            request = self._requests.get(occasion)
+            if self._requests:
+                self._requests = {at: each for at, each in self._requests.items() if at > occasion}
             if configuration is None or (self._tracks_ssb and not self._has_heard_cell):
                 continue
+            whole = configuration
+            if self._models.refused:
+                self._models.state_applicability(self.cell, configuration)  # until the gNB acts on it
             if timing.is_skipped(occasion):
                 configuration = configuration.when_skipped
             collected = bool(collect_every) and occasion % collect_every == 0
             [measured] = yield from context.measure.ask(
-                Measure(self.index, burst, configuration, monitored or collected)
+                Measure(self.index, burst, configuration, request.beams if request else None, collected)
             )
             for (_, schemes), readings in zip(configuration.reports, measured.reports, strict=True):
                 self._report(m.MeasurementReport, occasion, readings, configuration, schemes)
-            if monitored:
-                self._report(m.MonitoringReport, occasion, measured.once)
+            if request and request.reported and measured.monitored:
+                self._report(m.MonitoringReport, occasion, measured.monitored[1], request)
             if collected:
-                self._report(m.CollectionReport, occasion, measured.once)
+                self._report(m.CollectionReport, occasion, measured.collected)
             if configuration.at_ue:
                 yield from self._predict(configuration, occasion, measured.rsrp_dbm)
+            if request and whole.at_ue:
+                once_dbm = measured.monitored[0] if measured.monitored else np.full(len(request.beams), np.nan)
+                self._models.judge(request, whole, once_dbm)
 
     def _predict(self, configuration: Configuration, occasion: int, rsrp_dbm: np.ndarray) -> Process:
-        context, names, sweeps = self._context, configuration.at_ue, configuration.sweeps
-        questions = (Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm) for name in names)
+        context, sweeps, beam = self._context, configuration.sweeps, self.serving_beam
+        if not (names := [name for name in configuration.at_ue if name not in self._models.refused]):
+            return
+        questions = (Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm, beam) for name in names)
         for name, answer in zip(names, (yield from context.choose.ask(*questions)), strict=True):
+            if answer.working is not None:
+                self._models.answers[name], answer = (occasion, answer), m.Answer(*answer[:-1])
             report = m.PredictionReport(self.index, self.cell, occasion, answer.bits, configuration, name, answer)
             if latency := sweeps[name].latency_slots:
                 context.at(context.slot + latency, partial(self._air.send, report))
@@ -161,6 +177,7 @@ class Ue:
             return
         self._point(source, None)
         self.cell, self.configuration, self._has_heard_cell = target, None, False
+        self._models, self._requests = SelfMonitor(context, self.index), {}
         context.transfer(self.index, source, target)
         context.physics.set_serving_cell(self.index, target)
         context.receivers.forget(self.index)

@@ -18,7 +18,7 @@ COLUMNS = {
     },
     "ues": {
         "ue": _INT, "cell": _INT, "x_m": _FLOAT, "y_m": _FLOAT, "height_m": _FLOAT, "indoor": pa.bool_(),
-        "distance_m": _FLOAT, "los": pa.bool_(),
+        "distance_m": _FLOAT, "los": pa.bool_(), "legacy": pa.bool_(),
         "throughput_mbps": _FLOAT, "blocks": _COUNT, "block_errors": _COUNT, "genie_rsrp_dbm": _FLOAT,
         "samples": _COUNT, "top1": _FLOAT, "top4": _FLOAT, "within_1db": _FLOAT, "gap_db": _FLOAT,
         "served_samples": _COUNT, "served_within_1db": _FLOAT, "served_gap_db": _FLOAT, "csi_rs_measured": _COUNT,

@@ -1,6 +1,8 @@
 """The settings of what runs on the network: measurement, signalling, monitoring and the data plane."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
 
 from nrsim.scenario.settings import MAX_BEAMS, Section, following, setting
 
@@ -127,14 +129,57 @@ class HandoverSettings(Section):
     )
 
 
+# What `monitoring.kpi` brings with it.
+KPIS = following(
+    ("margin", "top_k", "gap", "rsrp_error", "confidence"),
+    {"monitoring.threshold": (0.2, 0.2, 4, 5, 0.3), "monitoring.hysteresis": (0.6, 0.6, 2, 2, 0.1)},
+)
+
+
 class MonitoringSettings(Section):
-    enabled: bool = setting(True, "Check the predictor against Set A sweeps, and fall back where it fails.")
+    enabled: bool = setting(True, "Check the predictor against sweeps, and fall back where it fails.")
+    report: Literal["rsrp", "rs-pai", "event"] = setting(
+        "rsrp", "The UE reports the sweep, and the network judges; or it judges its own model, and reports the KPI "
+        "after each sweep, or only when a sweep speaks for a switch.",
+    )  # fmt: skip
+    beams: tuple[Annotated[int, Field(ge=0, strict=True)], ...] = setting(
+        (), "The beams of Set A that are swept, beside each model's latest beam. All, if empty.", max_length=MAX_BEAMS
+    )
     period_ms: float = setting(400.0, "Time between a cell's sweeps, rounded up to whole occasions.", gt=0, le=1e7)
     recheck_ms: float = setting(40.0, "Time until a UE in doubt is checked again, rounded up likewise.", gt=0, le=1e7)
+    kpi: Literal["margin", "top_k", "gap", "rsrp_error", "confidence"] = setting(
+        "margin", "Accuracy within margin_db; accuracy of the inference.top_k beams; RSRP gap; error of predicted "
+        "RSRP; or the model's confidence, which needs no sweep. It sets threshold and hysteresis, unless they are set.",
+    )  # fmt: skip
     margin_db: float = setting(6.0, "A predicted beam further than this below the best is a miss.", ge=0, le=100)
-    misses_to_fall_back: int = setting(3, "Misses in a row that switch a UE to the fallback.", ge=1, le=1000)
-    hits_to_return: int = setting(3, "Hits in a row that switch it back.", ge=1, le=1000)
+    best_measured: Literal[1, 2] = setting(1, "A Top-K hit needs one of this many best beams among those predicted.")
+    window: int = setting(3, "The KPI is the mean of this many checks.", ge=1, le=1000)
+    threshold: float = setting(0.2, "A model fails if its KPI is worse than this: a share, or dB.", ge=0, le=100)
+    hysteresis: float = setting(0.6, "It returns once its KPI is this much better than the threshold.", ge=0, le=100)
+    hold_ms: float = setting(200.0, "Least time from a switch to a return.", ge=0, le=1e7)
+    scope: Literal["ue", "cell"] = setting(
+        "ue", "Decide for each UE, or for a whole cell by the mean of its UEs' KPIs."
+    )
+    ladder: tuple[str, ...] = setting(
+        (), "Models to try in turn before the fallback: built-in names or `.onnx` files.", max_length=8
+    )
     fallback: str = setting("exhaustive", "The scheme to fall back to: a built-in name or an `.onnx` file.")
+    applicability: bool = setting(True, "A UE is told its cell's associated ID, and refuses a model that lacks it.")
+
+    @property
+    def in_db(self) -> bool:
+        """Whether the KPI is an error in dB, of which less is better, and not a share."""
+        return self.kpi in ("gap", "rsrp_error")
+
+    @model_validator(mode="after")
+    def _can_switch(self) -> Self:
+        if not (self.hysteresis <= self.threshold if self.in_db else self.threshold + self.hysteresis <= 1):
+            raise ValueError(f"no {self.kpi} KPI can be {self.hysteresis:g} better than {self.threshold:g}")
+        if self.report == "rs-pai" and (self.kpi not in ("top_k", "margin") or self.window not in (1, 3, 7, 15)):
+            raise ValueError("report = 'rs-pai' counts hits, so kpi is top_k or margin, and window 1, 3, 7 or 15")
+        if self.report == "event" and self.scope == "cell":
+            raise ValueError("scope = 'cell' needs every UE's KPI, which report = 'event' does not give")
+        return self
 
 
 class LinkSettings(Section):

@@ -14,15 +14,17 @@ from pydantic.fields import FieldInfo
 from nrsim.errors import NrsimError, suggest
 from nrsim.scenario import procedures as p
 from nrsim.scenario import settings as s
+from nrsim.scenario.events import Event
 
 MAX_FILE_BYTES = 1_000_000
 THERMAL_NOISE_DBM_HZ = -174
 _FOLLOWERS = {
     "channel.model": s.MODELS,
     "signalling.profile": p.PROFILES,
+    "monitoring.kpi": p.KPIS,
     "signalling.tci": {"ideal": {"signalling.loss_by_snr": False}},
 }
-_PLUGIN_KEYS = ("predictor", "monitoring.fallback")
+_PLUGIN_KEYS = ("predictor", "monitoring.fallback", "monitoring.ladder", "events")
 
 
 class Scenario(s.Section):
@@ -45,6 +47,7 @@ class Scenario(s.Section):
     link: p.LinkSettings = p.LinkSettings()
     traffic: p.TrafficSettings = p.TrafficSettings()
     output: p.OutputSettings = p.OutputSettings()
+    events: tuple[Event, ...] = s.setting((), "Timed changes of array, speed, blockage or predictor.", max_length=1000)
     _given: frozenset[str] = frozenset()  # set by name, so they follow no other setting
 
     @classmethod
@@ -63,9 +66,7 @@ class Scenario(s.Section):
             base = changes.pop("base", None)
             if base is not None and str(base) not in known:
                 raise NrsimError(f"base: there is no preset '{base}'. {suggest(str(base), known)}")
-            for key in _PLUGIN_KEYS:
-                if str(changes.get(key)).lower().endswith(".onnx"):
-                    changes[key] = str(path.parent / Path(changes[key]).expanduser())
+            changes |= {key: _beside(path, changes[key]) for key in _PLUGIN_KEYS if key in changes}
             return (cls() if base is None else cls.load(base)).override(changes)
         except NrsimError as error:
             raise NrsimError(f"{name}: {error}") from None
@@ -90,10 +91,20 @@ class Scenario(s.Section):
             changed = self.model_validate(values)
         except ValidationError as error:
             first = error.errors()[0]
-            key = ".".join(part for part in first["loc"] if isinstance(part, str))
+            named = [part for part in first["loc"] if isinstance(part, str)]
+            key = ".".join(named).replace("events", f"events[{first['loc'][1]}]" if first["loc"][1:] else "events", 1)
+            if isinstance(first["input"], dict):
+                raise NrsimError(f"{key + ': ' if key else ''}{first['msg'].removeprefix('Value error, ')}.") from None
             cause = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, such as [1, 2]")
             raise NrsimError(f"{key} = {first['input']!r:.80}: {cause}." if key else f"{cause}.") from None
         changed._given = self._given | given.keys()
+        return changed
+
+    def reconfigured(self, gnb: s.GnbSettings, changes: Mapping[str, Any]) -> s.GnbSettings:
+        """A gNB's settings after changes during a drop."""
+        changed = self.model_copy(update={"gnb": gnb, "events": ()}).override({"gnb": changes}).gnb
+        for name, _ in sorted(changed.fixed_for_a_drop.items() - gnb.fixed_for_a_drop.items()):
+            raise NrsimError(f"reconfigure cannot change a gNB's {name} during a drop.")
         return changed
 
     def __eq__(self, other: object) -> bool:
@@ -212,6 +223,33 @@ class Scenario(s.Section):
         return self
 
     @model_validator(mode="after")
+    def _monitoring_can_see(self) -> Self:
+        monitoring, inference = self.monitoring, self.inference
+        if max(monitoring.beams, default=0) >= self.gnb.set_a:
+            raise ValueError(f"monitoring.beams must lie in Set A, from 0 to {self.gnb.set_a - 1}")
+        if monitoring.enabled and monitoring.report != "rsrp" and inference.side != "ue":
+            raise ValueError(f"monitoring.report = '{monitoring.report}' needs inference.side = 'ue'")
+        if monitoring.enabled and monitoring.report == "rsrp" and inference.side == "ue":
+            if monitoring.kpi == "confidence":
+                raise ValueError("no report carries a UE's confidence. Let it judge: monitoring.report = 'event'")
+            if monitoring.kpi == "rsrp_error" and not inference.report_rsrp:
+                raise ValueError("the network needs inference.report_rsrp to judge the RSRP that a UE predicts")
+        return self
+
+    @model_validator(mode="after")
+    def _events_apply(self) -> Self:
+        for number, event in enumerate(self.events):
+            for name, given, count in (("cells", event.cells, self.cells), ("ues", event.ues, self.ues)):
+                if max(given or [0]) >= count:
+                    raise ValueError(f"events[{number}].{name} must lie from 0 to {count - 1}")
+            try:
+                if event.gnb:
+                    self.reconfigured(self.gnb, event.gnb)
+            except NrsimError as error:
+                raise ValueError(f"events[{number}]: {str(error).rstrip('.')}") from None
+        return self
+
+    @model_validator(mode="after")
     def _model_applies(self) -> Self:
         network, ue, office = self.network, self.ue, self.channel.model == "InH"
         if not network.site_positions_m and office != (network.sites == 12):
@@ -262,6 +300,15 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _beside(file: Path, value: Any) -> Any:
+    """With the models that it names found from the file's folder."""
+    if isinstance(value, list):
+        return [_beside(file, each) for each in value]
+    if isinstance(value, dict):
+        return {key: _beside(file, each) for key, each in value.items()}
+    return str(file.parent / Path(value).expanduser()) if str(value).lower().endswith(".onnx") else value
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -141,6 +141,11 @@ class GnbSettings(Section):
         return self.set_a + self.ssb_beams
 
     @property
+    def fixed_for_a_drop(self) -> dict[str, Any]:
+        names = ("height_m", "tx_power_dbm", "noise_figure_db", "set_a", "ssb_azimuths", "ssb_rows", "beam_azimuths")
+        return {name: getattr(self, name) for name in names}
+
+    @property
     def codebook_id(self) -> str:
         """Names the shape and direction of every beam, so that a model can say what it was trained on."""
         zeniths = "/".join(f"{zenith:g}" for zenith in self.beam_zeniths_deg)
@@ -166,6 +171,7 @@ class UeSettings(Section):
     height_m: float = setting(1.5, "Antenna height, outdoors or on the ground floor.", ge=1, le=22.5)
     indoor_share: float = setting(0.0, "Share of UEs in buildings of 4 to 8 floors, in UMa and UMi.", ge=0, le=1)
     high_loss_share: float = setting(0.5, "Share of those buildings with high penetration loss.", ge=0, le=1)
+    legacy_share: float = setting(0.0, "Share of UEs without ML, which always run monitoring.fallback.", ge=0, le=1)
     in_car: bool = setting(False, "Outdoor UEs are in cars: a loss of 9 dB, with a spread of 5.")
     noise_figure_db: float = setting(10.0, "Receiver noise figure.", ge=0, le=40)
     tx_power_dbm: float = setting(23.0, "Transmit power, for uplink signalling.", ge=-40, le=60)

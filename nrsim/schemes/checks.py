@@ -41,12 +41,12 @@ def checked_choice(choice: Any, shape: tuple[int, int]) -> Choice:
         if ahead is not None:
             occasions = max(1, np.shape(ahead)[1]) if np.ndim(ahead) == 3 else 1
             ahead = checked_scores(ahead, (shape[0], occasions, shape[1]), "ue, n, Set A", "the scores ahead")
-        rsrp_dbm, instants = choice.rsrp_dbm, 1 if ahead is None else 1 + ahead.shape[1]
-        if rsrp_dbm is not None:
-            rsrp_dbm = checked_scores(
-                rsrp_dbm, (shape[0], instants, shape[1]), "ue, 1 + n, Set A", "the values of rsrp_dbm"
-            )
-        return Choice(checked_scores(choice.scores, shape, "ue, Set A"), second_round, ahead, rsrp_dbm)
+        whole = (shape[0], 1 if ahead is None else 1 + ahead.shape[1], shape[1])
+        rsrp_dbm, probability = (
+            None if values is None else checked_scores(values, whole, "ue, 1 + n, Set A", f"the values of {name}")
+            for name, values in (("rsrp_dbm", choice.rsrp_dbm), ("probability", choice.probability))
+        )
+        return Choice(checked_scores(choice.scores, shape, "ue, Set A"), second_round, ahead, rsrp_dbm, probability)
     if second_round is None or not second_round.any(axis=1).all() or choice.ahead is not None:
         raise NrsimError("a Choice without scores needs a second round for every UE, and cannot look ahead.")
     return Choice(None, second_round)

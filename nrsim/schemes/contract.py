@@ -36,15 +36,19 @@ class Choice:
         ahead: [ue, n, Set A], scores for the next n occasions. Each one's best beam is in use from its start, unless
             a newer choice has been made by then. Needs `scores`.
         rsrp_dbm: [ue, 1 + n, Set A], predicted RSRP for this occasion and those, if the UE is to report it.
+        probability: like `rsrp_dbm`, of each beam's being the best, if confidence is to be monitored.
     """
 
     scores: np.ndarray | None = None
     second_round: np.ndarray | None = None
     ahead: np.ndarray | None = None
     rsrp_dbm: np.ndarray | None = None
+    probability: np.ndarray | None = None
 
 
 class Scheme(Protocol):
+    """It may also have a predictor's `update`, and `codebook_ids`, a list of the only codebooks that it applies to."""
+
     def measure(self, occasion: Occasion) -> Sweep | Sequence[Sweep | None] | None:
         """One sweep for all the UEs, or one for each. A UE with None measures nothing and keeps its beam."""
 

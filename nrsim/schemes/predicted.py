@@ -1,5 +1,7 @@
 """The scheme that measures Set B and asks a predictor."""
 
+from typing import Any
+
 import numpy as np
 
 from nrsim.errors import NrsimError
@@ -44,7 +46,9 @@ class Predicted:
         self._again = scenario.inference.second_round_beams
         self._sweep = set_b_sweep(spec, scenario)
         check_sweep(self._sweep, gnb)
-        self.notes = []
+        self.codebook_ids, self.notes = spec.codebook_ids, []
+        if hasattr(predictor, "update"):
+            self.update = predictor.update
         if not spec.knows(gnb.codebook_id):
             known = " and ".join(f"'{each}'" for each in spec.codebook_ids)
             self.notes.append(f"trained on the codebook {known}, run on '{gnb.codebook_id}'")
@@ -63,13 +67,15 @@ class Predicted:
     def choose(self, seen: Observation) -> Choice:
         spec, timing = self._predictor.spec, self._timing
         if not timing.skipped_occasions:
-            scores, rsrp_dbm = self._predict(seen, 1)
-            return Choice(scores[:, 0], self._best(scores[:, 0]) if self._again else None, rsrp_dbm=rsrp_dbm)
+            scores, rsrp_dbm, probability = self._predict(seen, 1)
+            return Choice(scores[:, 0], self._best(scores[:, 0]) if self._again else None, None, rsrp_dbm, probability)
         measured = StrongestMeasured(spec).predict(seen).scores[:, :1]
+        certain = (measured == measured.max(axis=2, keepdims=True)).astype(float)
         if not timing.is_skipped(round(seen.time_s * 1000 / timing.period_ms) + 1):
-            return Choice(measured[:, 0], rsrp_dbm=measured)
-        scores, rsrp_dbm = self._predict(seen, timing.skipped_occasions)
-        return Choice(measured[:, 0], None, scores, None if rsrp_dbm is None else np.hstack([measured, rsrp_dbm]))
+            return Choice(measured[:, 0], rsrp_dbm=measured, probability=certain)
+        scores, *later = self._predict(seen, timing.skipped_occasions)
+        pairs = zip((measured, certain), later, strict=True)
+        return Choice(measured[:, 0], None, scores, *(None if b is None else np.hstack([a, b]) for a, b in pairs))
 
     def _best(self, scores: np.ndarray) -> np.ndarray:
         """A mask of the beams to sweep again, without any that are ruled out."""
@@ -77,9 +83,8 @@ class Predicted:
         np.put_along_axis(mask, np.argsort(-scores, kind="stable")[:, : self._again], True, axis=1)
         return mask & (scores > -np.inf)
 
-    def _predict(self, seen: Observation, instants: int) -> tuple[np.ndarray, np.ndarray | None]:
-        """Scores and predicted RSRP, for at most that many instants."""
+    def _predict(self, seen: Observation, instants: int) -> list[Any]:
+        """Scores, predicted RSRP and probability, for at most that many instants."""
         prediction = checked_prediction(self._predictor, seen)
-        return prediction.scores[:, :instants], None if prediction.rsrp_dbm is None else prediction.rsrp_dbm[
-            :, :instants
-        ]
+        given = (prediction.scores, prediction.rsrp_dbm, prediction.probability)
+        return [None if values is None else values[:, :instants] for values in given]

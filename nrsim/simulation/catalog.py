@@ -10,6 +10,7 @@ from nrsim.antenna.beam_sets import staggered_set_b
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.schemes.adaptive import Adaptive
 from nrsim.schemes.legacy import Exhaustive, Hierarchical
 
 
@@ -33,4 +34,5 @@ def built_ins() -> dict[str, BuiltIn]:
         # A model's card gives its title, and then a line that describes it.
         description = path.with_suffix(".md").read_text(encoding="utf-8").split("\n\n")[1]
         catalog[path.stem] = BuiltIn(description, partial(OnnxPredictor, path))
-    return catalog
+    what = "Measure 8 of 64 beams, and a few more only where the model is unsure or the link is weak."
+    return catalog | {"adaptive": BuiltIn(what, lambda: Adaptive(catalog["spatial_8_64"].make()))}

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from math import isfinite
 from numbers import Integral
 from typing import Any
@@ -17,10 +17,11 @@ from nrsim.ran.air import Air
 from nrsim.ran.clock import Process
 from nrsim.ran.context import Context
 from nrsim.ran.gnb import Gnb
+from nrsim.ran.judging import Judging
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.log import log, logger
 from nrsim.ran.measurement import Receivers
-from nrsim.ran.policy import Policy
+from nrsim.ran.policy import Policy, legacy_ues
 from nrsim.ran.rx_beams import RxBeams
 from nrsim.ran.ue import Ue
 from nrsim.results.result import Result
@@ -31,7 +32,7 @@ from nrsim.schemes.contract import Scheme
 from nrsim.simulation.links import Links
 from nrsim.simulation.memory import check_memory, make_room, seldom_collecting
 from nrsim.simulation.observer import Observer
-from nrsim.simulation.plugins import Plugins, script_name
+from nrsim.simulation.plugins import Plugin, Plugins, find_plugin, script_name
 from nrsim.simulation.world import World
 from nrsim.streams import Streams
 
@@ -79,22 +80,28 @@ class Simulation:
         self._world = world = World(scenario, streams)
         self._tables = _tables or Tables(self.drop, scenario.output.full_beams, None)
         ledger = Ledger(scenario, self._tables)
-        name = self._plugins.predictor.name
+        schemes, controller = self._plugins.make()
         rx_beams = RxBeams(scenario)
         self._links = links = Links(env, scenario, world, rx_beams)
-        self._observer = observer = Observer(env, scenario, world, links, ledger, self._tables, name)
+        is_legacy = legacy_ues(scenario, streams)
+        self._observer = observer = Observer(env, scenario, world, links, ledger, self._tables, [*schemes], is_legacy)
         self._air = air = Air(env, scenario, ledger, links, streams)
         receivers = Receivers(env, scenario, links, rx_beams, ledger, streams)
-        policy = Policy(scenario, *self._plugins.make(), streams, observer, _bystanders or {})
-        context = Context(env, scenario, air, ledger, links, receivers, policy, observer, self._transfer, self._log)
+        self._policy = policy = Policy(scenario, schemes, streams, observer, _bystanders or {})
+        judging = Judging(scenario, policy, controller, streams)
+        context = Context(
+            env, scenario, air, ledger, links, receivers, policy, judging, observer, self._transfer, self._log
+        )
         serving = world.channel.serving_cell
         self.ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving.tolist())]
         self.gnbs = [Gnb(context, cell, np.flatnonzero(serving == cell).tolist()) for cell in range(scenario.cells)]
         if logger.isEnabledFor(logging.DEBUG):
             self._air.listeners.append(self._log_message)
+        if scenario.events:
+            env.process(self._play_events())
         if script is not None:
             env.process(self._play(script))
-        self._log.info("drop_started", slot=self.slot, predictor=name)
+        self._log.info("drop_started", slot=self.slot, predictor=policy.ladder[0])
 
     @property
     def slot(self) -> int:
@@ -139,6 +146,22 @@ class Simulation:
         gone = self.env.timeout(slots - min(self.slot, 0))
         gone.callbacks.append(lambda _: self._world.set_screen(self.slot, screen, present=False))
         self._log.info("blocker_placed", slot=self.slot, cell=self.ues[ue].cell, ue=ue, azimuth_deg=azimuth_deg)
+
+    def set_speed(self, speed_kmph: float, ues: Iterable[int] | None = None) -> None:
+        """From now on these UEs, or all, go along their routes at this speed."""
+        speed_kmph = self.scenario.override({"ue.speed_kmph": speed_kmph}).ue.speed_kmph
+        given = range(len(self.ues)) if ues is None else ues if isinstance(ues, Iterable) else [ues]
+        chosen = np.array([whole_number("ue", ue, 0, len(self.ues) - 1) for ue in given], int)
+        self._world.set_speed(max(self.slot, 0), chosen, speed_kmph)
+        self._log.info("speed_changed", slot=self.slot, speed_kmph=speed_kmph)
+
+    def swap_model(self, predictor: Any) -> None:
+        """Put another predictor or scheme in the place of the run's, from the next occasion that is planned."""
+        plugin = predictor if isinstance(predictor, Plugin) else find_plugin(predictor)
+        if len(self._policy.ladder) == 1 and (self.scenario.monitoring.enabled or self.scenario.ue.legacy_share):
+            raise NrsimError("the run's predictor is also its fallback, which cannot be swapped. Start with a model.")
+        self._policy.replace_predictor(plugin.name, plugin.scheme(self.scenario))
+        self._log.info("model_swapped", slot=self.slot, predictor=self._policy.ladder[0])
 
     def set_loss_rate(self, rate: float) -> None:
         """Lose this share of messages from now on, in place of `signalling.loss_rate`."""
@@ -193,6 +216,21 @@ class Simulation:
             raise NrsimError(f"seconds must be 0 or more, not {seconds!r}.")
         # At least one slot for any real time, or a loop of short waits would never end.
         return max(self.scenario.carrier.slots(seconds), int(seconds > 0))
+
+    def _play_events(self) -> Process:
+        for event in sorted(self.scenario.events, key=lambda event: event.at_s):
+            yield self.env.timeout(self.scenario.carrier.slots(event.at_s) - self.slot)
+            ues = range(len(self.ues)) if event.ues is None else event.ues
+            for cell in range(len(self.gnbs)) if event.cells is None else event.cells:
+                if event.gnb:
+                    self.gnbs[cell].reconfigure(**event.gnb)
+            if event.speed_kmph is not None:
+                self.set_speed(event.speed_kmph, ues)
+            for ue in ues:
+                if event.blocker:
+                    self.place_blocker(ue, **event.blocker.model_dump())
+            if event.predictor:
+                self.swap_model(self._plugins.swaps[event.predictor])
 
     def _play(self, script: Script) -> Process:
         yield self.env.timeout(-self.slot)

@@ -24,15 +24,16 @@ class Observer:
 
     def __init__(
         self, env: simpy.Environment, scenario: Scenario, world: World, links: Links, ledger: Ledger, tables: Tables,
-        predictor: str,
+        ladder: Sequence[str], is_legacy: np.ndarray,
     ) -> None:  # fmt: skip
         self._env, self._scenario, self._world, self._links = env, scenario, world, links
-        self._ledger, self._tables, self._predictor = ledger, tables, predictor
+        self._ledger, self._tables, self._is_legacy = ledger, tables, is_legacy
+        self._fallback = ladder[-1] if len(ladder) > 1 else None
         self._ues, self._scored, self._slots = np.arange(scenario.ues), scenario.scored_occasions, scenario.scored_slots
         self._beam, self._counted = np.full(scenario.ues, NO_BEAM), np.zeros(scenario.ues)
-        self._scheme, self._scheme_since = [predictor] * scenario.ues, [0] * scenario.ues
+        self._scheme, self._scheme_since = [ladder[-1 if legacy else 0] for legacy in is_legacy], [0] * scenario.ues
         self._cell = world.channel.serving_cell.copy()
-        self._modes: list[tuple[int, int, str, int, int]] = []
+        self._modes: list[tuple[int, int, str, bool, int, int]] = []
         self._events: dict[str, list[int]] = defaultdict(lambda: [0] * scenario.ues)
         self._cards: dict[int, Scorecard] = {}
         self._card: Scorecard | None = None
@@ -126,16 +127,17 @@ class Observer:
         start, end = max(self._scheme_since[ue], self._slots.start), int(self._env.now)
         self._scheme_since[ue] = end
         if end > start:
-            self._modes.append((ue, int(self._cell[ue]), self._scheme[ue], start, end))
-            self._events["fallback_slots"][ue] += (end - start) * (self._scheme[ue] != self._predictor)
+            fallback = self._scheme[ue] == self._fallback and not self._is_legacy[ue]
+            self._modes.append((ue, int(self._cell[ue]), self._scheme[ue], fallback, start, end))
+            self._events["fallback_slots"][ue] += (end - start) * fallback
 
     def _write_modes(self) -> None:
         for ue in range(len(self._ues)):
             self._end_mode(ue)
-        ues, cells, schemes, starts, ends = zip(*sorted(self._modes, key=lambda mode: mode[0]), strict=True)
+        ues, cells, schemes, fallbacks, starts, ends = zip(*sorted(self._modes, key=lambda mode: mode[0]), strict=True)
         rate = self._scenario.carrier.slots_per_s
         self._tables.append(
-            "modes", ue=ues, cell=cells, scheme=schemes, fallback=[scheme != self._predictor for scheme in schemes],
+            "modes", ue=ues, cell=cells, scheme=schemes, fallback=fallbacks,
             start_s=np.array(starts) / rate, end_s=np.array(ends) / rate,
         )  # fmt: skip
 
@@ -147,6 +149,7 @@ class Observer:
         )
         columns |= {} if data_plane is None else data_plane.results()
         columns["dl_bits"], columns["ul_bits"] = zip(*self._ledger.bits, strict=True)
+        columns["legacy"] = self._is_legacy
         columns["fallback_share"] = np.array(events["fallback_slots"]) / len(self._slots)
         with np.errstate(invalid="ignore"):
             slots = np.divide(events["switch_slots"], events["beam_switches"])

@@ -13,10 +13,11 @@ from typing import Any
 
 from nrsim.errors import NrsimError, blaming, suggest
 from nrsim.lifecycle.contract import Controller
-from nrsim.lifecycle.fallback import FallbackController
+from nrsim.lifecycle.ladder import LadderController
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.adaptive import Adaptive
 from nrsim.schemes.contract import Scheme
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.catalog import built_ins
@@ -42,6 +43,11 @@ class Plugin:
             if not _has(instance, "measure", "choose") and not _has(instance, "spec", "predict"):
                 raise NrsimError("a predictor needs `spec` and `predict`, and a scheme needs `measure` and `choose`.")
         return instance
+
+    def scheme(self, scenario: Scenario) -> Scheme:
+        instance = self.make()
+        with blaming(self.name):
+            return instance if _has(instance, "measure", "choose") else Predicted(instance, scenario)
 
 
 def _fresh(plugin: Any) -> Any:
@@ -141,40 +147,53 @@ def _kind(plugin: Plugin) -> tuple[type, str, str | None]:
     return _class_of(plugin.given), plugin.name, plugin.sha256
 
 
+def _ladder(scenario: Scenario, predictor: Plugin) -> list[Plugin]:
+    """The predictor, and what comes after it among `monitoring.ladder` and the fallback, each with its own name."""
+    monitoring = scenario.monitoring
+    models = [find_plugin(_as_data("monitoring.ladder", name)) for name in monitoring.ladder]
+    fallback = find_plugin(_as_data("monitoring.fallback", monitoring.fallback))
+    after = [*models, fallback] if monitoring.enabled else [fallback] * (scenario.ue.legacy_share > 0)
+    kinds, ladder = list(map(_kind, after)), [predictor]
+    if len(set(kinds)) < len(kinds):
+        raise NrsimError("monitoring.ladder and monitoring.fallback name a scheme twice.")
+    for plugin in after[kinds.index(_kind(predictor)) + 1 if _kind(predictor) in kinds else 0 :]:
+        clash, place = plugin.name in [each.name for each in ladder], "fallback" if plugin is fallback else len(ladder)
+        ladder.append(replace(plugin, name=f"{plugin.name} ({place})") if clash else plugin)
+    return ladder
+
+
 class Plugins:
     """The plugins of a run, found and checked against the scenario once. Each drop makes its own from them."""
 
     def __init__(self, scenario: Scenario, predictor: Any, controller: Any, set_b: Sequence[int] | None = None) -> None:
         named = predictor is None
         self.predictor = find_plugin(scenario.predictor if named else predictor, set_b=set_b, as_data=named)
-        fallback = find_plugin(_as_data("monitoring.fallback", scenario.monitoring.fallback))
-        self.fallback: Plugin | None = None
-        if scenario.monitoring.enabled and _kind(fallback) != _kind(self.predictor):
-            clash = fallback.name == self.predictor.name
-            self.fallback = replace(fallback, name=f"{fallback.name} (fallback)") if clash else fallback
-        if controller is not None and not scenario.monitoring.enabled:
+        self._scenario, self._controller, monitoring = scenario, controller or LadderController, scenario.monitoring
+        if controller is not None and not monitoring.enabled:
             raise NrsimError("A controller needs monitoring.enabled.")
-        self._scenario, self._controller = scenario, controller or FallbackController
+        self.ladder = _ladder(scenario, self.predictor)
         schemes, _ = self.make()
+        self.swaps = {
+            event.predictor: find_plugin(_as_data("events.predictor", event.predictor))
+            for event in scenario.events
+            if event.predictor
+        }
+        schemes |= {plugin.name: plugin.scheme(scenario) for plugin in self.swaps.values()}
         self.notes = [
-            f"{name} was {note}"
-            for name, scheme in schemes.items()
-            if isinstance(scheme, Predicted)
-            for note in scheme.notes
+            f"{name} was {note}" for name, each in schemes.items() if isinstance(each, Predicted) for note in each.notes
         ]
-        if scenario.inference.side == "ue" and not isinstance(schemes[self.predictor.name], Predicted):
+        own = schemes[self.predictor.name]
+        if scenario.inference.side == "ue" and not isinstance(own, Predicted | Adaptive):
             self.notes.append(
                 f"{self.predictor.name} is a scheme, so it chose its own side, whatever inference.side is"
             )
+        if hasattr(own, "update") and not (monitoring.enabled and monitoring.kpi != "confidence"):
+            self.notes.append(f"{self.predictor.name} learnt nothing, since no monitoring sweep was made")
+        end_s = scenario.scored_slots.stop / scenario.carrier.slots_per_s
+        self.notes += [f"the event at {e.at_s:g} s lay after the end" for e in scenario.events if e.at_s >= end_s]
 
     def make(self) -> tuple[dict[str, Scheme], Controller]:
-        schemes = {}
-        for plugin in filter(None, (self.predictor, self.fallback)):
-            instance = plugin.make()
-            with blaming(plugin.name):
-                schemes[plugin.name] = (
-                    instance if _has(instance, "measure", "choose") else Predicted(instance, self._scenario)
-                )
+        schemes = {plugin.name: plugin.scheme(self._scenario) for plugin in self.ladder}
         with blaming("The controller"):
             controller = _fresh(self._controller)
             if not _has(controller, "decide"):
@@ -183,10 +202,13 @@ class Plugins:
 
     def describe(self, script: Any) -> dict[str, Any]:
         """For the manifest."""
+        others, monitored = [each.describe() for each in self.ladder[1:]], self._scenario.monitoring.enabled
         return {
             "predictor": self.predictor.describe(),
-            "fallback": self.fallback and self.fallback.describe(),
-            "controller": self.fallback and _class_of(self._controller).__qualname__,
+            "ladder": others[:-1],
+            "fallback": others[-1] if others else None,
+            "swaps": [each.describe() for each in self.swaps.values()],
+            "controller": _class_of(self._controller).__qualname__ if others and monitored else None,
             "script": None if script is None else script_name(script),
             "notes": self.notes,
         }

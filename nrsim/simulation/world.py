@@ -49,6 +49,11 @@ class World:
         self._before_change(slot, self.channel.serving_cell == cell)
         self.channel.set_antenna(cell, gnb)
 
+    def set_speed(self, slot: int, ues: np.ndarray, speed_kmph: float) -> None:
+        self._before_change(slot, ues)
+        self._tables = {}  # they reach ahead, on a grid that now ends
+        self.channel.set_speed(slot, ues, speed_kmph)
+
     def set_screen(self, slot: int, screen: Screen, present: bool) -> None:
         self._before_change(slot, screen.ue)
         self.channel.set_screen(screen, present)

@@ -60,7 +60,7 @@ def _score(data: Dataset, plugin: Plugin, split: Split, side: Side | None, progr
             rsrp_dbm = examples.seen_dbm[examples.past[rows]].astype(float)
             reported = examples.measured[rows, :, None] & (rsrp_dbm != NOT_REPORTED_DBM)
             time_s = scenario.occasion_s(data.occasions[end])
-            seen = Observation(rsrp_dbm, reported, np.array(spec.set_b), ue, cell[end, ue], time_s, rng)
+            seen = Observation(rsrp_dbm, reported, np.array(spec.set_b), ue, cell[end, ue], time_s, rng, 0 * ue - 1)
             truth = examples.label_dbm[future], future >= 0, examples.at_edge[rows]
             plain.add(Prediction(baseline.predict(seen).scores), *truth)
             with blaming(plugin.name):

@@ -1,0 +1,46 @@
+"""The least measurement that holds a UE's throughput. It uses nothing but the public contracts."""
+
+import numpy as np
+
+from nrsim.errors import NrsimError
+from nrsim.predictors.contract import Observation, Predictor
+from nrsim.schemes.contract import Choice, Occasion, Sweep
+
+
+class Adaptive:
+    """Measures a model's small Set B, and sweeps its candidates again where a miss would cost throughput.
+
+    The model must give probabilities and predicted RSRP. A candidate is worth its measurement if the chance that it
+    is the best, times the share of its rate that the UE gains for each dB, exceeds `price`. So a weak link gets more.
+    """
+
+    name = "adaptive"
+
+    def __init__(self, model: Predictor, price: float = 0.012, most: int = 4) -> None:
+        self._model, self._price, self._most = model, price, most
+        self.codebook_ids = model.spec.codebook_ids
+
+    def measure(self, occasion: Occasion) -> Sweep:
+        scenario, spec = occasion.scenario, self._model.spec
+        if scenario.gnb.set_a != spec.set_a or scenario.measurement.skipped_occasions:
+            raise NrsimError(f"it needs a Set A of {spec.set_a} beams, and no skipped occasions.")
+        self._noise_dbm = scenario.ue_noise_dbm
+        return Sweep(
+            spec.set_b,
+            side=scenario.inference.side,
+            latency_slots=scenario.carrier.slots(scenario.inference.latency_ms / 1000),
+        )
+
+    def choose(self, seen: Observation) -> Choice:
+        prediction = self._model.predict(seen)
+        if prediction.probability is None or prediction.rsrp_dbm is None:
+            raise NrsimError("its model must give probability and rsrp_dbm.")
+        scores, chance = prediction.scores[:, 0], prediction.probability[:, 0]
+        ues, ranked = np.arange(len(scores))[:, None], np.argsort(-scores, kind="stable")[:, : self._most]
+        snr = 10 ** ((prediction.rsrp_dbm[ues, 0, ranked[:, :1]] - self._noise_dbm) / 10)
+        per_db = np.log(10) / 10 * snr / (1 + snr) / np.log1p(snr)  # of Shannon's rate
+        worth = chance[ues, ranked] * per_db > self._price
+        worth[:, 0] = worth[:, 1:].any(axis=1)  # the favourite is measured only against a rival
+        again = np.zeros(scores.shape, bool)
+        again[ues, ranked] = worth
+        return Choice(scores, again, None, prediction.rsrp_dbm, prediction.probability)
