@@ -22,8 +22,11 @@ from nrsim.simulation.catalog import built_ins
 
 MONITORED, UNMONITORED, NO_DATA = {"monitoring.enabled": True}, {"monitoring.enabled": False}, {"link.enabled": False}
 AT_UE = {"inference.side": "ue"}
-TOP_ROWS = {"monitoring.beams": list(range(32))}
-LEAN = TOP_ROWS | {"monitoring.period_ms": 800}
+LEAN = {
+    "monitoring.beams": nrsim.load_predictor("spatial_16_64").spec.set_b,
+    "monitoring.period_ms": 800,
+    "monitoring.fallback": "spatial_16_64",
+}
 LADDER = {"monitoring.ladder": ["spatial_16_64", "spatial_32_64"]}
 HARMED_DB, FLOOR_MBPS, BROKEN_S = 3, 0.1, 1.0
 
@@ -159,8 +162,8 @@ def monitor(run):
             preset, changes | {"warmup_s": 0, "duration_s": end_s}, name, partial(breaking, name, broken_s, since_s)
         )
         sweeps = healthy.messages.query("kind == 'monitoring_request'").shape[0] / len(healthy.beams)
-        extra = len(set(changes.get("monitoring.beams", range(healthy.scenario.gnb.set_a))))
-        extra -= 0 if temporal else 8 if name == "adaptive" else 16
+        extra = len(changes["monitoring.beams"]) - 8 if title == "lean" else 24 if name == "adaptive" else 48
+        extra = 32 if temporal else extra  # beams beside Set B, which a skipped occasion lacks
         yield {
             "Scenario": f"`{preset}`", "Model": f"`{name}`", "Monitor": title,
             "Off in time": mean(in_fallback(broken, lambda d, f=since_s, s=limit_s: f(d) + s), "off"),

@@ -36,4 +36,4 @@ def test_the_wheel_is_whole_and_runs_without_torch(tmp_path):
     done = subprocess.run(
         command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, check=True
     )
-    assert json.loads(done.stdout)["predictor"] == "sbp2_16_64"
+    assert json.loads(done.stdout)["predictor"] == "spatial_16_64"

@@ -52,9 +52,6 @@ class Monitor:
         self._policy, self._settings = context.policy, scenario.monitoring
         self.enabled = self._settings.enabled and len(self._policy.ladder) > 1
         self._period, self._recheck = map(scenario.occasions, (self._settings.period_ms, self._settings.recheck_ms))
-        self._set = np.zeros(scenario.gnb.set_a, bool)
-        self._set[list(self._settings.beams) or slice(None)] = self._settings.kpi != "confidence"
-        self._is_partial = self._set.any() and not self._set.all()
         self._ues: dict[int, _Watched] = {}
         self._cell_rung: int | None = None
         self._swept: dict[int, dict[int, _Swept]] = {}  # by occasion and UE
@@ -98,12 +95,13 @@ class Monitor:
         wanted: np.ndarray | bool = False
         if not self.enabled or not self._context.scenario.measurement.is_judged(occasion):
             return wanted
+        usual = self._policy.monitoring_set
         for ue, configuration in configurations.items():
             if (watched := self._ues[ue]).due > occasion:
                 continue
             if not (models := [name for name in configuration.sweeps if self._policy.is_model(name)]):
                 continue
-            watched.due, beams = self._next_sweep(occasion), self._set.copy()
+            watched.due, beams = self._next_sweep(occasion), usual.copy()
             stand_ins = {name: watched.latest[name] for name in models if name in watched.latest}
             beams[list(stand_ins.values())] = True
             at_ue = [name in configuration.at_ue for name in models]
@@ -111,17 +109,18 @@ class Monitor:
             if not beams.any():
                 self._keep(ue, occasion, np.full(len(beams), nan), {})
             if beams.any() or any(at_ue):
-                size = bits.CSI_REQUEST_BITS + int(beams.sum() - self._set.sum()) * index_bits(len(beams))
+                size = bits.CSI_REQUEST_BITS + int(beams.sum() - usual.sum()) * index_bits(len(beams))
                 self._context.air.send(m.MonitoringRequest(ue, self._cell, occasion, size, beams, stand_ins, reported))
             wanted = wanted | beams
         return wanted
 
     def receive(self, report: m.MonitoringReport) -> None:
-        self._keep(report.ue, report.occasion, report.readings.rsrp_dbm[: len(self._set)], report.request.stand_ins)
+        request = report.request
+        self._keep(report.ue, report.occasion, report.readings.rsrp_dbm[: len(request.beams)], request.stand_ins)
 
     def note(self, ue: int, model: str, answer: m.Answer) -> None:
         """A sweep of part of Set A also takes in each model's latest beam."""
-        if self._is_partial and answer.beams:
+        if self._policy.monitors_a_part and answer.beams:
             self._ues[ue].latest[model] = (answer.ahead or [answer.beams])[0][0]
 
     def is_swept(self, occasion: int) -> bool:

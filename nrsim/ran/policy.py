@@ -16,7 +16,7 @@ from nrsim.predictors.contract import Observation
 from nrsim.ran.probe import Probe
 from nrsim.ran.reporting import quantiser
 from nrsim.scenario.scenario import Scenario
-from nrsim.schemes.checks import checked_choice, checked_sweeps
+from nrsim.schemes.checks import check_sweep, checked_choice, checked_sweeps
 from nrsim.schemes.contract import Choice, Occasion, Scheme
 from nrsim.streams import Streams
 
@@ -62,6 +62,7 @@ class Policy:
     Attributes:
         ladder: the run's predictor, the models to try after it, and last the fallback.
         rungs: each scheme's place there, also for a predictor that has been replaced.
+        monitoring_set: a mask of the beams that monitoring sweeps.
         is_legacy: [ue], whether it has no ML.
     """
 
@@ -77,6 +78,7 @@ class Policy:
         self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(self.schemes)}
         self._histories: dict[tuple[int, str], tuple[Sweep, dict[int, np.ndarray]]] = {}
         self._configuration = lru_cache(maxsize=4096)(self._configure)
+        self._choose_monitoring_set()
 
     def is_model(self, name: str) -> bool:
         """Whether it is one to monitor."""
@@ -91,6 +93,7 @@ class Policy:
         name = next(each for each in chain([name], (f"{name} ({n})" for n in count(2))) if each not in self.schemes)
         self._rngs[name] = self._streams.get("scheme", len(self.schemes))
         self.schemes[name], self.rungs[name], self.ladder = scheme, 0, (name, *self.ladder[1:])
+        self._choose_monitoring_set()
 
     def plan(self, plans: list[Plan]) -> list[Configuration]:
         ues, cells, occasions, running, identities = zip(*plans, strict=True)
@@ -124,6 +127,15 @@ class Policy:
         """A UE's history does not go with it to another cell."""
         for name in self.schemes:
             self._histories.pop((ue, name), None)
+
+    def _choose_monitoring_set(self) -> None:
+        """The scenario's, or else the one that the predictor asks for, or else Set A."""
+        settings, gnb, name = self._scenario.monitoring, self._scenario.gnb, self.ladder[0]
+        with blaming(name):
+            sweep = Sweep(settings.beams or getattr(self.schemes[name], "monitoring_beams", range(gnb.set_a)))
+            check_sweep(sweep, gnb)
+        self.monitoring_set = np.isin(np.arange(gnb.set_a), sweep.beams) & (settings.kpi != "confidence")
+        self.monitors_a_part = settings.enabled and 0 < self.monitoring_set.sum() < gnb.set_a
 
     def _configure(
         self, names: tuple[str, ...], active: str, identity: int | None, *sweeps: Sweep | None

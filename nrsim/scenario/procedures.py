@@ -23,7 +23,7 @@ PROFILES = following(
         "signalling.loss_by_snr": (False, True),
         "recovery.enabled": (False, True),
         "handover.enabled": (False, True),
-        "monitoring.margin_db": (1, 6),
+        "monitoring.margin_db": (1, 3),
         "link.tdd_pattern": ("D", "DDDSU"),
         "link.overhead": (0.3, 0.16),
         "link.count_rs": (False, True),
@@ -143,7 +143,9 @@ class MonitoringSettings(Section):
         "after each sweep, or only when a sweep speaks for a switch.",
     )  # fmt: skip
     beams: tuple[Annotated[int, Field(ge=0, strict=True)], ...] = setting(
-        (), "The beams of Set A that are swept, beside each model's latest beam. All, if empty.", max_length=MAX_BEAMS
+        (),
+        "The beams to sweep, beside each model's latest. If empty, Set A, or the scheme's own choice.",
+        max_length=MAX_BEAMS,
     )
     period_ms: float = setting(400.0, "Time between a cell's sweeps, rounded up to whole occasions.", gt=0, le=1e7)
     recheck_ms: float = setting(40.0, "Time until a UE in doubt is checked again, rounded up likewise.", gt=0, le=1e7)
@@ -151,7 +153,7 @@ class MonitoringSettings(Section):
         "margin", "Accuracy within margin_db; accuracy of the inference.top_k beams; RSRP gap; error of predicted "
         "RSRP; or the model's confidence, which needs no sweep. It sets threshold and hysteresis, unless they are set.",
     )  # fmt: skip
-    margin_db: float = setting(6.0, "A predicted beam further than this below the best is a miss.", ge=0, le=100)
+    margin_db: float = setting(3.0, "A predicted beam further than this below the best is a miss.", ge=0, le=100)
     best_measured: Literal[1, 2] = setting(1, "A Top-K hit needs one of this many best beams among those predicted.")
     window: int = setting(3, "The KPI is the mean of this many checks.", ge=1, le=1000)
     threshold: float = setting(0.2, "A model fails if its KPI is worse than this: a share, or dB.", ge=0, le=100)

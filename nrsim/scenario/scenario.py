@@ -32,7 +32,7 @@ class Scenario(s.Section):
 
     duration_s: float = s.setting(2.0, "Simulated time that is scored.", gt=0, le=86_400)
     warmup_s: float = s.setting(0.2, "Simulated time before that, left out of all results.", ge=0, le=3600)
-    predictor: str = s.setting("sbp2_16_64", "A built-in name or an `.onnx` file, used unless a run names another.")
+    predictor: str = s.setting("spatial_16_64", "A built-in name or an `.onnx` file, used unless a run names another.")
     network: s.NetworkSettings = s.NetworkSettings()
     carrier: s.CarrierSettings = s.CarrierSettings()
     channel: s.ChannelSettings = s.ChannelSettings()

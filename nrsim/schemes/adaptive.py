@@ -16,9 +16,10 @@ class Adaptive:
 
     name = "adaptive"
 
-    def __init__(self, model: Predictor, price: float = 0.012, most: int = 4) -> None:
+    def __init__(self, model: Predictor, price: float = 0.004, most: int = 4) -> None:
         self._model, self._price, self._most = model, price, most
         self.codebook_ids = model.spec.codebook_ids
+        self.monitoring_beams = range(model.spec.set_a // 2)  # the upper rows, which hold nearly every best beam
 
     def measure(self, occasion: Occasion) -> Sweep:
         scenario, spec = occasion.scenario, self._model.spec
