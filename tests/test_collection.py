@@ -97,6 +97,23 @@ def test_pandas_opens_it_and_workers_change_nothing(small, data, tmp_path):
     assert again.manifest == data.manifest
 
 
+def test_events_change_the_world_that_is_collected_but_not_what_is_measured(small, tmp_path):
+    events = [{"at_s": 0.1, "predictor": "bl_8_64", "gnb": {"columns": 16}}]
+    scenario = small.override({"events": events, "ue.legacy_share": 0.5})
+    data = nrsim.collect(scenario, tmp_path / "all", drops=1, samples=None)
+    assert not np.isnan(next(data.read("set_a_dbm"))["set_a_dbm"]).any()
+    assert [codebook.split()[0] for codebook in data.codebook_ids] == ["4x16", "4x8"]
+    with pytest.raises(nrsim.NrsimError, match="lies after the last sample"):
+        nrsim.collect(scenario, tmp_path / "one")
+
+
+def test_evaluation_says_where_it_differs_from_the_loop(small, tmp_path):
+    data = nrsim.collect(small.override({"inference.side": "ue"}), tmp_path, drops=1, samples=5, side="network")
+    [scored] = nrsim.evaluate(data, Mixer(replace(Strongest.spec, history=3)))
+    assert scored["samples"] == 3 * 12
+    assert ["not scored at 2 occasion" in scored["notes"][0], "network's view" in scored["notes"][1]] == [True, True]
+
+
 def test_ten_drops_split_eight_one_one(small, tmp_path):
     data = nrsim.collect(small.override({"network.ues_per_sector": 1}), tmp_path, drops=10)
     assert [len(data.drops(split)) for split in ("train", "validation", "test", "all")] == [8, 1, 1, 10]

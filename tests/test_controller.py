@@ -131,6 +131,12 @@ def test_ml_and_legacy_ues_share_a_cell(monitored, enabled):
     assert ((result.cells.csi_rs_sent == 40 * 64) == result.cells.cell.isin(legacy.cell)).all()
 
 
+def test_a_model_that_is_the_fallback_runs_at_the_network(monitored):
+    changes = {"inference.side": "ue", "ue.legacy_share": 1, "monitoring.fallback": "spatial_32_64"}
+    kinds = set(nrsim.run(monitored.override(changes), Strongest()).messages.kind)
+    assert kinds & {"measurement_report", "prediction_report"} == {"measurement_report"}
+
+
 @pytest.mark.parametrize("skipped", [0, 1], ids=["spatial", "temporal"])
 @pytest.mark.parametrize("side", ["network", "ue"])
 def test_a_learner_is_given_each_sweep_with_what_it_had_been_shown(monitored, side, skipped):

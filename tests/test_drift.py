@@ -72,6 +72,14 @@ def test_a_bad_event_is_refused_before_the_run(small, event, message):
         nrsim.run(small.override({"events": [event]}))
 
 
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_swap_passes_a_legacy_scheme_by(small, enabled):
+    scenario = small.override({"events": [{"at_s": 0.1, "predictor": "bl_8_64"}], "monitoring.enabled": enabled})
+    result = nrsim.run(scenario, "exhaustive")
+    assert set(result.beams.scheme) == {"exhaustive"}
+    assert result.summary["notes"] == ["exhaustive has no model, so no event swapped it"]
+
+
 def test_an_event_that_never_came_is_noted(small):
     late = small.override({"events": [{"at_s": 9, "speed_kmph": 1}]})
     assert nrsim.run(late).summary["notes"] == ["the event at 9 s lay after the end"]

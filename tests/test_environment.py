@@ -14,7 +14,7 @@ def test_it_passes_gymnasiums_checker_without_a_warning(small, profile, recwarn)
 
 
 def test_an_episode_is_the_drop_of_a_run_with_the_chosen_schemes(small):
-    scenario = small.override({"warmup_s": 0, "duration_s": 0.21})
+    scenario = small.override({"warmup_s": 0, "duration_s": 0.22})
     env, action = nrsim.BeamManagementEnv(scenario, ["bl_8_64", "exhaustive"], beam_cost_db=0.5), np.arange(12) % 3
     env.reset(seed=4)
     steps = [env.step(action) for _ in range(11)]

@@ -131,6 +131,35 @@ def test_every_way_and_kpi_takes_a_model_off_and_brings_it_back(monitored, side,
     assert ("monitoring_report" in kinds) == (report == "rsrp" and kpi != "confidence")
 
 
+def test_a_slow_model_is_judged_however_often_sweeps_come(monitored):
+    slow = monitored.override({"monitoring.period_ms": 20, "inference.latency_ms": 130, "link.enabled": False})
+    assert nrsim.run(slow, WrongUntil()).summary["fallback_share"] > 0.9
+
+
+@pytest.mark.parametrize("report", ["rsrp", "rs-pai", "event"])
+def test_a_bad_update_is_off_within_a_period_and_two_rechecks(monitored, report):
+    def script(sim):
+        yield sim.wait(0.5)
+        sim.swap_model(WrongUntil())
+
+    scenario = monitored.override({"inference.side": "ue", "monitoring.report": report, "ue.speed_kmph": 0})
+    modes = nrsim.run(scenario, WrongUntil(0), script=script).modes
+    assert modes[modes.fallback].start_s.tolist() == [0.9] * 12
+
+
+@pytest.mark.parametrize("report", ["rsrp", "rs-pai", "event"])
+def test_beam_failures_far_apart_are_not_misses_in_a_row(monitored, report):
+    blockages = [
+        {"at_s": at_s, "blocker": {"seconds": 0.12, "loss_db": 60, "width_deg": 360}}
+        for at_s in (0.5, 1.3, 2.1, 2.9, 3.7)
+    ]
+    changes = {"signalling.profile": "rel19", "inference.side": "ue", "monitoring.report": report, "events": blockages}
+    changes |= {"ue.positions_m": [[80, 40]], "channel.los": "always", "duration_s": 4, "link.enabled": False}
+    summary = nrsim.run(monitored.override(changes), WrongUntil(0)).summary
+    assert summary["beam_failures"] >= 3
+    assert summary["fallback_share"] == 0
+
+
 def test_what_each_report_costs(monitored):
     calm = monitored.override({"inference.side": "ue", "ue.speed_kmph": 0, "warmup_s": 1, "link.enabled": False})
     bits = {}

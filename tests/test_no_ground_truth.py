@@ -8,7 +8,9 @@ import pytest
 
 import nrsim
 from nrsim.ran.judging import Judging
+from nrsim.ran.measurement import Receivers
 from nrsim.ran.monitoring import Monitor
+from nrsim.ran.self_monitoring import SelfMonitor
 from nrsim.simulation.links import Links
 
 
@@ -68,7 +70,41 @@ def test_a_monitor_that_peeks_would_fail_that(noisy, monkeypatch):
     assert not kpis_follow_from_the_messages(noisy)
 
 
-@pytest.mark.parametrize(("side", "report"), [("network", "rsrp"), ("ue", "rsrp"), ("ue", "rs-pai"), ("ue", "event")])
+WAYS = [("network", "rsrp"), ("ue", "rsrp"), ("ue", "rs-pai"), ("ue", "event")]
+
+
+def judged_sweeps_were_measured(scenario, monkeypatch):
+    """Whether each came from a receiver: as it was measured where the UE judges, and else as it was reported."""
+    measure, sample, made, judged = Receivers.measure, Judging.sample, set(), []
+
+    def measuring(self, requests):
+        answers = measure(self, requests)
+        for own_dbm, readings in (each.monitored for each in answers if each.monitored):
+            made.add((readings.rsrp_dbm[:64] if scenario.monitoring.report == "rsrp" else own_dbm).tobytes())
+        return answers
+
+    monkeypatch.setattr(Receivers, "measure", measuring)
+    monkeypatch.setattr(Judging, "sample", lambda *given: judged.append(given[4].tobytes()) or sample(*given))
+    nrsim.run(scenario, "spatial_16_64")
+    assert len(judged) > 80
+    return made.issuperset(judged)
+
+
+@pytest.mark.parametrize("peeks", [False, True])
+@pytest.mark.parametrize(("side", "report"), WAYS)
+def test_only_what_a_receiver_measured_is_judged(noisy, monkeypatch, side, report, peeks):
+    def truth_dbm(monitor, ue):
+        return 10 * np.log10(monitor._context.physics.received_mw(np.array([ue]), range(64))[0].max(axis=0))
+
+    if peeks:
+        keep, judge = Monitor._keep, SelfMonitor.judge
+        monkeypatch.setattr(Monitor, "_keep", lambda m, ue, at, _, more: keep(m, ue, at, truth_dbm(m, ue), more))
+        monkeypatch.setattr(SelfMonitor, "judge", lambda m, ask, held, _: judge(m, ask, held, truth_dbm(m, m._ue)))
+    scenario = noisy.override({"inference.side": side, "monitoring.report": report})
+    assert judged_sweeps_were_measured(scenario, monkeypatch) != peeks
+
+
+@pytest.mark.parametrize(("side", "report"), WAYS)
 def test_false_truth_changes_no_check_and_no_decision(noisy, monkeypatch, side, report):
     scenario, checks = noisy.override({"inference.side": side, "monitoring.report": report}), []
     decide, observe = Judging.decide, Links.observe

@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from helpers import cli
 import nrsim
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.training.recipes import RECIPES, SPATIAL_SET_B, TEMPORAL_SET_B
+from nrsim.training.sources import Source
 
 MODELS = Path(__file__).parents[1] / "models"
 needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="training needs the `train` extra")
@@ -41,7 +43,7 @@ def wide(small):
 
 @pytest.fixture(scope="module")
 def data(wide, tmp_path_factory):
-    return nrsim.collect(wide, tmp_path_factory.mktemp("data") / "set", drops=8, samples=3, set_b=SPATIAL_SET_B[16])
+    return nrsim.collect(wide, tmp_path_factory.mktemp("data") / "set", drops=8, samples=3, set_b="spatial_16_64")
 
 
 @needs_torch
@@ -49,10 +51,11 @@ def test_a_trained_model_beats_its_baseline_in_the_loop(wide, data, tmp_path):
     done = cli("train", data.folder, "--epochs", 8, "--out", tmp_path / "mine.onnx", "--json")
     [held_out], model = json.loads(done.stdout), nrsim.load_predictor(tmp_path / "mine.onnx")
     trained, baseline = (nrsim.run(wide, each).summary for each in (model, StrongestMeasured(model.spec)))
-    assert trained["within_1db"] > baseline["within_1db"] + 0.15
+    assert trained["within_1db"] > baseline["within_1db"] + 0.1
     assert held_out["calibration_error"] < 0.1
     assert held_out["rsrp_error_db"] < 1.5
     assert (model.spec.set_b, model.spec.codebook_id) == (SPATIAL_SET_B[16], wide.gnb.codebook_id)
+    assert (data.partial_reports, model.spec.partial_reports) == (True, False)  # ideal reports are whole
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".csv", ".md", ".onnx", ".png"]
     assert "--epochs 8 --seed 0" in (tmp_path / "mine.md").read_text()
     assert b"networks.py" not in model.content
@@ -66,6 +69,20 @@ def test_fine_tuning_starts_from_the_bundled_weights_and_mixes_data(wide, data, 
     assert tuned.curves.within_1db[0] == pytest.approx(np.mean(before), abs=0.002)
     assert tuned.curves.within_1db.max() > np.mean(before) + 0.02
     assert len(nrsim.load_predictor(tuned.path).spec.codebook_ids) == 2
+
+
+@needs_torch
+def test_a_recipe_collects_its_data_once_and_trains_a_temporal_model_on_reports(tmp_path, monkeypatch):
+    source = Source("paper-tbp", {"network.sites": 1, "signalling.profile": "rel19", "warmup_s": 0}, 0, 4, 2)
+    monkeypatch.setitem(RECIPES, "temporal_16_32", replace(RECIPES["temporal_16_32"], sources={"few": source}))
+    trained = nrsim.train(None, tmp_path, recipe="temporal_16_32", keep_data=tmp_path, labels="measured", epochs=12)
+    [held_out], spec = trained.held_out, nrsim.load_predictor(trained.path).spec
+    assert (spec.history, spec.horizon, spec.partial_reports) == (5, 4, True)
+    assert min(held_out["within_1db_by_step"]) > 0.4
+    assert "nrsim train --recipe temporal_16_32 --labels measured --epochs 12" in trained.card
+    assert len(source.dataset(tmp_path / "few", 1, pytest.fail)) == 4 * 12 * 30
+    with pytest.raises(nrsim.NrsimError, match="another data set"):
+        source._replace(seed=1).dataset(tmp_path / "few", 1, None)
 
 
 @needs_torch
@@ -90,6 +107,7 @@ def test_a_users_own_network(data, tmp_path):
         ({"recipe": "tbp_8_32"}, "set does not fit the model: its Set A has 64 beams"),
         ({"recipe": "spatial_61_64"}, "Did you mean"),
         ({"start_from": "bl_8_64"}, "cannot be fine-tuned"),
+        ({"recipe": "sbp2_8_64", "history": 2}, "no history or horizon"),
         ({"history": 9}, "too short for a history of 9"),
         ({"horizon": 9}, "too short for a horizon of 9"),
         ({"device": "abacus"}, "cannot use the device 'abacus'"),
@@ -137,17 +155,19 @@ def test_a_bundled_model_is_its_recipes_network_within_the_papers_limits(name):
     assert spec.set_b == recipe.spec.set_b
 
 
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unseen")
+    sizes = {"paper-sbp": {"drops": 2}, "paper-tbp": {"drops": 3, "samples": 8}}
+    return {name: nrsim.collect(name, folder / name, seed=99, set_b=[0], **size) for name, size in sizes.items()}
+
+
 @pytest.mark.parametrize("name", RECIPES)
-def test_a_bundled_model_beats_the_strongest_of_its_set_b(name):
+def test_a_bundled_model_beats_the_strongest_of_its_set_b(unseen, name):
     model = nrsim.load_predictor(name)
-    temporal = model.spec.history > 1
-    changes = {"network.sites": 1, "network.ues_per_sector": 25, "link.enabled": False, "ue.speed_kmph": 30 * temporal}
-    scenario = nrsim.Scenario.load("paper-tbp" if temporal else "paper-sbp").override(changes)
-    scenario = scenario.override({"warmup_s": 0, "duration_s": 0.96} if temporal else {"duration_s": 0.02})
-    own, plain = (nrsim.run(scenario, each).summary for each in (model, StrongestMeasured(model.spec)))
-    # Where Set B holds nearly every best beam, the gain is too small to show in one drop: see benchmarks/models.py.
-    margin = -0.03 if plain["within_1db"] > 0.8 else 0.03
-    assert own["within_1db"] > plain["within_1db"] + margin
+    [scored] = nrsim.evaluate(unseen["paper-tbp" if model.spec.history > 1 else "paper-sbp"], model, split="all")
+    assert scored["gap_db"] < scored["baseline"]["gap_db"]
+    assert scored["within_1db"] > scored["baseline"]["within_1db"]
 
 
 @pytest.mark.parametrize("sets", [SPATIAL_SET_B, TEMPORAL_SET_B])

@@ -1,5 +1,6 @@
 """A cell's monitoring procedure: sweep now and then, judge the models, and let the controller pick each UE's scheme."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from math import nan
@@ -15,8 +16,6 @@ from nrsim.nr.reports import index_bits
 from nrsim.ran.clock import Process
 from nrsim.ran.context import Context
 from nrsim.ran.judging import Check, Lesson
-
-_SWEEPS_KEPT = 4  # an answer may come after a second round, or a long inference
 
 
 class Said(NamedTuple):
@@ -36,6 +35,12 @@ class _Watched:
     windows: Windows
     refused: frozenset[str] = frozenset()
     latest: dict[str, int] = field(default_factory=dict)  # each model's beam
+    asked: Counter[str] = field(default_factory=Counter)  # sweeps, for each model since it started
+    has_failed: bool = False  # since the last sweep
+
+    def keep(self, models: Sequence[str]) -> None:
+        self.windows.keep(models)
+        self.asked = Counter({name: self.asked[name] for name in models})
 
 
 class _Swept(NamedTuple):
@@ -55,6 +60,7 @@ class Monitor:
         self._ues: dict[int, _Watched] = {}
         self._cell_rung: int | None = None
         self._swept: dict[int, dict[int, _Swept]] = {}  # by occasion and UE
+        self._longest_latency = 0
 
     def attach(self, ue: int, rung: int) -> None:
         """Its first check is the cell's next sweep."""
@@ -83,7 +89,7 @@ class Monitor:
         """The UE has reported that these do not apply here."""
         watched = self._ues[ue]
         watched.refused |= set(models)
-        watched.windows.keep([name for name in self._policy.ladder if name not in models])
+        watched.keep([name for name in self._policy.ladder if name not in models])
         self._move(ue, watched.rung)
 
     def codebook_changed(self) -> None:
@@ -101,10 +107,12 @@ class Monitor:
                 continue
             if not (models := [name for name in configuration.sweeps if self._policy.is_model(name)]):
                 continue
-            watched.due, beams = self._next_sweep(occasion), usual.copy()
+            at_ue = [name in configuration.at_ue for name in models]
+            self._schedule(watched, occasion, models, all(at_ue))
+            latencies = (sweep.latency_slots for sweep in configuration.sweeps.values())
+            self._longest_latency, beams = max(self._longest_latency, *latencies), usual.copy()
             stand_ins = {name: watched.latest[name] for name in models if name in watched.latest}
             beams[list(stand_ins.values())] = True
-            at_ue = [name in configuration.at_ue for name in models]
             reported = bool(beams.any()) and not (all(at_ue) and self._settings.report != "rsrp")
             if not beams.any():
                 self._keep(ue, occasion, np.full(len(beams), nan), {})
@@ -163,15 +171,29 @@ class Monitor:
     def beam_failed(self, ue: int) -> None:
         """The failure of a predicted beam is the worst of misses, and one that no sweep can report over that beam."""
         if self.enabled and self._policy.is_model(model := self.running(ue)[-1]):
+            self._ues[ue].has_failed = True
             self._context.env.process(self._decide([self._check(ue, self._context.occasion, model, BEAM_FAILURE)]))
 
     def _next_sweep(self, occasion: int) -> int:
         return (occasion // self._period + 1) * self._period
 
+    def _schedule(self, watched: _Watched, occasion: int, models: list[str], at_ue: bool) -> None:
+        """Plan the sweep after this one."""
+        watched.due = self._next_sweep(occasion)
+        watched.asked.update(models)
+        is_filling = min(watched.asked[name] for name in models) < self._settings.window
+        if self._settings.report == "rs-pai" and at_ue and is_filling:
+            watched.due = min(watched.due, occasion + self._recheck)  # no RS-PAI comes until its window is full
+        if self._settings.report == "event" and not watched.has_failed and at_ue:
+            watched.windows.keep([])  # no news is good news, so beam failures no longer follow one another
+        watched.has_failed = False
+
     def _keep(self, ue: int, occasion: int, rsrp_dbm: np.ndarray, stand_ins: dict[str, int]) -> None:
         self._swept.setdefault(occasion, {})[ue] = _Swept(rsrp_dbm, stand_ins, set())
-        if len(self._swept) > _SWEEPS_KEPT:
-            del self._swept[min(self._swept)]
+        # An answer may come after a long inference and a second round.
+        wait = self._context.scenario.answer_slots + self._longest_latency
+        while (oldest := min(self._swept)) < occasion - 1 - wait // self._context.period_slots:
+            del self._swept[oldest]
 
     def _check(self, ue: int, occasion: int, model: str, sample: Sample) -> Check:
         watched, rung, kpi = self._ues[ue], self._policy.rungs[model], sample.kpi(self._settings)
@@ -197,7 +219,7 @@ class Monitor:
             rung += 1
         if rung != watched.rung:
             watched.rung = rung
-            watched.windows.keep(ladder[: rung + 1])
+            watched.keep(ladder[: rung + 1])
             self._context.log.info(
                 "scheme_switched", slot=self._context.slot, cell=self._cell, ue=ue, scheme=ladder[rung]
             )

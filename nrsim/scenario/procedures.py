@@ -165,7 +165,9 @@ class MonitoringSettings(Section):
     ladder: tuple[str, ...] = setting(
         (), "Models to try in turn before the fallback: built-in names or `.onnx` files.", max_length=8
     )
-    fallback: str = setting("exhaustive", "The scheme to fall back to: a built-in name or an `.onnx` file.")
+    fallback: str = setting(
+        "exhaustive", "The scheme to fall back to, at the network: a built-in name or an `.onnx` file."
+    )
     applicability: bool = setting(True, "A UE is told its cell's associated ID, and refuses a model that lacks it.")
 
     @property

@@ -94,7 +94,9 @@ class Scenario(s.Section):
             named = [part for part in first["loc"] if isinstance(part, str)]
             key = ".".join(named).replace("events", f"events[{first['loc'][1]}]" if first["loc"][1:] else "events", 1)
             if isinstance(first["input"], dict):
-                raise NrsimError(f"{key + ': ' if key else ''}{first['msg'].removeprefix('Value error, ')}.") from None
+                raise NrsimError(
+                    f"{key + ': ' if key else ''}{first['msg'].removeprefix('Value error, ')}.".replace("?.", "?")
+                ) from None
             cause = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, such as [1, 2]")
             raise NrsimError(f"{key} = {first['input']!r:.80}: {cause}." if key else f"{cause}.") from None
         changed._given = self._given | given.keys()
@@ -149,6 +151,12 @@ class Scenario(s.Section):
         return min(max(self.signalling.config_delay_slots, self._request_slots), self.period_slots - 1)
 
     @property
+    def answer_slots(self) -> int:
+        """From an occasion until even a second round has been reported, at most, short of inference."""
+        signalling = self.signalling
+        return 2 * signalling.report_delay_slots + signalling.request_delay_slots + 3 * len(self.link.tdd_pattern)
+
+    @property
     def _request_slots(self) -> int:
         return self.signalling.request_delay_slots + self.link.tdd_pattern.count("U")
 
@@ -181,6 +189,11 @@ class Scenario(s.Section):
         """The occasions after the warm-up. Occasion 0 is at time 0."""
         slots = self.scored_slots
         return range(ceil(slots.start / self.period_slots), ceil(slots.stop / self.period_slots))
+
+    @property
+    def late_events(self) -> list[Event]:
+        """Those that the drop ends before."""
+        return [event for event in self.events if self.carrier.slots(event.at_s) >= self.scored_slots.stop]
 
     def occasion_s(self, occasion: int) -> float:
         return occasion * self.period_slots / self.carrier.slots_per_s
@@ -227,6 +240,8 @@ class Scenario(s.Section):
         monitoring, inference = self.monitoring, self.inference
         if max(monitoring.beams, default=0) >= self.gnb.set_a:
             raise ValueError(f"monitoring.beams must lie in Set A, from 0 to {self.gnb.set_a - 1}")
+        if len(set(monitoring.beams)) < len(monitoring.beams):
+            raise ValueError("monitoring.beams must not name a beam twice")
         if monitoring.enabled and monitoring.report != "rsrp" and inference.side != "ue":
             raise ValueError(f"monitoring.report = '{monitoring.report}' needs inference.side = 'ue'")
         if monitoring.enabled and monitoring.report == "rsrp" and inference.side == "ue":

@@ -10,7 +10,7 @@ from nrsim.schemes.contract import Choice, Occasion, Sweep
 class Exhaustive:
     """Measure all of Set A and serve the strongest beam: baseline 1 of TR 38.843 6.3.1."""
 
-    name = "exhaustive"
+    name, has_model = "exhaustive", False
 
     def measure(self, occasion: Occasion) -> Sweep:
         scenario = occasion.scenario
@@ -23,7 +23,7 @@ class Exhaustive:
 class Hierarchical:
     """Find the best wide beam on SSB (P1), then sweep the narrow beams within it (P2)."""
 
-    name = "hierarchical"
+    name, has_model = "hierarchical", False
 
     def measure(self, occasion: Occasion) -> Sweep:
         scenario = occasion.scenario

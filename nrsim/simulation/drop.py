@@ -156,7 +156,12 @@ class Simulation:
         self._log.info("speed_changed", slot=self.slot, speed_kmph=speed_kmph)
 
     def swap_model(self, predictor: Any) -> None:
-        """Put another predictor or scheme in the place of the run's, from the next occasion that is planned."""
+        """Put another predictor or scheme in the place of the run's, from the next occasion that is planned.
+
+        A legacy scheme has no model to swap, so it can run beside a model under the same script.
+        """
+        if not getattr(self._policy.schemes[self._policy.ladder[0]], "has_model", True):
+            return
         plugin = predictor if isinstance(predictor, Plugin) else find_plugin(predictor)
         if len(self._policy.ladder) == 1 and (self.scenario.monitoring.enabled or self.scenario.ue.legacy_share):
             raise NrsimError("the run's predictor is also its fallback, which cannot be swapped. Start with a model.")

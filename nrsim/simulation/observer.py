@@ -97,8 +97,7 @@ class Observer:
 
     def _follow(self, occasion: int) -> Process:
         """Score an occasion once its period is over, and even the slowest second round has reported."""
-        signalling, frame = self._scenario.signalling, len(self._scenario.link.tdd_pattern)
-        slowest = 2 * signalling.report_delay_slots + signalling.request_delay_slots + 3 * frame + self._longest_latency
+        slowest = self._scenario.answer_slots + self._longest_latency
         yield Tick(self._env, occasion * self._period + max(self._period, slowest), Phase.OBSERVE)
         self._score(occasion)
 

@@ -152,6 +152,8 @@ def _ladder(scenario: Scenario, predictor: Plugin) -> list[Plugin]:
     monitoring = scenario.monitoring
     models = [find_plugin(_as_data("monitoring.ladder", name)) for name in monitoring.ladder]
     fallback = find_plugin(_as_data("monitoring.fallback", monitoring.fallback))
+    if isinstance(fallback.given, Adaptive) and scenario.inference.side == "ue":
+        raise NrsimError("monitoring.fallback runs at the network, but with inference.side = 'ue' adaptive does not.")
     after = [*models, fallback] if monitoring.enabled else [fallback] * (scenario.ue.legacy_share > 0)
     kinds, ladder = list(map(_kind, after)), [predictor]
     if len(set(kinds)) < len(kinds):
@@ -189,11 +191,20 @@ class Plugins:
             )
         if hasattr(own, "update") and not (monitoring.enabled and monitoring.kpi != "confidence"):
             self.notes.append(f"{self.predictor.name} learnt nothing, since no monitoring sweep was made")
-        end_s = scenario.scored_slots.stop / scenario.carrier.slots_per_s
-        self.notes += [f"the event at {e.at_s:g} s lay after the end" for e in scenario.events if e.at_s >= end_s]
+        if self.swaps and not getattr(own, "has_model", True):
+            self.notes.append(f"{self.predictor.name} has no model, so no event swapped it")
+        if monitoring.enabled and len(self.ladder) == 1 and getattr(own, "has_model", True):
+            self.notes.append(f"{self.predictor.name} is also the fallback, so it was not monitored")
+        self.notes += [f"the event at {event.at_s:g} s lay after the end" for event in scenario.late_events]
 
     def make(self) -> tuple[dict[str, Scheme], Controller]:
-        schemes = {plugin.name: plugin.scheme(self._scenario) for plugin in self.ladder}
+        # The fallback must serve UEs without ML, and on any codebook. So if it is a model, it is the network's.
+        scenario = self._scenario
+        at_network = scenario.model_copy(
+            update={"inference": scenario.inference.model_copy(update={"side": "network"})}
+        )
+        sides = [scenario] + [scenario] * (len(self.ladder) - 2) + [at_network] * (len(self.ladder) > 1)
+        schemes = {plugin.name: plugin.scheme(side) for plugin, side in zip(self.ladder, sides, strict=True)}
         with blaming("The controller"):
             controller = _fresh(self._controller)
             if not _has(controller, "decide"):

@@ -26,7 +26,7 @@ _HIGHEST_DBM, _WORST_GAP_DB = 30.0, 30.0
 class _Steered:
     """A scheme that gives each UE the sweep of the scheme that the agent chose for it, and notes what came of it."""
 
-    name = "agent"
+    name, has_model = "agent", False
 
     def __init__(self, scenario: Scenario, schemes: Sequence[Scheme]) -> None:
         self._schemes, self._by_sweep = schemes, dict[tuple[int, ...], tuple[Scheme, np.ndarray]]()
@@ -38,6 +38,8 @@ class _Steered:
         return self  # it is made for one drop
 
     def measure(self, occasion: Occasion) -> list[Sweep | None]:
+        if occasion.index >= occasion.scenario.scored_occasions.stop:
+            return [None] * len(occasion.ue)  # planned, but after the end
         sweeps: list[Any] = [scheme.measure(occasion) for scheme in self._schemes]
         if not all(isinstance(sweep, Sweep) for sweep in sweeps) or len({tuple(s.beams) for s in sweeps}) < len(sweeps):
             raise NrsimError("each choice must give all its UEs one sweep, and no two choices the same beams.")

@@ -22,10 +22,10 @@ _CHECKED = 512  # examples on which the export is compared with torch
 
 def trained(
     plan: Recipe, given: Any, start: OnnxPredictor | None, training: Examples, validation: Examples, epochs: int,
-    seed: int, device: str | None, progress: Callable[[float], None], metadata: dict[str, str],
+    seed: int, where: torch.device, progress: Callable[[float], None], metadata: dict[str, str],
 ) -> tuple[bytes, list[dict[str, float]], dict[str, int]]:  # fmt: skip
     """The ONNX file's content, the curves, and the network's size."""
-    where, spec = _device(device), plan.spec
+    spec = plan.spec
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         network, held = _network(plan, given), Batches(validation, where)
@@ -42,7 +42,7 @@ def trained(
     return export(model, spec, shown, metadata), curves, complexity(model, shown)
 
 
-def _device(name: str | None) -> torch.device:
+def checked_device(name: str | None) -> torch.device:
     name = name or ("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
     try:
         return torch.zeros(1, device=name).device
@@ -50,16 +50,20 @@ def _device(name: str | None) -> torch.device:
         raise NrsimError(f"torch cannot use the device '{name}': {str(error).splitlines()[0]}") from None
 
 
+def checked_network(given: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    file, _, name = given.rpartition(":")
+    if not file.endswith(".py"):
+        raise NrsimError(f"Name the network as file.py:ClassName, not as '{given}'.")
+    return from_python_file(Path(file).expanduser(), name).given
+
+
 def _network(plan: Recipe, given: Any) -> nn.Module:
     if given is None:
         if plan.network not in NETWORKS:
             raise NrsimError("it is not one of nrsim's. Name it with --network.")
         return NETWORKS[plan.network](plan.spec, **plan.arguments)
-    if isinstance(given, str):
-        file, _, name = given.rpartition(":")
-        if not file.endswith(".py"):
-            raise NrsimError("name it as file.py:ClassName.")
-        given = from_python_file(Path(file).expanduser(), name).given
     network = deepcopy(given).cpu() if isinstance(given, nn.Module) else given(plan.spec)
     if not isinstance(network, nn.Module):
         raise NrsimError("it must be a torch.nn.Module, or a class of one that takes the spec.")

@@ -29,7 +29,7 @@ def card(
     }
     names = [_code(each.folder.name) for each in datasets]
     data = (
-        [name, each.seed, len(each.drops()), f"{len(each):,}", each.side, _settings(each.scenario)]
+        [name, each.seed, len(each.drops()), f"{len(each):,}", each.side, _settings(each)]
         for name, each in zip(names, datasets, strict=True)
     )
     headings = [*_SCORES.values(), *_OWN_SCORES.values(), *["Within 1 dB, by step"] * (spec.horizon > 1)]
@@ -58,14 +58,16 @@ def card(
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _settings(scenario: Scenario) -> str:
+def _settings(data: Dataset) -> str:
     """Those that differ from the paper's network, short of what its channel model and profile bring with them."""
+    scenario = data.scenario
     leaders = {key: scenario.value(key) for key in ("channel.model", "signalling.profile")}
     paper = Scenario.load("paper-sbp")
     followed = paper.override(leaders)
     keys = [key for key, _ in setting_fields() if not key.startswith(_NOT_OF_THE_DATA)]
     changed = (key for key in keys if scenario.value(key) != (paper if key in leaders else followed).value(key))
-    return ", ".join(f"{key}={scenario.value(key)!s:.60}" for key in changed)
+    script = [f"the script {_code(data.script)}"] if data.script else []
+    return ", ".join([*(f"{key}={str(scenario.value(key)).replace('|', ' '):.60}" for key in changed), *script])
 
 
 def _figure(value: float | None) -> str:

@@ -54,21 +54,22 @@ def collect(
         assert folder is not None
         (folder / TABLE).mkdir()
         job = partial(_collect_drop, scenario, sweeps, every, seed, script, folder)
+        files, codebooks = zip(*each_drop(job, range(drops), workers, progress), strict=True)
         own = {
             "format_version": FORMAT_VERSION, "side": side, "every": every, "set_b": spec.set_b,
             "set_b_codebook": spec.set_b_codebook, "partial_reports": spec.partial_reports,
-            "script": script and script_name(script), "files": list(each_drop(job, range(drops), workers, progress)),
+            "script": script and script_name(script), "codebook_ids": sorted(set().union(*codebooks)), "files": files,
         }  # fmt: skip
         write_json(folder / MANIFEST, new_manifest(scenario, seed, range(drops), True, own))
     return Dataset(out)
 
 
 def collected_scenario(scenario: Scenario, samples: int | None, every: int) -> Scenario:
-    """Without data plane and monitoring, and just long enough."""
+    """Without data plane, monitoring and legacy UEs, and just long enough."""
     timing, first = scenario.measurement, scenario.scored_occasions.start
     if every > 1 and timing.skipped_occasions:
         raise NrsimError("every must be 1 where occasions are skipped: a temporal model needs consecutive ones.")
-    changes: dict[str, Any] = {"link.enabled": False, "monitoring.enabled": False}
+    changes: dict[str, Any] = {"link.enabled": False, "monitoring.enabled": False, "ue.legacy_share": 0}
     if samples is not None:
         stop = first + (whole_number("samples", samples, 1, 10**7) - 1) * every + 1
         if timing.skipped_occasions:
@@ -76,7 +77,10 @@ def collected_scenario(scenario: Scenario, samples: int | None, every: int) -> S
         changes["duration_s"] = scenario.occasion_s(stop) - scenario.scored_slots.start / scenario.carrier.slots_per_s
     elif not scenario.scored_occasions:
         raise NrsimError("duration_s is too short to hold an occasion.")
-    return scenario.override(changes)
+    scenario = scenario.override(changes)
+    for event in scenario.late_events:
+        raise NrsimError(f"The event at {event.at_s:g} s lies after the last sample. Use more --samples, or `all`.")
+    return scenario
 
 
 def _spec(scenario: Scenario, set_b: Sequence[int] | PredictorSpec | str | None) -> PredictorSpec:
@@ -112,6 +116,8 @@ def _sweeps(scenario: Scenario, spec: PredictorSpec, side: Side) -> dict[str, Sw
 class _Recorder:
     """A scheme that keeps what it is shown, by occasion. The one for Set A serves its strongest beam."""
 
+    has_model = False
+
     def __init__(self, scenario: Scenario, sweep: Sweep, occasions: range) -> None:
         self._scenario, self._sweep, self._occasions = scenario, sweep, occasions
         self.seen: dict[int, np.ndarray] = defaultdict(lambda: np.full((scenario.ues, len(sweep.beams)), np.nan))
@@ -137,6 +143,7 @@ class _Samples(Tables):
 
     def __init__(self, path: Path, recorders: dict[str, _Recorder], occasions: range) -> None:
         self._path, self._recorders, self._occasions, self._batches = path, recorders, occasions, list[Any]()
+        self.codebook_ids: set[str] = set()
         beams = [f"{field.name}.list.element" for field in SCHEMA if pa.types.is_list(field.type)]
         self._writer = pq.ParquetWriter(
             path.with_name(f".{path.name}"), SCHEMA, compression="zstd", use_dictionary=False,
@@ -147,6 +154,7 @@ class _Samples(Tables):
         if table != "beams" or (occasion := self.sim.scenario.occasion_at(columns["time_s"][0])) not in self._occasions:
             return
         rows = len(columns["ue"])
+        self.codebook_ids |= {gnb.settings.codebook_id for gnb in self.sim.gnbs}
         columns |= self.sim.describe_ues(columns["cell"], columns["time_s"][0]) | {"true_dbm": columns["rsrp_dbm"]}
         columns |= {"drop": np.full(rows, self.sim.drop), "occasion": np.full(rows, occasion)}
         for name, recorder in self._recorders.items():
@@ -169,7 +177,7 @@ class _Samples(Tables):
 def _collect_drop(
     scenario: Scenario, sweeps: dict[str, Sweep], every: int, seed: int, script: Script | None, folder: Path, drop: int,
     progress: Progress | None,
-) -> dict[str, int]:  # fmt: skip
+) -> tuple[dict[str, int], set[str]]:  # fmt: skip
     path, occasions = part_path(folder, TABLE, drop), scenario.scored_occasions[::every]
     recorders = {column: _Recorder(scenario, sweep, occasions) for column, sweep in sweeps.items()}
     samples, others = _Samples(path, recorders, occasions), dict(list(recorders.items())[1:])
@@ -178,4 +186,4 @@ def _collect_drop(
         _bystanders=others,
     )  # fmt: skip
     samples.sim.finish(progress)
-    return fingerprint(path.read_bytes())
+    return fingerprint(path.read_bytes()), samples.codebook_ids

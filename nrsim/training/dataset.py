@@ -63,6 +63,7 @@ class Dataset:
         self.manifest, self.scenario = manifest, Scenario().override(manifest["scenario"])
         self.seed, self.side, self.set_b = manifest["seed"], manifest["side"], manifest["set_b"]
         self.set_b_codebook, self.partial_reports = manifest["set_b_codebook"], manifest["partial_reports"]
+        self.codebook_ids, self.script = manifest["codebook_ids"], manifest["script"]
         self.occasions = self.scenario.scored_occasions[:: manifest["every"]]
         self._files = dict(zip(manifest["drops"], manifest["files"], strict=True))
         for drop, file in self._files.items():

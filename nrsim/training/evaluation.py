@@ -17,7 +17,7 @@ from nrsim.simulation.scoring import MARGIN_DB, against_genie
 from nrsim.streams import Streams
 from nrsim.training import Side, Split
 from nrsim.training.dataset import Dataset, Datasets, open_datasets
-from nrsim.training.examples import check_fit, drop_examples, loop_view
+from nrsim.training.examples import caveats, check_fit, drop_examples, loop_view
 
 _CONFIDENCE_BINS = 10
 
@@ -41,8 +41,9 @@ def evaluate(
         raise NrsimError(f"{plugin.name} is a scheme, which chooses what is measured. Only `nrsim run` can score it.")
     for each in datasets:
         with blaming(f"{each.name} does not fit {plugin.name}"):
-            notes.append([f"{plugin.name} was {note}" for note in Predicted(instance, each.scenario).notes])
+            own = Predicted(instance, each.scenario).notes
         check_fit(each, instance.spec)
+        notes.append([f"{plugin.name} was {note}" for note in own + caveats(each, instance.spec, side)])
         if not each.drops(split):
             raise NrsimError(f"{each.name} has no {split} drops. Collect more, or use --split all.")
     return [_score(each, plugin, split, side, progress) | {"notes": n} for each, n in zip(datasets, notes, strict=True)]

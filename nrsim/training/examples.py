@@ -65,6 +65,21 @@ def check_fit(data: Dataset, spec: PredictorSpec) -> None:
         raise NrsimError(f"{data.name} does not fit the model: {cause}.")
 
 
+def caveats(data: Dataset, spec: PredictorSpec, side: Side | None) -> list[str]:
+    """Where scoring on it is not what the closed loop would do."""
+    notes, timing = [], data.scenario.measurement
+    if left_out := sum(map(timing.is_judged, data.occasions)) - len(_ends(data, spec, judged=True)):
+        notes.append(f"not scored at {left_out} occasion(s) of each drop, whose history reaches into the warm-up")
+    if data.side == "network" and (side or data.scenario.inference.side) == "ue":
+        notes.append("scored on the network's view, which is all that the data set holds")
+    return notes
+
+
+def can_be_partial(data: Dataset, spec: PredictorSpec) -> bool:
+    """Whether training on it can meet reports that leave beams out."""
+    return data.scenario.signalling.max_report_beams <= len(spec.set_b)
+
+
 def loop_view(data: Dataset, side: Side | None = None) -> View:
     """What the model would be shown in the data set's own scenario, or on the `side` given."""
     if data.side == "network" and side == "ue":
@@ -85,7 +100,7 @@ def varied_views(data: Dataset) -> list[View]:
 def can_mirror(data: Dataset, spec: PredictorSpec) -> bool:
     """Whether a sample with left and right swapped is as likely as the sample itself."""
     scenario, ue, gnb = data.scenario, data.scenario.ue, data.scenario.gnb
-    placed = ue.positions_m or ue.waypoints_m or scenario.network.site_positions_m or data.manifest["script"]
+    placed = ue.positions_m or ue.waypoints_m or scenario.network.site_positions_m or data.script or scenario.events
     even_ssb = spec.set_b_codebook == "set_a" or gnb.beam_azimuths % gnb.ssb_azimuths == 0
     turned = ue.course_deg is not None or ue.bearing_deg is not None or ue.rotation_rpm
     return data.side == "ue" and even_ssb and not (placed or turned or scenario.channel.model == "InH")

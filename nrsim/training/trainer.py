@@ -1,4 +1,4 @@
-"""From data sets to an ONNX model, its card and its curves. torch is imported only once all else has been checked."""
+"""From data sets to an ONNX model, its card and its curves."""
 
 import json
 import os
@@ -16,8 +16,10 @@ import pandas as pd
 import psutil
 
 from nrsim.errors import NrsimError, blaming, suggest
+from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import checked_seed, whole_number
 from nrsim.simulation.plugins import find_plugin, is_onnx
 from nrsim.simulation.runner import Progress
@@ -81,6 +83,9 @@ def train(
     stage, start = stage or (lambda *_: lambda _: None), None if start_from is None else _trained_model(start_from)
     path = Path(out).expanduser() if is_onnx(out) else Path(out).expanduser() / f"{recipe or 'model'}.onnx"
 
+    from nrsim.training.building import checked_device, checked_network, trained
+
+    where, given_network = checked_device(device), checked_network(network)
     with _reserved(path), TemporaryDirectory() as scratch:
         if data:
             datasets = open_datasets(data)
@@ -97,17 +102,15 @@ def train(
             plan = replace(plan, description=what, network=_network_name(network), arguments={})
         training, validation = (_examples(datasets, plan, labels, split, stage) for split in ("train", "validation"))
         given = {
-            "recipe": recipe, "from": start_from, "network": network and _network_name(network), **changes,
-            "labels": None if labels == "genie" else labels, "epochs": epochs, "seed": seed,
+            "recipe": recipe, "from": start_from, "network": None if network is None else _network_name(network),
+            **changes, "labels": None if labels == "genie" else labels, "epochs": epochs, "seed": seed,
         }  # fmt: skip
         epochs = epochs or int(np.clip(round(_USUAL_EXAMPLES / len(training.past)), 2, 20))
-
-        from nrsim.training.building import trained
 
         about = {"network": plan.network, "arguments": plan.arguments, "method": plan.method}
         with blaming(f"The network {plan.network}"):
             content, curves, size = trained(
-                plan, network, start, training, validation, epochs, seed, device, stage("Training", epochs),
+                plan, given_network, start, training, validation, epochs, seed, where, stage("Training", epochs),
                 {TRAINING_KEY: json.dumps(about)},
             )  # fmt: skip
         path.write_bytes(content)
@@ -149,6 +152,8 @@ def _plan(datasets: list[Dataset], recipe: str | None, start: OnnxPredictor | No
         plan = Recipe(f"`{start.name}`, fine-tuned.", start.spec, **json.loads(start.metadata[TRAINING_KEY]))
     elif recipe is not None:
         plan = replace(RECIPES[recipe], spec=replace(RECIPES[recipe].spec, **changes))
+        if plan.network in ("Dnn", "CnnDnn") and max(plan.spec.history, plan.spec.horizon) > 1:
+            raise NrsimError(f"The network of {recipe} has no history or horizon. Use a temporal recipe, or none.")
         if changes:
             plan = replace(plan, description=f"The recipe of `{recipe}`, with another {' and '.join(changes)}.")
     else:
@@ -160,15 +165,20 @@ def _plan(datasets: list[Dataset], recipe: str | None, start: OnnxPredictor | No
         plan = own_recipe(replace(spec, **changes))
     for each in datasets:
         x.check_fit(each, plan.spec)
+        with blaming(f"{each.name} does not fit the model"):
+            Predicted(StrongestMeasured(plan.spec, each.scenario.gnb), each.scenario)
         if bool(each.scenario.measurement.skipped_occasions) != bool(timing.skipped_occasions):
             raise NrsimError(f"Of {first.name} and {each.name}, one is for temporal prediction and one for spatial.")
         if not each.drops("train"):
             raise NrsimError(f"{each.name} has too few drops to split. Collect at least 3.")
     periods = {each.scenario.measurement.period_ms for each in datasets}
-    codebooks = list(dict.fromkeys(each.scenario.gnb.codebook_id for each in datasets))
+    codebooks = list(dict.fromkeys(codebook for each in datasets for codebook in each.codebook_ids))
+    # A model that never met a partial report must be sent whole ones.
+    met_partial = start is not None or any(x.can_be_partial(each, plan.spec) for each in datasets)
     spec = replace(
         plan.spec, period_ms=periods.pop() if len(periods) == 1 else None,
         codebook_id=codebooks[0] if len(codebooks) == 1 else codebooks,
+        partial_reports=plan.spec.partial_reports and met_partial,
     )  # fmt: skip
     return replace(plan, spec=spec)
 
@@ -181,6 +191,9 @@ def _examples(datasets: list[Dataset], plan: Recipe, labels: Labels, split: Spli
         raise NrsimError(f"Training needs about {needed / 1e9:,.0f} GB, and the machine has {memory / 1e9:.0f}.")
     progress = stage(f"Reading the {split} drops", sum(len(each.drops(split)) for each in datasets))
     for each in datasets:
+        timing = each.scenario.measurement
+        if labels == "measured" and timing.skipped_occasions and timing.filter_samples > 1:
+            raise NrsimError(f"{each.name} has no measured labels: with an L1 filter, skipped occasions are not swept.")
         views, mirror = x.varied_views(each) if own else [x.loop_view(each)], own and x.can_mirror(each, spec)
         for part, _ in x.drop_examples(each, spec, split, views, judged=False, mirror=mirror, labels=labels):
             parts.append(part)
