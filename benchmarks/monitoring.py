@@ -13,10 +13,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from nrsim.scenarios.swap_model import Mirrored
 
 import nrsim
 from nrsim.results.storage import claimed
-from nrsim.scenarios.swap_model import Mirrored
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.simulation.catalog import built_ins
 

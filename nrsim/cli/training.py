@@ -7,7 +7,7 @@ import typer
 
 import nrsim
 from nrsim.cli import options as o
-from nrsim.cli.printing import json_printer, print_figures, progress_bars, say
+from nrsim.cli.printing import json_printer, print_columns, progress_bars, say
 from nrsim.errors import NrsimError
 from nrsim.training import Labels, Side, Split
 
@@ -20,7 +20,7 @@ _FIGURES = (
     ("Top-2", "top2", ".1%"),
     ("Top-4", "top4", ".1%"),
     ("Within 1 dB", "within_1db", ".1%"),
-    ("Strongest of Set B, within 1 dB", "baseline.within_1db", ".1%"),
+    ("Strongest of Set B, within 1 dB", "baseline", ".1%"),
     ("Cell edge, within 1 dB", "edge_within_1db", ".1%"),
     ("Mean RSRP gap, dB", "gap_db", ".2f"),
     ("Error of predicted RSRP, dB", "rsrp_error_db", ".2f"),
@@ -117,6 +117,10 @@ def _show(rows: list[dict[str, Any]], print_json: Any) -> None:
     if print_json:
         print_json(rows)
         return
-    print_figures([f"{row['predictor']}\n{Path(row['data']).name}" for row in rows], rows, _FIGURES)
+    flat = [row | {"baseline": row["baseline"]["within_1db"]} for row in rows]
+    cells = {
+        title: ["-" if each[key] is None else format(each[key], form) for each in flat] for title, key, form in _FIGURES
+    }
+    print_columns([f"{row['predictor']}\n{Path(row['data']).name}" for row in rows], cells)
     for note in dict.fromkeys(note for row in rows for note in row["notes"]):
         say(f"Note: {note}.")

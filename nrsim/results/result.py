@@ -1,17 +1,22 @@
 """What a run returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nrsim.results.summary import summarise
+from nrsim.results.intervals import drop_weights
+from nrsim.results.summary import figures, summarise
 from nrsim.results.tables import COLUMNS, Part, read
 from nrsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+def label_of(predictor: str, settings: Mapping[str, Any] | None) -> str:
+    return ", ".join([predictor, *(f"{key}={value}" for key, value in (settings or {}).items())])
 
 
 class Result:
@@ -21,8 +26,8 @@ class Result:
         self.manifest = manifest
         self._parts = {table: [drop[table] for drop in drops] for table in COLUMNS}
         if "summary" not in manifest:
-            figures = summarise(self.scenario, read(self._parts["ues"]), read(self._parts["cells"]))
-            manifest["summary"] = {"predictor": manifest["predictor"]["name"], **figures, "notes": manifest["notes"]}
+            values = summarise(self.scenario, read(self._parts["ues"]), read(self._parts["cells"]))
+            manifest["summary"] = {"predictor": manifest["predictor"]["name"], **values, "notes": manifest["notes"]}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -31,8 +36,18 @@ class Result:
     @property
     def label(self) -> str:
         """The predictor's name and, in a comparison, the settings that were varied."""
-        varied = (f"{key}={value}" for key, value in self.summary.get("settings", {}).items())
-        return ", ".join([self.summary["predictor"], *varied])
+        return label_of(self.summary["predictor"], self.summary.get("settings"))
+
+    def value(self, key: str) -> Any:
+        """A figure of the summary, by a key such as `top1` or `throughput_mbps.p5`."""
+        name, _, part = key.partition(".")
+        return self.summary[name][part] if part and self.summary[name] else self.summary[name]
+
+    @cached_property
+    def draws(self) -> dict[str, np.ndarray]:
+        """Each figure, and then its value for each resample of the drops. See `nrsim.results.intervals`."""
+        weights = drop_weights(len(self.manifest["drops"]))
+        return figures(self.scenario, read(self._parts["ues"]), read(self._parts["cells"]), weights)
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -66,6 +81,15 @@ class Result:
     def column(self, table: str, name: str) -> np.ndarray:
         """One numeric column, with NaN for null, without loading the rest of its table."""
         return np.asarray(read(self._parts[table], [name])[name].to_numpy(), float)
+
+    def by_drop(self, table: str, *columns: str) -> Iterator["DataFrame"]:
+        """Some columns of a table, one drop at a time."""
+        return (read([part], list(columns)).to_pandas() for part in self._parts[table])
+
+    def _repr_html_(self) -> str:
+        from nrsim.results.comparison import Comparison
+
+        return Comparison([self])._repr_html_()
 
     def _frame(self, table: str) -> "DataFrame":
         return read(self._parts[table]).to_pandas()

@@ -11,11 +11,11 @@ from typing import Any
 
 from nrsim.errors import NrsimError
 from nrsim.results.result import Result
-from nrsim.results.tables import COLUMNS, part_path
+from nrsim.results.tables import COLUMNS, part_path, write_whole
 from nrsim.scenario.scenario import Scenario
 
 FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
+MANIFEST, CAMPAIGN = "manifest.json", "campaign.json"
 _CLAIM = "unfinished"
 _PACKAGES = ("nrsim", "numpy", "scipy", "numba", "simpy", "onnxruntime")
 
@@ -67,9 +67,7 @@ def claimed(out: str | os.PathLike[str] | None) -> Iterator[Path | None]:
 
 
 def write_json(path: Path, value: Any) -> None:
-    partial = path.with_name(f".{path.name}")
-    partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-    partial.replace(path)
+    write_whole(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
 
 
 def load_result(folder: str | os.PathLike[str]) -> Result:
@@ -78,8 +76,12 @@ def load_result(folder: str | os.PathLike[str]) -> Result:
     if not (path / MANIFEST).is_file():
         inner = sorted(manifest.parent.name for manifest in path.glob(f"*/{MANIFEST}"))
         if inner:
-            raise NrsimError(f"{folder} holds several results. Open one of its folders: {', '.join(inner)}.")
-        cause = "its run has not finished" if (path / _CLAIM).exists() else f"it has no {MANIFEST}"
+            raise NrsimError(f"{folder} holds several results. Use load_results, or open one: {', '.join(inner)}.")
+        cause = (
+            "its run has not finished"
+            if (path / CAMPAIGN).exists() or (path / "ues").exists()
+            else f"it has no {MANIFEST}"
+        )
         raise NrsimError(f"{folder} is not a result: {cause}.")
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())

@@ -7,53 +7,80 @@ import numpy as np
 from nrsim.scenario.scenario import Scenario
 
 PERCENTILES = (5, 50, 95)
+SPREADS = ("throughput_mbps", "perceived_mbps", "genie_rsrp_dbm")
+COUNTS = ("handovers", "beam_failures", "samples")
 
 
 def summarise(scenario: Scenario, ues: Any, cells: Any) -> dict[str, Any]:
     """Figures pooled over the drops of two Arrow tables. A figure with no samples is None."""
+    summary: dict[str, Any] = {}
+    for key, [value] in figures(scenario, ues, cells, np.ones((1, len(ues) // scenario.ues), int)).items():
+        name, _, part = key.partition(".")
+        if part and not np.isnan(value):
+            summary.setdefault(name, {})[part] = float(value)
+        else:
+            summary[name] = None if np.isnan(value) else int(value) if name in COUNTS else float(value)
+    return summary
+
+
+def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.ndarray:
+    """[draw]: NumPy's percentile of `values` [drop, n] short of NaN, with each drop taken `weights` [draw, drop] times."""
+    order = np.argsort(values, axis=None)[: np.count_nonzero(~np.isnan(values))]
+    rising, drop, found = values.ravel()[order], order // values.shape[1], np.full(len(weights), np.nan)
+    for draw, times in enumerate(weights if len(order) else ()):
+        if (ranks := times[drop].cumsum())[-1]:
+            below, share = divmod((ranks[-1] - 1) * percent / 100, 1)
+            low, high = rising[ranks.searchsorted([below, min(below + 1, ranks[-1] - 1)], "right")]
+            found[draw] = low + share * (high - low)
+    return found
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Each figure [draw], with each drop taken `weights` [draw, drop] times. NaN stands for no samples."""
 
     def column(name: str, table: Any = ues) -> np.ndarray:
-        return np.asarray(table[name].to_numpy(), float)
+        return np.asarray(table[name].to_numpy(), float).reshape(weights.shape[1], -1)
 
-    def pooled(name: str, samples: str) -> float | None:
-        weights = column(samples)
-        return float(np.nansum(column(name) * weights) / weights.sum()) if weights.any() else None
+    def total(values: np.ndarray) -> np.ndarray:
+        return (weights * np.nansum(values, axis=1)).sum(axis=1)
 
-    def spread(name: str) -> dict[str, float] | None:
-        values = column(name)
-        if np.isnan(values).all():
-            return None
-        points = {f"p{p}": float(np.nanpercentile(values, p)) for p in PERCENTILES}
-        return points | {"mean": float(np.nanmean(values))}
+    def over(values: np.ndarray, base: np.ndarray) -> np.ndarray:
+        return total(values) / np.where(total(base) > 0, total(base), np.nan)
 
-    def reduction(used: np.ndarray, baseline: np.ndarray) -> float | None:
-        return float(1 - used.sum() / baseline.sum()) if baseline.any() else None
+    def mean(values: np.ndarray) -> np.ndarray:
+        return over(values, ~np.isnan(values))
 
-    def nominal(name: str) -> float | None:
-        values = column(name, cells)
-        return float(values[0]) if (values == values[0]).all() else None
+    def pooled(name: str, samples: str) -> np.ndarray:
+        return over(column(name) * column(samples), column(samples))
+
+    def nominal(name: str) -> np.ndarray:
+        values = column(name, cells).ravel()
+        return np.full(len(weights), values[0] if (values == values[0]).all() else np.nan)
 
     seconds, set_a = len(scenario.scored_slots) / scenario.carrier.slots_per_s, scenario.gnb.set_a
-    sweeps = np.full(len(ues), len(scenario.scored_occasions) * set_a)
     measured = column("csi_rs_measured") + column("ssb_measured")
+    sweeps = np.full(measured.shape, len(scenario.scored_occasions) * set_a)
+    spreads = {}
+    for name in SPREADS:
+        spreads |= {f"{name}.p{p}": percentile(column(name), weights, p) for p in PERCENTILES}
+        spreads[f"{name}.mean"] = mean(column(name))
     return {
         **{name: pooled(name, "samples") for name in ("top1", "top4", "within_1db", "gap_db")},
-        "served_within_1db": float(column("served_within_1db").mean()) if sweeps.any() else None,
+        "served_within_1db": mean(column("served_within_1db")),
         "served_gap_db": pooled("served_gap_db", "served_samples"),
         "beam_delay_ms": pooled("beam_delay_ms", "beam_switches"),
         "mor": nominal("mor"),
-        "mor_ue": reduction(column("csi_rs_measured"), sweeps),
+        "mor_ue": 1 - over(column("csi_rs_measured"), sweeps),
         # A cell without UEs sends no CSI-RS under any scheme, which is no saving.
-        "mor_cell": reduction(column("csi_rs_sent", cells), column("occasions_in_use", cells) * set_a),
+        "mor_cell": 1 - over(column("csi_rs_sent", cells), column("occasions_in_use", cells) * set_a),
         "mor_option1": nominal("mor_option1"),
-        "mor_option2": reduction(measured, sweeps + column("upkeep_measured")),
-        "rs_per_cell_s": float((column("csi_rs_sent", cells) + column("ssb_sent", cells)).mean() / seconds),
-        "measurements_per_ue_s": float(measured.mean() / seconds),
-        "ul_bits_per_ue_s": float(column("ul_bits").mean() / seconds),
-        "dl_bits_per_ue_s": float(column("dl_bits").mean() / seconds),
-        "throughput_mbps": spread("throughput_mbps"),
-        "perceived_mbps": spread("perceived_mbps"),
-        "genie_rsrp_dbm": spread("genie_rsrp_dbm"),
-        "fallback_share": float(column("fallback_share").mean()),
-        **{name: int(column(name).sum()) for name in ("handovers", "beam_failures", "samples")},
+        "mor_option2": 1 - over(measured, sweeps + column("upkeep_measured")),
+        "rs_per_cell_s": mean(column("csi_rs_sent", cells) + column("ssb_sent", cells)) / seconds,
+        "measurements_per_ue_s": mean(measured) / seconds,
+        "ul_bits_per_ue_s": mean(column("ul_bits")) / seconds,
+        "dl_bits_per_ue_s": mean(column("dl_bits")) / seconds,
+        **spreads,
+        "fallback_share": mean(column("fallback_share")),
+        **{name: total(column(name)) for name in COUNTS},
     }

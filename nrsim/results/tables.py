@@ -1,5 +1,7 @@
 """The result tables, and how a drop's rows reach memory or disk. docs/results.md describes each column."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -47,6 +49,33 @@ def part_path(folder: Path, table: str, drop: int) -> Path:
     return folder / table / f"drop-{drop:05d}.parquet"
 
 
+def _publish(hidden: Path, path: Path) -> Path:
+    """Give a file its name once it is on the disk, so that not even a power cut leaves half of one."""
+    with hidden.open("rb+") as file:
+        os.fsync(file.fileno())
+    return hidden.replace(path)
+
+
+def _hidden(path: Path) -> Path:
+    """Named for this process, since the workers of a run that was killed may still be writing."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}" + f".{os.getpid()}" * (path.suffix == ".parquet"))
+
+
+def write_whole(path: Path, content: bytes) -> Path:
+    """All of it, or nothing."""
+    hidden = _hidden(path)
+    try:
+        hidden.write_bytes(content)
+        return _publish(hidden, path)
+    finally:
+        hidden.unlink(missing_ok=True)
+
+
+def store_part(folder: Path, table: str, drop: int, content: bytes) -> Path:
+    return write_whole(part_path(folder, table, drop), content)
+
+
 def arrow_column(values: Any, kind: Any) -> Any:
     if isinstance(values, np.ndarray) and values.ndim == 2:
         offsets = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
@@ -57,8 +86,8 @@ def arrow_column(values: Any, kind: Any) -> Any:
 class Tables:
     """One drop's tables. With a `folder`, rows stream to hidden files, which get their names only when complete."""
 
-    def __init__(self, drop: int, full_beams: bool, folder: Path | None) -> None:
-        self._drop, self._folder = drop, folder
+    def __init__(self, drop: int, full_beams: bool, folder: Path | None, summary_only: bool = False) -> None:
+        self._drop, self._folder, self._kept = drop, folder, ("ues", "cells") if summary_only else COLUMNS
         columns = COLUMNS | ({"beams": COLUMNS["beams"] | _FULL_BEAMS} if full_beams else {})
         self._schemas = {name: pa.schema({"drop": _INT} | kinds) for name, kinds in columns.items()}
         self._held: dict[str, list[Any]] = {name: [] for name in columns}
@@ -67,6 +96,8 @@ class Tables:
 
     def append(self, table: str, **columns: Any) -> None:
         """Add rows, as one sequence for each of the table's columns."""
+        if table not in self._kept:
+            return
         schema, rows = self._schemas[table], len(columns["cell"])
         columns["drop"] = np.full(rows, self._drop, np.int32)
         self._held[table].append(
@@ -82,12 +113,13 @@ class Tables:
         for table in self._schemas:
             self._write(self._folder, table)
             self._writers[table].close()
-        return {t: Path(w.where).replace(part_path(self._folder, t, self._drop)) for t, w in self._writers.items()}
+        return {t: _publish(Path(w.where), part_path(self._folder, t, self._drop)) for t, w in self._writers.items()}
 
     def discard(self) -> None:
         """Remove what an unfinished drop has written."""
         for writer in self._writers.values():
-            writer.close()
+            with suppress(OSError):  # the disk may be full
+                writer.close()
             Path(writer.where).unlink(missing_ok=True)
 
     def _take(self, table: str) -> Any:
@@ -96,9 +128,7 @@ class Tables:
 
     def _write(self, folder: Path, table: str) -> None:
         if table not in self._writers:
-            path = part_path(folder, table, self._drop)
-            path.parent.mkdir(exist_ok=True)
-            self._writers[table] = pq.ParquetWriter(path.with_name(f".{path.name}"), self._schemas[table])
+            self._writers[table] = pq.ParquetWriter(_hidden(part_path(folder, table, self._drop)), self._schemas[table])
         self._writers[table].write_table(self._take(table))
 
 

@@ -117,7 +117,10 @@ class Scenario(s.Section):
 
     def value(self, key: str) -> Any:
         """A setting by its dotted key, as JSON would hold it."""
-        return dict(_flatten(self.model_dump(mode="json")))[key]
+        return self.values()[key]
+
+    def values(self) -> dict[str, Any]:
+        return dict(_flatten(self.model_dump(mode="json")))
 
     @property
     def cells(self) -> int:

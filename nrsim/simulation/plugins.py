@@ -4,12 +4,16 @@ import os
 import runpy
 import sys
 from collections.abc import Sequence
-from copy import deepcopy
+from contextlib import suppress
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from importlib.metadata import entry_points
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
+
+import cloudpickle
 
 from nrsim.errors import NrsimError, blaming, suggest
 from nrsim.lifecycle.contract import Controller
@@ -167,9 +171,19 @@ def _ladder(scenario: Scenario, predictor: Plugin) -> list[Plugin]:
 class Plugins:
     """The plugins of a run, found and checked against the scenario once. Each drop makes its own from them."""
 
-    def __init__(self, scenario: Scenario, predictor: Any, controller: Any, set_b: Sequence[int] | None = None) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        predictor: Any,
+        controller: Any,
+        set_b: Sequence[int] | None = None,
+        taken: Sequence[str] = (),
+    ) -> None:
+        """The predictor's name gets a number if it is `taken`."""
         named = predictor is None
         self.predictor = find_plugin(scenario.predictor if named else predictor, set_b=set_b, as_data=named)
+        if self.predictor.name in taken:
+            self.predictor = replace(self.predictor, name=f"{self.predictor.name} ({len(taken) + 1})")
         self._scenario, self._controller, monitoring = scenario, controller or LadderController, scenario.monitoring
         if controller is not None and not monitoring.enabled:
             raise NrsimError("A controller needs monitoring.enabled.")
@@ -210,6 +224,24 @@ class Plugins:
             if not _has(controller, "decide"):
                 raise NrsimError("it needs a method `decide`.")
         return schemes, controller
+
+    def by_role(self) -> dict[str, Any]:
+        """Each plugin as a drop would start with it."""
+        others = [*self.ladder[1:], *self.swaps.values()]
+        return {
+            "predictor": self.predictor.make(),
+            "fallback, or another model": [each.make() for each in others],
+            "controller": self.make()[1],
+        }
+
+    def for_travel(self) -> "Plugins":
+        """With objects in place of classes, where they can be copied, since a class may read a file as it starts."""
+        sent = copy(self)
+        with suppress(TypeError, PicklingError):
+            cloudpickle.dumps(instance := deepcopy(self.predictor.make()))
+            sent.predictor = replace(self.predictor, given=instance)
+            sent.ladder = [sent.predictor, *self.ladder[1:]]
+        return sent
 
     def describe(self, script: Any) -> dict[str, Any]:
         """For the manifest."""

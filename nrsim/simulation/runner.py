@@ -1,33 +1,67 @@
-"""Many drops, here or on worker processes."""
+"""Many drops of one or more runs, which can be stopped and resumed."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
-from pickle import PicklingError
-from typing import Any, TypeVar
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from nrsim.errors import NrsimError
-from nrsim.ran.log import logger, show_events
+from nrsim.results.campaign import campaign, finished_parts
 from nrsim.results.result import Result
-from nrsim.results.storage import MANIFEST, claimed, new_manifest, write_json
-from nrsim.results.tables import Part, Tables
+from nrsim.results.storage import MANIFEST, new_manifest, write_json
+from nrsim.results.tables import Part, Tables, store_part
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, checked_seed, whole_number
+from nrsim.simulation.fingerprint import code_digest, digest
 from nrsim.simulation.memory import check_memory
 from nrsim.simulation.plugins import Plugins
+from nrsim.simulation.workers import Item, Progress, executor_of, locally, packed, remotely
 
 MAX_DROPS, MAX_WORKERS = 100_000, 1024
-Progress = Callable[[float], None]
-Item = TypeVar("Item")
+Folder = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What is to be simulated. `settings` is its point of a comparison's grid."""
+
+    scenario: Scenario
+    plugins: Plugins
+    script: Script | None = None
+    seed: int = 0
+    training_drops: bool = False
+    summary_only: bool = False
+    settings: dict[str, Any] | None = None
+
+    def simulate(self, folder: Path | None, drop: int, progress: Progress | None = None) -> dict[str, Part]:
+        tables = Tables(drop, self.scenario.output.full_beams, folder, self.summary_only)
+        return Simulation(
+            self.scenario, self.plugins, seed=self.seed, drop=drop, script=self.script,
+            training_drops=self.training_drops, _tables=tables,
+        ).finish(progress)  # fmt: skip
+
+    def files(self, drop: int) -> dict[str, bytes]:
+        """For a worker that shares no disk with the caller."""
+        with TemporaryDirectory() as folder:
+            return {table: Path(path).read_bytes() for table, path in self.simulate(Path(folder), drop).items()}
+
+    def identity(self) -> dict[str, Any]:
+        """All that its tables depend on."""
+        code = {"the code of nrsim": code_digest(), "the script": digest(self.script)}
+        code |= {f"the {role}": digest(plugin) for role, plugin in self.plugins.by_role().items()}
+        drops = {"seed": self.seed, "training_drops": self.training_drops, "summary_only": self.summary_only}
+        return self.scenario.values() | drops | code
 
 
 def run(
     scenario: ScenarioLike = "default", predictor: Any = None, *, script: Script | None = None, controller: Any = None,
-    drops: int = 1, seed: int = 0, workers: int = 1, out: str | os.PathLike[str] | None = None,
+    drops: int = 1, seed: int = 0, workers: int = 1, executor: Any = None, out: Folder = None,
     progress: Progress | None = None, set_b: Sequence[int] | None = None, training_drops: bool = False,
+    summary_only: bool = False,
 ) -> Result:  # fmt: skip
     """Run a predictor or scheme on `drops` independent drops.
 
@@ -35,67 +69,93 @@ def run(
         scenario: a Scenario, a preset's name or a TOML file.
         predictor: an object, a class, or anything `load_predictor` takes. By default, the scenario's.
         script: called with each drop's Simulation, and run as a SimPy process.
-        controller: replaces the built-in fallback controller.
-        workers: processes. The result does not depend on it.
-        out: a new or empty folder, to which the tables stream.
+        controller: replaces the built-in controller.
+        workers: local processes. The result does not depend on it.
+        executor: in their place, a `concurrent.futures` executor, a Dask client, or a Dask scheduler's address.
+        out: a new or empty folder, to which the tables stream; or that of the same run, which then goes on.
         progress: told each amount of work that is done, in drops.
         set_b: the Set B of an ONNX file that does not state its own.
         training_drops: run on the drops that `collect` takes with this seed. No other run meets them.
+        summary_only: leave the tables `beams`, `messages` and `modes` empty, which take nearly all the room.
     """
     scenario = Scenario.load(scenario)
-    plugins = predictor if isinstance(predictor, Plugins) else Plugins(scenario, predictor, controller, set_b)
-    drops, seed, workers = checked_run(scenario, drops, seed, workers, out)
-    with claimed(out) as folder:
-        job = partial(_run_drop, scenario, plugins, seed, script, training_drops, folder)
-        parts = list(each_drop(job, range(drops), workers, progress))
-        result = Result(new_manifest(scenario, seed, range(drops), training_drops, plugins.describe(script)), parts)
-        if folder is not None:
-            write_json(folder / MANIFEST, result.manifest)
+    plugins = Plugins(scenario, predictor, controller, set_b)
+    runs = {".": Run(scenario, plugins, script, checked_seed(seed), training_drops, summary_only)}
+    return execute(runs, drops, workers, executor, out, progress)[0]
+
+
+def execute(
+    runs: Mapping[str, Run], drops: int, workers: int, executor: Any, out: Folder, progress: Progress | None,
+    conclude: Callable[[list[Result], Path | None], None] | None = None,
+) -> list[Result]:  # fmt: skip
+    """All the runs' drops share the workers. With `out`, each run has the subfolder that its key names.
+
+    `conclude` may add to the results before their manifests are written.
+    """
+    drops, workers = whole_number("drops", drops, 1, MAX_DROPS), whole_number("workers", workers, 1, MAX_WORKERS)
+    workers, held = min(workers, drops * len(runs)), drops * len(runs) * (out is None)
+    for each in runs.values():
+        check_memory(each.scenario, 0 if executor else workers, 0 if each.summary_only else held)
+    with ExitStack() as stack:
+        top = (
+            None
+            if out is None
+            else stack.enter_context(campaign(out, {n: r.identity() for n, r in runs.items()}, drops))
+        )
+        places = {each: top and top / name for name, each in runs.items()}
+        parts = {each: [at and finished_parts(at, drop) for drop in range(drops)] for each, at in places.items()}
+        left = [(each, drop) for each in places for drop in range(drops) if not parts[each][drop]]
+        if progress is not None:
+            progress(len(runs) * drops - len(left))
+        pool = stack.enter_context(executor_of(executor if left else None))
+        for number, tables in stack.enter_context(closing(_simulated(left, places, workers, pool, progress))):
+            parts[left[number][0]][left[number][1]] = tables
+        results = [_result(each, parts[each]) for each in places]
+        if conclude is not None:
+            conclude(results, top)
+        for place, result in zip(places.values(), results, strict=True):
+            if place is not None:
+                write_json(place / MANIFEST, result.manifest)
+    return results
+
+
+def _simulated(
+    left: list[tuple[Run, int]], places: Mapping[Run, Path | None], workers: int, pool: Executor | None,
+    progress: Progress | None,
+) -> Any:  # fmt: skip
+    if pool is None:
+        jobs = (partial(each.simulate, places[each], drop) for each, drop in left)
+        yield from locally(jobs, workers if left else 1, progress)
+        return
+
+    @lru_cache(maxsize=1)
+    def work(each: Run) -> bytes:
+        sent = replace(each, plugins=each.plugins.for_travel())
+        return packed(partial(sent.simulate, None) if places[each] is None else sent.files)
+
+    for number, tables in remotely(((work(each), drop) for each, drop in left), pool, progress):
+        (each, drop), place = left[number], places[left[number][0]]
+        yield number, tables if place is None else {t: store_part(place, t, drop, data) for t, data in tables.items()}
+
+
+def _result(each: Run, parts: list[Any]) -> Result:
+    plugins = each.plugins.describe(each.script)
+    result = Result(new_manifest(each.scenario, each.seed, range(len(parts)), each.training_drops, plugins), parts)
+    if each.settings is not None:
+        result.summary["settings"] = each.settings
     return result
 
 
-def checked_run(scenario: Scenario, drops: int, seed: int, workers: int, out: object) -> tuple[int, int, int]:
+def checked_run(scenario: Scenario, drops: int, seed: int, workers: int) -> tuple[int, int, int]:
+    """For work that keeps no tables."""
     drops, workers = whole_number("drops", drops, 1, MAX_DROPS), whole_number("workers", workers, 1, MAX_WORKERS)
-    check_memory(scenario, min(workers, drops), drops if out is None else 0)
+    check_memory(scenario, min(workers, drops), 0)
     return drops, checked_seed(seed), min(workers, drops)
 
 
 def each_drop(
     job: Callable[[int, Progress | None], Item], drops: Iterable[int], workers: int, progress: Progress | None
-) -> Iterator[Item]:
+) -> list[Item]:
     """`job(drop, progress)` for each drop, in order."""
-    if workers == 1:
-        yield from (job(drop, progress) for drop in drops)
-        return
-    from joblib import Parallel, delayed, parallel_config
-
-    # The pool replaces a worker whose memory has grown, as it does after a large drop. No work is lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-    try:
-        with parallel_config("loky", inner_max_num_threads=1):
-            pool = Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1)
-        for item in pool(delayed(_in_worker)(job, drop, logger.getEffectiveLevel()) for drop in drops):
-            if progress is not None:
-                progress(1)
-            yield item
-    except PicklingError as error:
-        raise NrsimError(
-            "A plugin or script holds something that cannot be sent to a worker. Pass its class, or use one worker."
-        ) from error
-    except BrokenExecutor as error:
-        raise NrsimError("A worker died: it ran out of memory, or a plugin crashed it. Try one worker.") from error
-
-
-def _in_worker(job: Callable[[int, None], Item], drop: int, log_level: int) -> Item:
-    show_events(log_level)
-    return job(drop, None)
-
-
-def _run_drop(
-    scenario: Scenario, plugins: Plugins, seed: int, script: Script | None, training_drops: bool, folder: Path | None,
-    drop: int, progress: Progress | None,
-) -> dict[str, Part]:  # fmt: skip
-    tables = Tables(drop, scenario.output.full_beams, folder)
-    return Simulation(
-        scenario, plugins, seed=seed, drop=drop, script=script, training_drops=training_drops, _tables=tables
-    ).finish(progress)
+    outcomes = dict(locally((partial(job, drop) for drop in drops), workers, progress))
+    return [outcomes[number] for number in range(len(outcomes))]

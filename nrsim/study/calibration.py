@@ -18,7 +18,8 @@ from nrsim.channel.tr38901.source import Tr38901
 from nrsim.errors import NrsimError
 from nrsim.scenario.scenario import THERMAL_NOISE_DBM_HZ, Scenario
 from nrsim.simulation.drop import whole_number
-from nrsim.simulation.runner import Progress, checked_run, each_drop
+from nrsim.simulation.runner import checked_run, each_drop
+from nrsim.simulation.workers import Progress
 from nrsim.streams import Streams
 
 PERCENTILES = range(5, 100, 5)
@@ -55,9 +56,9 @@ def calibrate(
     if (phase, config) not in (("large_scale", None), ("full", None), ("full", 1), ("full", 2)):
         raise NrsimError("The phase is large_scale, which takes no config, or full, with config 1 or 2.")
     drops = -(-whole_number("ues", ues, 1, 10_000_000) // scenario.ues)
-    drops, seed, workers = checked_run(scenario.override({"duration_s": 0.001}), drops, seed, workers, None)
+    drops, seed, workers = checked_run(scenario.override({"duration_s": 0.001}), drops, seed, workers)
     job = partial(_drop, scenario, 0 if phase == "large_scale" else config or 1, seed)
-    parts = list(each_drop(job, range(drops), workers, progress and progress(drops)))
+    parts = each_drop(job, range(drops), workers, progress and progress(drops))
     pooled = {metric: np.concatenate([part[metric] for part in parts]) for metric in parts[0]}
     return {name: {p: float(np.percentile(values, p)) for p in PERCENTILES} for name, values in pooled.items()}
 

@@ -1,32 +1,36 @@
 """Several predictors, over a grid of settings, on the same drops."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any
 
-from nrsim.errors import NrsimError
-from nrsim.results.result import Result
-from nrsim.results.storage import MANIFEST, claimed, write_json
+from nrsim.errors import NrsimError, suggest
+from nrsim.results.comparison import Comparison, add_statistics
+from nrsim.results.result import Result, label_of
+from nrsim.results.storage import write_json
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.drop import ScenarioLike, Script
+from nrsim.simulation.drop import ScenarioLike, Script, checked_seed
 from nrsim.simulation.plugins import Plugins, is_onnx
-from nrsim.simulation.runner import Progress, checked_run, run
+from nrsim.simulation.runner import Folder, Run, execute
+from nrsim.simulation.workers import Progress
 
 MAX_RUNS = 10_000
 
 
 def compare(
     scenario: ScenarioLike, predictors: Sequence[Any], *, vary: Mapping[str, Iterable[Any]] | None = None,
-    script: Script | None = None, controller: Any = None,
-    drops: int = 1, seed: int = 0, workers: int = 1,
-    out: str | os.PathLike[str] | None = None, progress: Progress | None = None, set_b: Sequence[int] | None = None,
-) -> list[Result]:  # fmt: skip
+    baseline: str | None = None, script: Script | None = None, controller: Any = None, drops: int = 1, seed: int = 0,
+    workers: int = 1, executor: Any = None, out: Folder = None, progress: Progress | None = None,
+    set_b: Sequence[int] | None = None, summary_only: bool = False,
+) -> Comparison:  # fmt: skip
     """A result for each combination of the `vary` values and each predictor. The other arguments are `run`'s.
 
-    Each summary gains `settings`, its point of the grid. `out` gets a folder for each result, and `summary.json`.
+    Each summary gains `settings`, `intervals`, and `ratios` to its `baseline`: a predictor, at the same settings, or
+    one result's label. By default that is the first predictor or, if there is only one, the first result.
     """
     for key, values in (vary or {}).items():
         if isinstance(values, str) or not isinstance(values, Iterable):
@@ -39,27 +43,48 @@ def compare(
     # Everything is checked before the first run starts.
     cases = []
     for values in product(*grid.values()):
-        point = scenario.override(dict(zip(grid, values, strict=True)))
-        checked_run(point, drops, seed, workers, out)
+        point, names = scenario.override(dict(zip(grid, values, strict=True))), list[str]()
         for predictor in predictors:
             takes_set_b = is_onnx(predictor) or not any(map(is_onnx, predictors))
-            cases.append((point, Plugins(point, predictor, controller, set_b if takes_set_b else None)))
-
-    results = []
-    with claimed(out) as folder:
-        for number, (point, plugins) in enumerate(cases, 1):
-            name = f"{number:0{len(str(len(cases)))}}-{re.sub(r'[^A-Za-z0-9_-]', '_', plugins.predictor.name)[:60]}"
-            own = None if folder is None else folder / name
-            result = run(
-                point, plugins, script=script, drops=drops, seed=seed, workers=workers, out=own, progress=progress
-            )
-            result.summary["settings"] = {key: point.value(key) for key in grid}
-            results.append(result)
-            if folder is not None:
-                write_json(folder / name / MANIFEST, result.manifest)
-                write_json(folder / "summary.json", [result.summary for result in results])
-    return results
+            plugins = Plugins(point, predictor, controller, set_b if takes_set_b else None, taken=names)
+            names.append(plugins.predictor.name)
+            settings = {key: point.value(key) for key in grid}
+            cases.append(Run(point, plugins, script, checked_seed(seed), False, summary_only, settings))
+    return run_all(cases, _baselines(cases, predictors, baseline), drops, workers, executor, out, progress)
 
 
 def runs(predictors: Sequence[Any], grid: Mapping[str, Sequence[Any]]) -> int:
     return len(predictors) * prod(map(len, grid.values()))
+
+
+def run_all(
+    cases: Sequence[Run], baselines: Sequence[int], drops: int, workers: int, executor: Any, out: Folder,
+    progress: Progress | None,
+) -> Comparison:  # fmt: skip
+    """`baselines` gives each case's, by its place. `out` gets a folder for each, and `summary.json`."""
+    names = (re.sub(r"[^A-Za-z0-9_-]", "_", case.plugins.predictor.name)[:60] for case in cases)
+    folders = (f"{number:0{len(str(len(cases)))}}-{name}" for number, name in enumerate(names, 1))
+    named, conclude = dict(zip(folders, cases, strict=True)), partial(_conclude, baselines)
+    return Comparison(execute(named, drops, workers, executor, out, progress, conclude))
+
+
+def _conclude(baselines: Sequence[int], results: list[Result], folder: Path | None) -> None:
+    for result, place in zip(results, baselines, strict=True):
+        add_statistics(result, results[place])
+    if folder is not None:
+        write_json(folder / "summary.json", [result.summary for result in results])
+
+
+def _baselines(cases: Sequence[Run], predictors: Sequence[Any], baseline: str | None) -> list[int]:
+    labels, count = [label_of(case.plugins.predictor.name, case.settings) for case in cases], len(predictors)
+    names = [case.plugins.predictor.name for case in cases[:count]]
+    if baseline is None:
+        return [place // count * count * (count > 1) for place in range(len(cases))]
+    for known in (names, list(map(str, predictors))):
+        if baseline in known:
+            return [place // count * count + known.index(baseline) for place in range(len(cases))]
+    if baseline not in labels:
+        raise NrsimError(
+            f"The baseline '{baseline}' is not in this comparison. {suggest(str(baseline), {*names, *labels[:12]})}"
+        )
+    return [labels.index(baseline)] * len(cases)

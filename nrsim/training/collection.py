@@ -22,7 +22,8 @@ from nrsim.schemes.contract import Choice, Occasion, Sweep
 from nrsim.schemes.predicted import set_b_sweep
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, whole_number
 from nrsim.simulation.plugins import find_plugin, script_name
-from nrsim.simulation.runner import Progress, checked_run, each_drop
+from nrsim.simulation.runner import checked_run, each_drop
+from nrsim.simulation.workers import Progress
 from nrsim.training import Side
 from nrsim.training.dataset import FORMAT_VERSION, MANIFEST, SCHEMA, TABLE, Dataset, fingerprint
 
@@ -47,7 +48,7 @@ def collect(
         raise NrsimError(f"side must be 'ue' or 'network', not {side!r}.")
     every = whole_number("every", every, 1, 10**6)
     scenario = collected_scenario(Scenario.load(scenario), samples, every)
-    spec, (drops, seed, workers) = _spec(scenario, set_b), checked_run(scenario, drops, seed, workers, out)
+    spec, (drops, seed, workers) = _spec(scenario, set_b), checked_run(scenario, drops, seed, workers)
     with blaming("Set B"):
         sweeps = _sweeps(scenario, spec, side)
     with claimed(out) as folder:

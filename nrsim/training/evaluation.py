@@ -12,8 +12,8 @@ from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import Observation, Prediction, checked_prediction
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.plugins import Plugin, find_plugin
-from nrsim.simulation.runner import Progress
 from nrsim.simulation.scoring import MARGIN_DB, against_genie
+from nrsim.simulation.workers import Progress
 from nrsim.streams import Streams
 from nrsim.training import Side, Split
 from nrsim.training.dataset import Dataset, Datasets, open_datasets

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nrsim.errors import NrsimError
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.runner import Progress
+from nrsim.simulation.workers import Progress
 from nrsim.training.collection import collect, collected_scenario
 from nrsim.training.dataset import Dataset
 

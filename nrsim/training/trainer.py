@@ -22,7 +22,7 @@ from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import checked_seed, whole_number
 from nrsim.simulation.plugins import find_plugin, is_onnx
-from nrsim.simulation.runner import Progress
+from nrsim.simulation.workers import Progress
 from nrsim.training import Labels, Split
 from nrsim.training import examples as x
 from nrsim.training.card import card

@@ -1,0 +1,92 @@
+"""A folder that runs are written to, and that only the same runs may go on with."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from nrsim.errors import NrsimError
+from nrsim.results.storage import CAMPAIGN, MANIFEST, write_json
+from nrsim.results.tables import COLUMNS, part_path
+
+_LOCK = ".lock"
+
+
+@contextmanager
+def campaign(out: str | os.PathLike[str], runs: Mapping[str, Mapping[str, Any]], drops: int) -> Iterator[Path]:
+    """Hold a folder for `runs`: by subfolder, or "." for a single one, all that its tables depend on.
+
+    If they fail before any drop is finished, the folder is freed.
+    """
+    folder = Path(out).expanduser().absolute()
+    existed, wanted = folder.exists(), json.loads(json.dumps({"runs": runs}))
+    if existed and not (folder / CAMPAIGN).is_file() and not (folder.is_dir() and _holds_nothing(folder)):
+        raise NrsimError(f"{out} already exists and is not an empty folder. Choose another for the results.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / _LOCK)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise NrsimError(f"Another run is writing to {out}.") from None
+    except OSError as error:
+        raise NrsimError(f"Cannot write results to {out}: {error.strerror}.") from None
+    try:
+        if (folder / CAMPAIGN).is_file():
+            _check_same(folder, str(out), wanted["runs"], drops)
+        write_json(folder / CAMPAIGN, wanted)
+        for name in runs:
+            for unfinished in (folder / name).glob("*/.drop-*"):
+                unfinished.unlink(missing_ok=True)
+        try:
+            yield folder
+        except BaseException:
+            if not any(any((folder / name).glob("*/drop-*.parquet")) for name in runs):
+                _free(folder, runs)
+            raise
+    finally:
+        lock.release()
+        (folder / _LOCK).unlink(missing_ok=True)
+        if not existed and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def finished_parts(folder: Path, drop: int) -> dict[str, Any] | None:
+    """A table's file gets its name only once it is whole, so a drop with all of them is finished."""
+    parts = {table: part_path(folder, table, drop) for table in COLUMNS}
+    return parts if all(path.is_file() for path in parts.values()) else None
+
+
+def _holds_nothing(folder: Path) -> bool:
+    return all(child.name in (_LOCK, f".{CAMPAIGN}") for child in folder.iterdir())
+
+
+def _free(folder: Path, runs: Mapping[str, Any]) -> None:
+    for name in runs:
+        for table in COLUMNS:
+            shutil.rmtree(folder / name / table, ignore_errors=True)
+        if name != "." and (folder / name).is_dir() and not any((folder / name).iterdir()):
+            (folder / name).rmdir()
+    (folder / CAMPAIGN).unlink()
+
+
+def _check_same(folder: Path, out: str, runs: dict[str, dict[str, Any]], drops: int) -> None:
+    try:
+        stored = json.loads((folder / CAMPAIGN).read_bytes())["runs"]
+        manifests = (folder / name / MANIFEST for name in stored)
+        held = max((len(json.loads(path.read_bytes())["drops"]) for path in manifests if path.is_file()), default=0)
+    except (ValueError, KeyError, TypeError) as error:
+        raise NrsimError(f"Cannot go on with {out}: its {CAMPAIGN} or a {MANIFEST} is damaged ({error!r}).") from None
+    remedy = "Run the same command to go on with it, or choose another folder."
+    if list(stored) != list(runs):
+        raise NrsimError(f"{out} already holds other runs. {remedy}")
+    for name, identity in runs.items():
+        for key in (key for key in identity if stored[name].get(key) != identity[key]):
+            what = f"{key} has changed" if key.startswith("the ") else f"{key} was {stored[name].get(key)!r:.80}"
+            raise NrsimError(f"{out} holds results that would not match: {what}. {remedy}")
+    if held > drops:
+        raise NrsimError(f"{out} already holds {held} drops. Ask for at least as many, or choose another folder.")

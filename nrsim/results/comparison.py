@@ -1,0 +1,150 @@
+"""Results on the same drops, side by side."""
+
+import json
+import os
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nrsim.errors import NrsimError
+from nrsim.results.intervals import FEWEST_DROPS, Estimate, estimate
+from nrsim.results.result import Result
+from nrsim.results.storage import CAMPAIGN, MANIFEST, load_result
+from nrsim.results.summary import COUNTS
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+# Label, summary key, format.
+FIGURES = (
+    ("Top-1", "top1", ".1%"),
+    ("Top-4", "top4", ".1%"),
+    ("Within 1 dB", "within_1db", ".1%"),
+    ("Mean RSRP gap, dB", "gap_db", ".2f"),
+    ("Served within 1 dB", "served_within_1db", ".1%"),
+    ("Measurement to beam, ms", "beam_delay_ms", ".2f"),
+    ("Time in fallback", "fallback_share", ".1%"),
+    ("Overhead saved, formula", "mor", ".1%"),
+    ("Overhead saved, per UE", "mor_ue", ".1%"),
+    ("Overhead saved, per cell", "mor_cell", ".1%"),
+    ("Measurements per UE and s", "measurements_per_ue_s", ",.0f"),
+    ("Uplink bits per UE and s", "ul_bits_per_ue_s", ",.0f"),
+    ("Downlink bits per UE and s", "dl_bits_per_ue_s", ",.0f"),
+    ("Mbit/s, 5th percentile", "throughput_mbps.p5", ".2f"),
+    ("Mbit/s, median", "throughput_mbps.p50", ".2f"),
+    ("Mbit/s, 95th percentile", "throughput_mbps.p95", ".2f"),
+    ("Perceived Mbit/s, 5th", "perceived_mbps.p5", ".2f"),
+    ("Perceived Mbit/s, median", "perceived_mbps.p50", ".2f"),
+    ("Handovers", "handovers", ",d"),
+    ("Beam failures", "beam_failures", ",d"),
+    ("Median best RSRP, dBm", "genie_rsrp_dbm.p50", ".1f"),
+    ("Samples", "samples", ",d"),
+)
+RATIOS = {
+    "Ratio, 5th percentile": "throughput_mbps.p5",
+    "Ratio, median": "throughput_mbps.p50",
+    "Ratio, 95th percentile": "throughput_mbps.p95",
+}
+_HIGH_FALLBACK_SHARE = 0.1
+_FEWEST_BEYOND = 30  # UEs below the 5th percentile
+_NO_RATIO = ("mor", "genie_rsrp_dbm", "fallback_share")  # a ratio of these means nothing
+
+
+class Comparison(list[Result]):
+    """A list of results."""
+
+    @property
+    def table(self) -> "DataFrame":
+        """A row for each result and figure: its value, its ratio to the baseline, and their 95% intervals."""
+        import pandas as pd
+
+        rows = (
+            {
+                "result": each.label,
+                "figure": key,
+                **figure(each, key)._asdict(),
+                "baseline": each.summary.get("baseline"),
+            }
+            | dict(zip(("ratio", "ratio_low", "ratio_high"), ratio(each, key), strict=True))
+            for each in self
+            for _, key, _ in FIGURES
+            if each.value(key) is not None
+        )
+        return pd.DataFrame(rows)
+
+    def overview(self) -> "DataFrame":
+        """As text, with a column for each result."""
+        import pandas as pd
+
+        rows = {title: [format(figure(each, key), form) for each in self] for title, key, form in FIGURES}
+        rows |= {title: [format(ratio(each, key), ".3f") for each in self] for title, key in RATIOS.items()}
+        rows["Baseline"] = [each.summary.get("baseline", "-") for each in self]
+        shown = {title: cells for title, cells in rows.items() if set(cells) != {"-"}}
+        return pd.DataFrame(shown, index=[each.label for each in self]).T
+
+    def notes(self) -> list[str]:
+        notes = [
+            f"{each.label} was switched off for {share:.0%} of UE time. Its overhead, served beams and throughput are "
+            f"partly those of {each.manifest['fallback']['name']}"
+            for each in self
+            if (share := each.summary["fallback_share"]) >= _HIGH_FALLBACK_SHARE
+        ]
+        return notes + list(dict.fromkeys(note for each in self for note in each.summary["notes"]))
+
+    def _repr_html_(self) -> str:
+        return self.overview().to_html() + "".join(f"<p>Note: {escape(note)}.</p>" for note in self.notes())
+
+
+def figure(result: Result, key: str) -> Estimate:
+    """By its key in the summary, dotted for a percentile."""
+    return _estimate(result.value(key), result.summary.get("intervals", {}).get(key))
+
+
+def ratio(result: Result, key: str) -> Estimate:
+    stored = result.summary.get("ratios", {}).get(key, {})
+    return _estimate(stored.get("value"), stored.get("interval"))
+
+
+def _estimate(value: float | None, interval: Sequence[float] | None) -> Estimate:
+    return Estimate(np.nan if value is None else value, *(interval or (np.nan, np.nan)))
+
+
+def add_statistics(result: Result, baseline: Result) -> None:
+    """Give its summary `intervals`, `baseline`, `ratios`, and a note where the drops are too few."""
+    summary, drops = result.summary, len(result.manifest["drops"])
+    own, theirs = result.draws, baseline.draws
+    keys = [key for key in own if key not in COUNTS and result.value(key) is not None]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ratios = {key: estimate(own[key] / theirs[key], drops) for key in keys if not key.startswith(_NO_RATIO)}
+    summary["intervals"] = {key: _interval(estimate(own[key], drops)) for key in keys}
+    summary["baseline"] = baseline.label
+    summary["ratios"] = {
+        key: {"value": each.value, "interval": _interval(each)}
+        for key, each in ratios.items()
+        if not np.isnan(each.value)
+    }
+    ues, enough = drops * result.scenario.ues, 20 * _FEWEST_BEYOND
+    warnings = [f"intervals need at least {FEWEST_DROPS} drops"] * (drops < FEWEST_DROPS)
+    if ues < enough and summary["throughput_mbps"]:
+        needed = -(-enough // result.scenario.ues)
+        warnings.append(f"the 5th and 95th percentiles of {ues} UEs mean little: run at least {needed} drops")
+    summary["notes"] = list(dict.fromkeys([*summary["notes"], *warnings]))
+
+
+def _interval(each: Estimate) -> list[float] | None:
+    return None if np.isnan(each.low) else [each.low, each.high]
+
+
+def load_results(folder: str | os.PathLike[str]) -> Comparison:
+    """Open what a run, a comparison or `nrsim paper` stored."""
+    path = Path(folder).expanduser()
+    if (path / MANIFEST).is_file() or not (path / CAMPAIGN).is_file():
+        return Comparison([load_result(folder)])
+    try:
+        names: Any = list(json.loads((path / CAMPAIGN).read_bytes())["runs"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise NrsimError(f"Cannot open {folder}: its {CAMPAIGN} is damaged ({error!r}).") from None
+    return Comparison(load_result(path / name) for name in names)

@@ -1,0 +1,125 @@
+"""Where jobs run: here, on local processes, or on any executor."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import contextmanager
+from itertools import islice
+from pickle import PicklingError
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from nrsim.errors import NrsimError
+from nrsim.ran.log import logger, show_events
+from nrsim.simulation.fingerprint import code_digest, is_users
+
+Progress = Callable[[float], None]
+Item = TypeVar("Item")
+Job = Callable[[Progress | None], Item]
+_IN_FLIGHT = 2048  # jobs that an executor holds at once
+_CANNOT_TRAVEL = (
+    "A plugin or script holds something that cannot be sent to a worker. Pass its class, or use one worker."
+)
+
+
+def locally(jobs: Iterable[Job[Item]], workers: int, progress: Progress | None) -> Iterator[tuple[int, Item]]:
+    """Each job's number and outcome, as it ends. A job is a unit of `progress`. No server or port is opened."""
+    if workers == 1:
+        yield from enumerate(job(progress) for job in jobs)
+        return
+    from joblib import Parallel, delayed, parallel_config
+
+    # The pool replaces a worker whose memory has grown, as it does after a large drop. No work is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+    warnings.filterwarnings("ignore", r"\d+ tasks .* (have been|were) cancelled")
+    level = logger.getEffectiveLevel()
+    try:
+        with parallel_config("loky", inner_max_num_threads=1):
+            pool = Parallel(workers, return_as="generator_unordered", max_nbytes=None, batch_size=1)
+        for outcome in pool(delayed(_in_worker)(number, job, level) for number, job in enumerate(jobs)):
+            if progress is not None:
+                progress(1)
+            yield outcome
+    except PicklingError as error:
+        raise NrsimError(_CANNOT_TRAVEL) from error
+    except BrokenExecutor as error:
+        raise NrsimError("A worker died: it ran out of memory, or a plugin crashed it. Try one worker.") from error
+
+
+def _in_worker(number: int, job: Job[Item], log_level: int) -> tuple[int, Item]:
+    show_events(log_level)
+    return number, job(None)
+
+
+def packed(work: Callable[..., Any]) -> bytes:
+    """With the user's own modules inside, for a worker that cannot import them."""
+    known = cloudpickle.list_registry_pickle_by_value()
+    modules = [module for name, module in list(sys.modules.items()) if name == getattr(module, "__name__", None)]
+    own = [module for module in modules if is_users(module) and module.__name__ not in known]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(work)
+    except (PicklingError, TypeError) as error:
+        raise NrsimError(_CANNOT_TRAVEL) from error
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def remotely(
+    calls: Iterable[tuple[bytes, int]], executor: Executor, progress: Progress | None
+) -> Iterator[tuple[int, Any]]:
+    """Each call's number and outcome, as it ends. A call is what `packed` made, and its argument."""
+    waiting, running = enumerate(calls), dict[Future[Any], int]()
+    try:
+        while True:
+            for number, call in islice(waiting, _IN_FLIGHT - len(running)):
+                running[executor.submit(_unpack, code_digest(), *call)] = number
+            if not running:
+                return
+            # Those that went well come first, so that one failure loses none of them.
+            for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=lambda f: bool(f.exception())):
+                yield running.pop(future), future.result()
+                if progress is not None:
+                    progress(1)
+    except BrokenExecutor as error:
+        raise NrsimError("A worker died: it ran out of memory, or a plugin crashed it.") from error
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _unpack(digest: str, work: bytes, argument: int) -> Any:
+    if digest != code_digest():
+        raise NrsimError("A worker has another version of nrsim. Install the same one everywhere.")
+    return cloudpickle.loads(work)(argument)
+
+
+@contextmanager
+def executor_of(given: Any) -> Iterator[Executor | None]:
+    """From an executor, a Dask client, or a Dask scheduler's address."""
+    if isinstance(given, str):
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError:
+            raise NrsimError(
+                'A scheduler needs the `cluster` extra. In the checkout: pip install ".[cluster]"'
+            ) from None
+        try:
+            client = Client(given, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise NrsimError(f"Cannot reach a Dask scheduler at {given}: {error}") from None
+        try:
+            with client, executor_of(client) as executor:
+                yield executor
+        except KilledWorker as error:
+            raise NrsimError("A drop killed several workers: it ran out of memory, or a plugin crashed.") from error
+    elif hasattr(given, "get_executor"):
+        yield given.get_executor(pure=False)
+    elif given is None or hasattr(given, "submit"):
+        yield given
+    else:
+        raise NrsimError(f"executor must be an executor, a Dask client or an address, not {type(given).__name__}.")
