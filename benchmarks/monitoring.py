@@ -3,12 +3,13 @@
     python benchmarks/monitoring.py --out DIR [--drops N] [--workers W] [--only edge|monitor|drift|grid]
 
 Prints each table and writes it to DIR, with the figure cell_edge.png. All runs of a table share their drops. Intervals
-are 95%, by resampling drops. A drift starts 40 ms later in each of ten drops, to meet every phase of the sweeps.
+are 95%, by resampling drops. Over ten drops, the start of a drift moves through the longest period of the sweeps.
 """
 
 import argparse
 import sys
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,9 @@ from matplotlib.figure import Figure
 from nrsim.scenarios.swap_model import Mirrored
 
 import nrsim
+from nrsim.results.intervals import drop_weights, estimate, pooled_draws
 from nrsim.results.storage import claimed
+from nrsim.results.summary import percentile
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.simulation.catalog import built_ins
 
@@ -28,15 +31,16 @@ LEAN = {
     "monitoring.fallback": "spatial_16_64",
 }
 LADDER = {"monitoring.ladder": ["spatial_16_64", "spatial_32_64"]}
-HARMED_DB, FLOOR_MBPS, BROKEN_S = 3, 0.1, 1.0
+KPIS = ("margin", "top_k", "gap", "rsrp_error", "confidence")
+HARMED_DB, UNHARMED_DB, FLOOR_MBPS = 3, 0.5, 0.1
 
 
-def start_s(drop, period_s=0.4):
-    return 1.5 * period_s + period_s / 10 * (drop % 10)
+def start_s(drop, period_s):
+    return period_s * (1.05 + drop % 10 / 10)
 
 
-def drift(kind, model, sim):
-    yield sim.wait(start_s(sim.drop))
+def drift(kind, model, period_s, sim):
+    yield sim.wait(start_s(sim.drop, period_s))
     for gnb in sim.gnbs:
         if kind == "array":
             gnb.reconfigure(columns=16)
@@ -46,80 +50,88 @@ def drift(kind, model, sim):
         sim.place_blocker(ue.index, seconds=0.6)
     if kind == "speed":
         sim.set_speed(60)
-    elif kind == "model" and model is not None:
+    elif kind == "model":
         sim.swap_model(Mirrored(model))
 
 
 DRIFTS = ("none", "array", "codebook", "speed", "blockage", "model")
 
 
-def estimate(statistic, *frames, form=".3f"):
-    """`statistic` of frames with a column `drop`, as text, with the interval of resampling their drops together."""
-    groups, rng = [[rows for _, rows in frame.groupby("drop")] for frame in frames], np.random.default_rng(0)
-    draws = rng.integers(len(groups[0]), size=(400, len(groups[0])))
-    values = [statistic(*(pd.concat([each[drop] for drop in draw]) for each in groups)) for draw in draws]
-    low, high = np.percentile(values, [2.5, 97.5])
-    return f"{statistic(*frames):{form}} ({low:{form}} to {high:{form}})"
+def text(draws, result, form=".3f"):
+    return format(estimate(draws, len(result.manifest["drops"])), form)
 
 
 def ratio(result, reference, percent):
-    def statistic(own, theirs):
-        return np.percentile(own.throughput_mbps, percent) / np.percentile(theirs.throughput_mbps, percent)
-
-    return estimate(statistic, *(each.ues[["drop", "throughput_mbps"]] for each in (result, reference)))
+    key = f"throughput_mbps.p{percent}"
+    return text(result.draws[key] / reference.draws[key], result)
 
 
-def mean(frame, column, form=".3f"):
-    return estimate(lambda rows: rows[column].mean(), frame[["drop", column]], form=form)
+def mean(values, result, form=".3f", then=lambda draws: draws):
+    """Of a Series that is indexed by drop."""
+    groups, drops = values.astype(float).groupby("drop"), result.manifest["drops"]
+    sums, counts = (each.reindex(drops, fill_value=0) for each in (groups.sum(), groups.count()))
+    return text(then(pooled_draws(sums, counts)), result, form)
+
+
+def median_ms(waited_ms, result):
+    """Null where half are never caught."""
+    table = waited_ms.clip(upper=1e9).unstack().reindex(result.manifest["drops"]).to_numpy(float)
+    draws = percentile(table, drop_weights(len(table)), 50)
+    return text(np.where(draws > 1e6, np.nan, draws), result, ".0f")
 
 
 def saving(result, key):
     """Against a sweep every 20 ms, so that a slower sweep shows as a saving."""
-    return round(1 - (1 - result.summary[key]) * 20 / result.scenario.measurement.period_ms, 3)
+    return text(1 - (1 - result.draws[key]) * 20 / result.scenario.measurement.period_ms, result)
 
 
-def in_fallback(result, time_s):
-    """A row for each UE: whether it is `off` at a time that depends on the drop."""
+def is_off(result, time_s):
+    """For each (drop, ue), whether it is in fallback at a time that depends on the drop."""
     modes = result.modes
     at_s = time_s(modes["drop"]) + 1e-6
-    return modes[(modes.start_s <= at_s) & (at_s < modes.end_s)].rename(columns={"fallback": "off"})
+    return modes[(modes.start_s <= at_s) & (at_s < modes.end_s)].set_index(["drop", "ue"]).fallback
 
 
 def detection_ms(result, since_s):
     """For each (drop, ue) that was on the model, the time until it falls back; inf if it never does."""
-    modes, on = result.modes, in_fallback(result, since_s).query("not off").set_index(["drop", "ue"])
-    waited = (modes.start_s - since_s(modes["drop"]))[modes.fallback].clip(lower=0).replace(0, np.nan) * 1000
-    return waited.groupby([modes["drop"], modes.ue]).min().reindex(on.index).fillna(np.inf)
+    modes, off = result.modes, is_off(result, since_s)
+    waited_ms = 1000 * (modes.start_s - since_s(modes["drop"]))
+    first_ms = waited_ms[modes.fallback & (waited_ms > 1e-3)].groupby([modes["drop"], modes.ue]).min()
+    return first_ms.reindex(off.index[~off]).fillna(np.inf)
 
 
 def entries_per_minute(result):
-    """A row for each UE. Entering a new cell is not entering fallback."""
+    """For each (drop, ue). Entering a new cell is not entering fallback."""
     modes = result.modes
     before = modes.groupby(["drop", "ue"]).fallback.shift(fill_value=True)
-    entries = (modes.fallback & ~before).groupby([modes["drop"], modes.ue]).sum()
-    return (entries * 60 / result.scenario.duration_s).rename("entries").reset_index()
+    return (modes.fallback & ~before).groupby([modes["drop"], modes.ue]).sum() * 60 / result.scenario.duration_s
 
 
 def edge(run):
-    slowed = {"measurement.period_ms": 100, "measurement.filter_samples": 1}
-    rivals = [("hierarchical", UNMONITORED), ("exhaustive", slowed), ("adaptive", MONITORED)]
-    rivals += [("adaptive", MONITORED | LEAN), ("spatial_8_64", MONITORED | LADDER), ("spatial_16_64", MONITORED)]
-    others = [(name, UNMONITORED) for name in built_ins() if name.endswith("_64")]
-    for title, preset, changes, cases in (
-        ("3 km/h", "paper-sbp", {}, rivals + others),
-        ("30 km/h", "paper-sbp", {"ue.speed_kmph": 30}, rivals),
-        ("default", "default", {}, rivals),
+    for title, preset, changes in (
+        ("3 km/h", "paper-sbp", {}),
+        ("30 km/h", "paper-sbp", {"ue.speed_kmph": 30}),
+        ("default", "default", {}),
     ):
-        legacy = run(preset, changes, "exhaustive")
-        for name, more in cases:
-            result = run(preset, changes | more, name)
-            notes = {"slowed": slowed, "monitored": MONITORED, "lean": LEAN, "ladder": LADDER}
+        legacy, adaptive = run(preset, changes, "exhaustive"), run(preset, changes | MONITORED, "adaptive")
+        period_ms = 5 * round(4 / (1 - adaptive.summary["mor_ue"]))
+        slowed = {"measurement.period_ms": period_ms, "measurement.filter_samples": 1}
+        cases = [
+            ("adaptive", "lean", MONITORED | LEAN),
+            ("hierarchical", "", UNMONITORED),
+            ("exhaustive", f"every {period_ms} ms", slowed),
+            ("spatial_8_64", "ladder", MONITORED | LADDER),
+            ("spatial_16_64", "monitored", MONITORED),
+        ]
+        if title == "3 km/h":
+            cases += [(name, "", UNMONITORED) for name in built_ins() if name.endswith("_64")]
+        for name, how, more in [("adaptive", "monitored", None), *cases]:
+            result = adaptive if more is None else run(preset, changes | more, name)
             yield {
-                "Scenario": title,
-                "Scheme": ", ".join([f"`{name}`", *(word for word, part in notes.items() if more == more | part)]),
+                "Scenario": title, "Scheme": f"`{name}`" + f", {how}" * bool(how),
                 "5th percentile": ratio(result, legacy, 5), "Median": ratio(result, legacy, 50),
                 "`mor_ue`": saving(result, "mor_ue"), "`mor_cell`": saving(result, "mor_cell"),
-                "Fallback": round(result.summary["fallback_share"], 3),
+                "Fallback": f"{result.summary['fallback_share']:.3f}",
             }  # fmt: skip
 
 
@@ -138,12 +150,32 @@ def breaking(name, broken_s, since_s, sim):
     sim.swap_model(Adaptive(model) if name == "adaptive" else model)
 
 
+def monitor_row(run, title, preset, name, changes):
+    temporal, changes = preset == "paper-tbp", changes | NO_DATA
+    period_s = 0.48 if temporal else changes.get("monitoring.period_ms", 400) / 1000
+    since_s, (limit_s, broken_s) = partial(start_s, period_s=period_s), (1.44, 1.92) if temporal else (0.5, 1.0)
+    span = {"warmup_s": period_s, "duration_s": 5 * period_s}
+    healthy, alone = (run(preset, changes | span | each, name) for each in (MONITORED, UNMONITORED))
+    span = {"warmup_s": 0, "duration_s": round(since_s(9) + broken_s + 2.02, 2)}
+    broken = run(preset, changes | span | MONITORED, name, partial(breaking, name, broken_s, since_s))
+    return {
+        "Scenario": f"`{preset}`", "Model": f"`{name}`", "Monitor": title,
+        "Off in time": mean(is_off(broken, lambda drop: since_s(drop) + limit_s), broken),
+        "Median, ms": median_ms(detection_ms(broken, since_s), broken),
+        "Back in 2 s": mean(~is_off(broken, lambda drop: since_s(drop) + broken_s + 2), broken),
+        "Healthy: fallback": text(healthy.draws["fallback_share"], healthy),
+        "Entries a minute": mean(entries_per_minute(healthy), healthy, ".2f"),
+        "Cost, points of `mor_ue`": text(100 * (alone.draws["mor_ue"] - healthy.draws["mor_ue"]), healthy, ".1f"),
+        "Cost, UL bit/s": round(healthy.summary["ul_bits_per_ue_s"] - alone.summary["ul_bits_per_ue_s"]),
+    }  # fmt: skip
+
+
 def monitor(run):
-    model, pai = "spatial_16_64", AT_UE | {"monitoring.report": "rs-pai"}
-    for title, preset, name, changes in (
+    model = "spatial_16_64"
+    for case in (
         ("network", "paper-sbp", model, {}),
         ("network, UE's model", "paper-sbp", model, AT_UE),
-        ("UE, RS-PAI", "paper-sbp", model, pai),
+        ("UE, RS-PAI", "paper-sbp", model, AT_UE | {"monitoring.report": "rs-pai"}),
         ("UE, on an event", "paper-sbp", model, AT_UE | {"monitoring.report": "event"}),
         ("for each cell", "paper-sbp", model, {"monitoring.scope": "cell"}),
         ("network", "paper-sbp", "adaptive", {}),
@@ -151,67 +183,40 @@ def monitor(run):
         ("network", "default", model, {}),
         ("network", "paper-tbp", "temporal_16_32", {}),
     ):
-        temporal, changes = preset == "paper-tbp", changes | MONITORED | NO_DATA
-        period_s = 0.48 if temporal else changes.get("monitoring.period_ms", 400) / 1000
-        # The RS-PAI's window must fill first.
-        since_s = partial(lambda drop, p: start_s(drop, p) + p, p=period_s)
-        limit_s, broken_s = (1.44, 1.92) if temporal else (0.5, BROKEN_S)
-        healthy = run(preset, changes | {"warmup_s": period_s, "duration_s": 8 * period_s}, name)
-        end_s = round(since_s(9) + broken_s + 2.02, 2)
-        broken = run(
-            preset, changes | {"warmup_s": 0, "duration_s": end_s}, name, partial(breaking, name, broken_s, since_s)
-        )
-        sweeps = healthy.messages.query("kind == 'monitoring_request'").shape[0] / len(healthy.beams)
-        extra = len(changes["monitoring.beams"]) - 8 if title == "lean" else 24 if name == "adaptive" else 48
-        extra = 32 if temporal else extra  # beams beside Set B, which a skipped occasion lacks
-        yield {
-            "Scenario": f"`{preset}`", "Model": f"`{name}`", "Monitor": title,
-            "Off in time": mean(in_fallback(broken, lambda d, f=since_s, s=limit_s: f(d) + s), "off"),
-            "Median, ms": round(detection_ms(broken, since_s).median()),
-            "Back in 2 s": mean(in_fallback(broken, lambda d, f=since_s, s=broken_s: f(d) + s + 2).eval("on = not off"), "on"),
-            "Healthy: fallback": mean(healthy.ues, "fallback_share"),
-            "Entries a minute": mean(entries_per_minute(healthy), "entries", ".2f"),
-            "Sweeps, MOR points": round(100 * sweeps * extra / healthy.scenario.gnb.set_a, 1),
-            "`mor_ue`": round(healthy.summary["mor_ue"], 3),
-            "UL bit/s": round(healthy.summary["ul_bits_per_ue_s"]),
-        }  # fmt: skip
+        yield monitor_row(run, *case)
 
 
 def drifts(run):
     model = "sbp2_16_64"
-    for preset in ("paper-sbp", "default"):
-        for kind in DRIFTS:
-            on, off = (run(preset, each, model, partial(drift, kind, model)) for each in (MONITORED, UNMONITORED))
-            yield {
-                "Scenario": f"`{preset}`", "Drift": kind,
-                "Model within 1 dB after it": round((off.beams.query("time_s > 1").gap_db.dropna() < 1).mean(), 3),
-                "5th percentile": ratio(on, off, 5), "Median": ratio(on, off, 50),
-                "Fallback": round(on.summary["fallback_share"], 3), "`mor_ue`": saving(on, "mor_ue"),
-            }  # fmt: skip
+    for kind in DRIFTS:
+        on, off = (run("paper-sbp", each, model, partial(drift, kind, model, 0.4)) for each in (MONITORED, UNMONITORED))
+        yield {
+            "Drift": kind, "Model within 1 dB after it": f"{(off.beams.query('time_s > 0.8').gap_db < 1).mean():.3f}",
+            "5th percentile": ratio(on, off, 5), "Median": ratio(on, off, 50),
+            "Fallback": f"{on.summary['fallback_share']:.3f}", "`mor_ue`": f"{on.summary['mor_ue']:.3f}",
+        }  # fmt: skip
 
 
 def grid(run):
-    model, site = "spatial_16_64", {"network.sites": 1, "duration_s": 2.0}
-    legacy = {kind: run("paper-sbp", site, "exhaustive", partial(drift, kind, None)) for kind in DRIFTS}
-    for kpi in ("margin", "top_k", "gap", "rsrp_error", "confidence"):
-        for period_ms in (100, 400, 800):
-            changes = site | MONITORED | {"monitoring.kpi": kpi, "monitoring.period_ms": period_ms}
-            for kind in DRIFTS:
-                result = run("paper-sbp", changes, model, partial(drift, kind, model))
-                beams, waited_ms = result.beams, detection_ms(result, start_s)
-                gap_db = beams[beams.time_s > start_s(beams["drop"])].groupby(["drop", "ue"]).gap_db.mean()
-                harmed = waited_ms[gap_db.reindex(waited_ms.index) > HARMED_DB]
-                after = in_fallback(result, lambda drop: 2.19 + 0 * drop).set_index(["drop", "ue"]).off
-                own, theirs = (each.ues.throughput_mbps.clip(FLOOR_MBPS) for each in (result, legacy[kind]))
-                lost = result.ues.assign(log=np.log(own / theirs))[["drop", "log"]]
-                yield {
-                    "KPI": kpi, "Period, ms": period_ms, "Drift": kind, "Harmed UEs": len(harmed),
-                    "Caught": round(np.isfinite(harmed).mean(), 2) if len(harmed) else "",
-                    "Median, ms": round(harmed.median(), 0) if len(harmed) else "",
-                    "False fallback": round(after[gap_db.reindex(after.index) < 0.5].mean(), 3),
-                    "`mor_ue`": saving(result, "mor_ue"),
-                    "Throughput lost, %": estimate(lambda rows: 100 - 100 * np.exp(rows.log.mean()), lost, form=".1f"),
-                }  # fmt: skip
+    model, site, since_s = "spatial_16_64", {"network.sites": 1, "duration_s": 2.6}, partial(start_s, period_s=0.8)
+    scripts = {kind: partial(drift, kind, model, 0.8) for kind in DRIFTS}
+    legacy = {kind: run("paper-sbp", site, "exhaustive", script) for kind, script in scripts.items()}
+    for kpi, period_ms, kind in product(KPIS, (100, 400, 800), DRIFTS):
+        changes = site | MONITORED | {"monitoring.kpi": kpi, "monitoring.period_ms": period_ms}
+        result = run("paper-sbp", changes, model, scripts[kind])
+        beams, waited_ms = result.beams, detection_ms(result, since_s)
+        after = beams[beams.time_s > since_s(beams["drop"])].eval("off = scheme == 'exhaustive'")
+        gap_db, off = (after.groupby(["drop", "ue"])[column].mean() for column in ("gap_db", "off"))
+        harmed = waited_ms[gap_db.reindex(waited_ms.index) > HARMED_DB]
+        own, theirs = (each.ues.set_index("drop").throughput_mbps.clip(FLOOR_MBPS) for each in (result, legacy[kind]))
+        yield {
+            "KPI": kpi, "Period, ms": period_ms, "Drift": kind, "Harmed UEs": len(harmed),
+            "Caught": mean(np.isfinite(harmed), result, ".2f") if len(harmed) else "-",
+            "Median, ms": median_ms(harmed, result) if len(harmed) else "-",
+            "False fallback": mean(off[gap_db < UNHARMED_DB], result),
+            "`mor_ue`": saving(result, "mor_ue"),
+            "Throughput lost, %": mean(np.log(own / theirs), result, ".1f", lambda logs: 100 - 100 * np.exp(logs)),
+        }  # fmt: skip
 
 
 def figure(table):
@@ -222,7 +227,9 @@ def figure(table):
         drawing.subplots(1, 2, sharey=True), ("`mor_ue`", "`mor_cell`"), ("UE", "cell"), strict=True
     ):
         axes.axhline(1, color="0.6", linewidth=1)
-        for place, (label, saved) in enumerate(zip(rows.Scheme, rows[key], strict=True)):
+        for place, (label, saved) in enumerate(
+            zip(rows.Scheme, rows[key].str.split().str[0].astype(float), strict=True)
+        ):
             spread = [[value[place] - low[place]], [high[place] - value[place]]]
             axes.errorbar(saved, value[place], spread, fmt=markers[place // 2 % 10], label=label.replace("`", ""))
         axes.set_xlabel(f"Counted overhead reduction per {unit}")

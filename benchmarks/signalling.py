@@ -2,9 +2,9 @@
 
     python benchmarks/signalling.py --out DIR [--drops N] [--duration-s S] [--workers W]
 
-Prints a table, and writes it with every column to DIR/signalling.csv, beside DIR/signalling.png. Monitoring is off but
-for one row. Throughput is net of the symbols that reference signals take. Its ratio is to `exhaustive` in the same
-network, as the geometric mean over UEs, with a 95% interval over drops.
+Prints a table, and writes it with every column to DIR/signalling.csv, beside DIR/signalling.png. Monitoring is off
+unless a row says so. Throughput is net of the symbols that reference signals take. Its ratio is to `exhaustive` in the
+same network, as the geometric mean over UEs, with a 95% interval over drops.
 """
 
 import argparse
@@ -43,6 +43,8 @@ def cases():
     yield from (
         ("Procedure", MODEL, each) for each in ({"monitoring.enabled": True}, {"inference.second_round_beams": 2})
     )
+    yield "Procedure", "spatial_16_64", {"monitoring.enabled": True}
+    yield "Procedure", "adaptive", {"monitoring.enabled": True}
     yield from (
         ("Period", MODEL, {"measurement.period_ms": ms, "measurement.filter_samples": n})
         for ms, n in ((40, 2), (80, 1))
@@ -59,7 +61,8 @@ def cases():
             ("UEs per cell", name, {"network.ues_per_sector": ues}) for name in ("exhaustive", "hierarchical", MODEL)
         )
     for more in ({}, {"signalling.quantised": True}, {"measurement.error_db": 2}, {"measurement.rx_beam": "learnt"}):
-        yield "One impairment", MODEL, EXACT | BEST_RX | {"link.enabled": False} | more
+        for name in (MODEL, "spatial_16_64"):
+            yield "One impairment", name, EXACT | BEST_RX | {"link.enabled": False} | more
     yield from (("Temporal", name, changes) for name, changes in temporal)
 
 

@@ -150,7 +150,7 @@ def test_a_bad_update_is_off_within_a_period_and_two_rechecks(monitored, report)
 @pytest.mark.parametrize("report", ["rsrp", "rs-pai", "event"])
 def test_beam_failures_far_apart_are_not_misses_in_a_row(monitored, report):
     blockages = [
-        {"at_s": at_s, "blocker": {"seconds": 0.12, "loss_db": 60, "width_deg": 360}}
+        {"at_s": at_s, "blocker": {"seconds": 0.12, "loss_db": 100, "width_deg": 360}}
         for at_s in (0.5, 1.3, 2.1, 2.9, 3.7)
     ]
     changes = {"signalling.profile": "rel19", "inference.side": "ue", "monitoring.report": report, "events": blockages}

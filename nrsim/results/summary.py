@@ -24,7 +24,7 @@ def summarise(scenario: Scenario, ues: Any, cells: Any) -> dict[str, Any]:
 
 
 def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.ndarray:
-    """[draw]: NumPy's percentile of `values` [drop, n] short of NaN, with each drop taken `weights` [draw, drop] times."""
+    """[draw]: NumPy's nanpercentile of `values` [drop, n], with each drop taken `weights` [draw, drop] times."""
     order = np.argsort(values, axis=None)[: np.count_nonzero(~np.isnan(values))]
     rising, drop, found = values.ravel()[order], order // values.shape[1], np.full(len(weights), np.nan)
     for draw, times in enumerate(weights if len(order) else ()):
@@ -61,7 +61,7 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
     seconds, set_a = len(scenario.scored_slots) / scenario.carrier.slots_per_s, scenario.gnb.set_a
     measured = column("csi_rs_measured") + column("ssb_measured")
     sweeps = np.full(measured.shape, len(scenario.scored_occasions) * set_a)
-    spreads = {}
+    spreads: dict[str, np.ndarray] = {}
     for name in SPREADS:
         spreads |= {f"{name}.p{p}": percentile(column(name), weights, p) for p in PERCENTILES}
         spreads[f"{name}.mean"] = mean(column(name))

@@ -16,7 +16,7 @@ import numpy as np
 
 _PACKAGE = Path(__file__).parents[1]
 _WEIGHTS = (".onnx", ".npy", ".npz", ".pt", ".pth", ".safetensors", ".joblib", ".pkl")
-_INSTALLED = (*map(sysconfig.get_path, ("stdlib", "platstdlib")), *site.getsitepackages(), site.getusersitepackages())
+_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
 @cache
@@ -32,7 +32,7 @@ def is_users(module: ModuleType | None) -> bool:
     if module is None or module.__name__ == "__main__":
         return True
     file = getattr(module, "__file__", None)
-    return isinstance(file, str) and not any(map(Path(file).is_relative_to, (*_INSTALLED, _PACKAGE)))
+    return isinstance(file, str) and not any(Path(file).is_relative_to(str(top)) for top in (*_INSTALLED, _PACKAGE))
 
 
 def digest(value: Any) -> str:

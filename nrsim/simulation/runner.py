@@ -134,7 +134,7 @@ def _simulated(
         return packed(partial(sent.simulate, None) if places[each] is None else sent.files)
 
     for number, tables in remotely(((work(each), drop) for each, drop in left), pool, progress):
-        (each, drop), place = left[number], places[left[number][0]]
+        place, drop = places[left[number][0]], left[number][1]
         yield number, tables if place is None else {t: store_part(place, t, drop, data) for t, data in tables.items()}
 
 
