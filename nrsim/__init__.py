@@ -7,7 +7,13 @@ if TYPE_CHECKING:
     from nrsim.errors import NrsimError, PluginError
     from nrsim.lifecycle.contract import Controller, Decision, Kpis
     from nrsim.predictors.contract import Observation, Prediction, Predictor, PredictorSpec
+    from nrsim.report.accuracy import plot_gap, plot_top_k
+    from nrsim.report.comparison import write_report
+    from nrsim.report.geometry import plot_accuracy_map, plot_gap_map, plot_layout, plot_patterns
+    from nrsim.report.overhead import plot_measurements, plot_modes, plot_signalling
     from nrsim.report.signalling import plot_beams, plot_messages
+    from nrsim.report.throughput import plot_ratios, plot_throughput
+    from nrsim.results.comparison import Comparison, load_results
     from nrsim.results.result import Result
     from nrsim.results.storage import load_result
     from nrsim.scenario.scenario import Scenario
@@ -23,9 +29,11 @@ if TYPE_CHECKING:
     from nrsim.training.trainer import train
 
 __all__ = [
-    "Choice", "Controller", "Dataset", "Decision", "Kpis", "NrsimError", "Observation", "Occasion", "PluginError",
-    "Prediction", "Predictor", "PredictorSpec", "Result", "Scenario", "Scheme", "Simulation", "Sweep", "collect",
-    "compare", "evaluate", "load_predictor", "load_result", "plot_beams", "plot_messages", "run", "train",
+    "Choice", "Comparison", "Controller", "Dataset", "Decision", "Kpis", "NrsimError", "Observation", "Occasion",
+    "PluginError", "Prediction", "Predictor", "PredictorSpec", "Result", "Scenario", "Scheme", "Simulation", "Sweep",
+    "collect", "compare", "evaluate", "load_predictor", "load_result", "load_results", "plot_accuracy_map",
+    "plot_beams", "plot_gap", "plot_gap_map", "plot_layout", "plot_measurements", "plot_messages", "plot_modes",
+    "plot_patterns", "plot_ratios", "plot_signalling", "plot_throughput", "plot_top_k", "run", "train", "write_report",
 ]  # fmt: skip
 
 # Names load on first use, so that `nrsim --help` waits for neither numba nor pandas.
@@ -33,6 +41,12 @@ _HOMES = {
     "errors": ("NrsimError", "PluginError"),
     "lifecycle.contract": ("Controller", "Decision", "Kpis"),
     "predictors.contract": ("Observation", "Prediction", "Predictor", "PredictorSpec"),
+    "report.accuracy": ("plot_gap", "plot_top_k"),
+    "report.comparison": ("write_report",),
+    "report.geometry": ("plot_accuracy_map", "plot_gap_map", "plot_layout", "plot_patterns"),
+    "report.overhead": ("plot_measurements", "plot_modes", "plot_signalling"),
+    "report.throughput": ("plot_ratios", "plot_throughput"),
+    "results.comparison": ("Comparison", "load_results"),
     "report.signalling": ("plot_beams", "plot_messages"),
     "results.result": ("Result",),
     "results.storage": ("load_result",),

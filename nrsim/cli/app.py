@@ -12,6 +12,7 @@ from nrsim.cli import options as o
 from nrsim.cli.calibrate import calibrate
 from nrsim.cli.chart import chart
 from nrsim.cli.printing import json_printer, print_summaries, print_table, progress_bars, say
+from nrsim.cli.studies import paper, report
 from nrsim.cli.training import collect, evaluate, train
 from nrsim.errors import NrsimError
 
@@ -34,16 +35,18 @@ def run(
     predictor: Annotated[list[str] | None, typer.Option(metavar="P", help=o.PREDICTOR_HELP)] = None,
     settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
     out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0, training_drops: o.TrainingDrops = False,
+    scheduler: o.Scheduler = None,
 ) -> None:  # fmt: skip
     """Run one predictor or scheme, and print the summary."""
     if predictor and len(predictor) > 1:
         raise NrsimError("`nrsim run` takes one predictor. For several, use `nrsim compare`.")
     print_json = json_printer() if as_json else None
     loaded = _prepare(scenario, settings, verbose)
-    with progress_bars() as bar:
+    with progress_bars(kept_in=out) as bar:
         result = nrsim.run(
             loaded, predictor[0] if predictor else None, drops=drops, seed=seed, workers=workers, out=out,
             progress=bar("Simulating", drops), set_b=o.parse_set_b(set_b), training_drops=training_drops,
+            executor=scheduler, summary_only=out is None,
         )  # fmt: skip
     if print_json:
         print_json(result.summary)
@@ -59,17 +62,19 @@ def compare(
     scenario: o.ScenarioName = "default",
     vary: Annotated[list[str] | None, typer.Option(metavar="KEY=V1,V2", help="Run each value of a setting.")] = None,
     settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
-    out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0,
+    out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0, scheduler: o.Scheduler = None,
+    baseline: Annotated[str | None, typer.Option(metavar="P", help=o.BASELINE_HELP)] = None,
 ) -> None:  # fmt: skip
-    """Run several predictors on the same drops. With --out, also draw a figure."""
+    """Run several predictors on the same drops, with paired intervals. With --out, also draw a figure."""
     from nrsim.study.comparison import runs
 
     print_json = json_printer() if as_json else None
     loaded, grid = _prepare(scenario, settings, verbose), o.parse_grid(vary)
-    with progress_bars() as bar:
+    with progress_bars(kept_in=out) as bar:
         results = nrsim.compare(
             loaded, predictor, vary=grid, drops=drops, seed=seed, workers=workers, out=out,
             progress=bar("Simulating", runs(predictor, grid) * drops), set_b=o.parse_set_b(set_b),
+            baseline=baseline, executor=scheduler, summary_only=out is None,
         )  # fmt: skip
     if print_json:
         print_json([result.summary for result in results])
@@ -85,6 +90,8 @@ def compare(
 app.command()(collect)
 app.command()(train)
 app.command()(evaluate)
+app.command()(report)
+app.command()(paper)
 app.command()(calibrate)
 app.command()(chart)
 

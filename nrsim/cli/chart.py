@@ -18,10 +18,12 @@ def chart(
     end_s: Annotated[float | None, typer.Option(help="Its end; by default three periods later.")] = None,
 ) -> None:
     """Draw a UE's message sequence chart and beam timeline."""
+    import matplotlib
     from matplotlib.figure import Figure
 
     from nrsim.results.storage import claimed
 
+    matplotlib.use("agg")  # no window is to open
     result = nrsim.load_result(results)
     charts = {
         "messages": nrsim.plot_messages(result, ue, start_s, end_s, drop),

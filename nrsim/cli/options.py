@@ -9,6 +9,9 @@ import typer
 from nrsim.errors import NrsimError
 
 PREDICTOR_HELP = "A built-in name, model.onnx, file.py:Name or an installed entry point."
+BASELINE_HELP = (
+    "What ratios are to: a predictor, or one result such as 'exhaustive, gnb.rows=4'. By default, the first."
+)
 
 ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A preset's name or a TOML file.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
@@ -16,7 +19,8 @@ SetB = Annotated[str | None, typer.Option(metavar="0,4,8,...", help="Set B of an
 Drops = Annotated[int, typer.Option(help="Independent drops.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same drops.")]
 Workers = Annotated[int, typer.Option(help="Processes. The result does not depend on it.")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new or empty folder for the results.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder for the results, or one to go on with.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
 TrainingDrops = Annotated[bool, typer.Option("--training-drops", help="Run on the drops that `collect` takes.")]
 Verbose = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Log events; -vv logs every message.")]

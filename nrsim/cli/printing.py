@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -45,7 +46,7 @@ def json_printer() -> Callable[[Any], None]:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int], Callable[[float], None]]]:
+def progress_bars(kept_in: Path | None = None) -> Iterator[Callable[[str, int], Callable[[float], None]]]:
     """Yields a function that starts a bar with a title and a total, and returns the function that advances it."""
     screen = console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
@@ -66,7 +67,12 @@ def progress_bars() -> Iterator[Callable[[str, int], Callable[[float], None]]]:
             else:
                 bars.advance(task, amount)
 
-        yield lambda title, total: partial(advance, bars.add_task(title, total=total))
+        try:
+            yield lambda title, total: partial(advance, bars.add_task(title, total=total))
+        except BaseException:
+            if kept_in is not None and any(task.completed >= 1 for task in bars.tasks):
+                say(f"The finished drops are kept in {kept_in}. The same command goes on from them.", stderr=True)
+            raise
 
 
 def print_table(

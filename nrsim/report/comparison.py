@@ -1,67 +1,89 @@
-"""The figure of a comparison: accuracy, throughput and signalling side by side."""
+"""The report of a run or a comparison."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-import numpy as np
-from matplotlib.axes import Axes
+import pandas as pd
 from matplotlib.figure import Figure
 
+from nrsim.errors import NrsimError
+from nrsim.report.accuracy import plot_gap, plot_top_k
+from nrsim.report.geometry import plot_accuracy_map, plot_gap_map, plot_layout, plot_patterns
+from nrsim.report.overhead import plot_measurements, plot_modes, plot_signalling
+from nrsim.report.page import Panel, Section, report_folder, write_page
+from nrsim.report.throughput import plot_ratios, plot_throughput
+from nrsim.results.comparison import Comparison, load_results
 from nrsim.results.result import Result
+from nrsim.scenario.scenario import Scenario
 
-_STYLES = ("-", "--", ":", "-.")
-
-
-def _label(result: Result) -> str:
-    """A name that a user chose stays text: `$` would start a formula, and a leading `_` would hide it."""
-    return result.label.replace("$", r"\$").replace("_", "\N{ZERO WIDTH SPACE}_", result.label.startswith("_"))
-
-
-def _cdf(axes: Axes, index: int, result: Result, values: np.ndarray) -> None:
-    values, shares = values[~np.isnan(values)], np.linspace(0, 1, 1001)
-    if len(values):
-        style = _STYLES[index // 10 % len(_STYLES)]
-        axes.plot(np.quantile(values, shares), shares, style, color=f"C{index}", label=_label(result))
-    axes.set_ylim(0, 1.02)
-    axes.grid(alpha=0.3)
-
-
-def plot_gap(results: Sequence[Result], axes: Axes) -> Axes:
-    """CDF of the RSRP gap between the genie and the predicted beam."""
-    for index, result in enumerate(results):
-        _cdf(axes, index, result, result.column("beams", "gap_db"))
-    axes.set(title="Accuracy", xlabel="RSRP gap to the best beam (dB)", ylabel="Share of predictions", xlim=(-0.1, 6))
-    return axes
-
-
-def plot_throughput(results: Sequence[Result], axes: Axes) -> Axes:
-    """CDF of the UEs' mean throughput."""
-    for index, result in enumerate(results):
-        _cdf(axes, index, result, result.column("ues", "throughput_mbps"))
-    axes.set(title="Throughput", xlabel="UE throughput (Mbit/s)", ylabel="Share of UEs")
-    axes.set_xlim(left=0)
-    return axes
-
-
-def plot_cost(results: Sequence[Result], key: str, title: str, unit: str, axes: Axes) -> Axes:
-    """One figure of the summary, as bars."""
-    values = [result.summary[key] for result in results]
-    bars = axes.barh(range(len(results)), values, color=[f"C{index}" for index in range(len(results))])
-    axes.bar_label(bars, fmt="{:,.0f}", padding=3)
-    axes.set_yticks(range(len(results)), map(_label, results))
-    axes.set(title=title, xlabel=unit, ylim=(len(results) - 0.4, -0.6))
-    axes.margins(x=0.2)
-    return axes
+MOST_SHOWN_ALONE = 8
+Folder = str | os.PathLike[str]
 
 
 def comparison_figure(results: Sequence[Result]) -> Figure:
-    bars_height = min(1.2 + 0.25 * len(results), 40)
-    figure = Figure(figsize=(10, 3.6 + bars_height), layout="constrained")
-    (gap, throughput), (measured, uplink) = figure.subplots(2, 2, height_ratios=[3, bars_height - 0.6])
-    plot_gap(results, gap)
-    plot_throughput(results, throughput)
-    if gap.lines and len(results) <= 12:
-        gap.legend(loc="lower right", fontsize="small")
-    plot_cost(results, "measurements_per_ue_s", "Measurements", "Beams per UE and second", measured)
-    plot_cost(results, "ul_bits_per_ue_s", "Uplink signalling", "Bits per UE and second", uplink)
-    uplink.tick_params(labelleft=False)
+    """Accuracy, throughput and overhead at a glance."""
+    bars_height = min(1.8 + 0.25 * len(results), 40)
+    figure = Figure(figsize=(11, 3.6 + bars_height), layout="constrained")
+    rows = figure.add_gridspec(2, height_ratios=[3.6, bars_height])
+    above, below = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
+    panels = [*above.subplots(1, 2), *below.subplots(1, 2)]
+    for plot, axes in zip((plot_gap, plot_throughput, plot_measurements, plot_signalling), panels, strict=True):
+        plot(results, axes)
+    panels[-1].tick_params(labelleft=False)
     return figure
+
+
+def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None = None) -> Path:
+    """Write the report of results, or of the folder that holds them, and return its page.
+
+    `out` is a new or empty folder, or that of an earlier report. For a folder, it is by default its `report`.
+    """
+    if isinstance(results, str | os.PathLike):
+        return write_report(load_results(results), out or Path(results) / "report")
+    shown = Comparison([results] if isinstance(results, Result) else results)
+    if out is None or not shown:
+        raise NrsimError("A report needs at least one result, and a folder to be written to.")
+    folder, first, alone = report_folder(out), shown[0], list(enumerate(shown[:MOST_SHOWN_ALONE], 1))
+    with_data = [each for each in shown if each.summary["throughput_mbps"]]
+    rates = [Panel.of("throughput", "Each UE's mean throughput", plot_throughput, with_data)] if with_data else []
+    if len(with_data) > 1:
+        rates.append(Panel.of("ratios", "Percentiles of throughput, on paired drops", plot_ratios, with_data))
+    arrays = {each.scenario.gnb.codebook_id: (number, each) for number, each in reversed(alone)}
+    limit = f"For the first {len(alone)} of {len(shown)} results." * (len(shown) > len(alone))
+    sections = [
+        Section("Summary", "In brackets are 95% intervals, where a comparison has five drops or more.",
+                shown.overview().reset_index(names="")),
+        Section("Accuracy", figures=[
+            Panel.of("top_k", "How often the best beam is among the K predicted", plot_top_k, shown),
+            Panel.of("gap", "How far the predicted beam lies below the best", plot_gap, shown),
+        ]),
+        *[Section("Throughput", figures=rates)] * bool(rates),
+        Section("Overhead", figures=[
+            Panel.of("measurements", "Every reference signal measured", plot_measurements, shown),
+            Panel.of("signalling", "Beam-management bits, by message", plot_signalling, shown),
+        ]),
+        Section("Modes", limit, figures=[Panel.of(f"modes-{n}", each.label, plot_modes, [each]) for n, each in alone]),
+        Section("Maps", limit, figures=[
+            Panel.of(f"{name}-{number}", each.label, plot, [each])
+            for number, each in alone if each.summary["samples"]
+            for name, plot in (("accuracy_map", plot_accuracy_map), ("gap_map", plot_gap_map))
+        ]),
+        Section("Network", figures=[
+            Panel.of("layout", first.label, plot_layout, [first]),
+            *(Panel.of(f"beams-{number}", name, plot_patterns, [each]) for name, (number, each) in arrays.items()),
+        ]),
+        Section("Settings", "Where the first result's differ from the defaults.", _settings(first.scenario)),
+    ]  # fmt: skip
+    return write_page(folder, "nrsim report", about(first), shown.notes(), sections, {"summary": shown.table})
+
+
+def about(result: Result) -> str:
+    manifest, version = result.manifest, result.manifest["versions"]["nrsim"]
+    return f"{len(manifest['drops'])} drop(s) with seed {manifest['seed']}, simulated by nrsim {version}."
+
+
+def _settings(scenario: Scenario) -> pd.DataFrame:
+    usual = Scenario().values()
+    changed = [(key, f"{value!s:.300}") for key, value in scenario.values().items() if value != usual[key]]
+    return pd.DataFrame(changed, columns=["Setting", "Value"])

@@ -3,9 +3,9 @@
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from nrsim.errors import NrsimError
+from nrsim.report.plot import new_axes
 from nrsim.results.result import Result
 
 MAX_MESSAGES = 150
@@ -37,7 +37,7 @@ def plot_messages(
         raise NrsimError(
             f"UE {ue} has {len(rows)} messages from {start_s:g} to {end_s:g} s. A chart takes 1 to {MAX_MESSAGES}."
         )
-    axes = axes or Figure(figsize=(7, 1 + 0.27 * len(rows)), layout="constrained").add_subplot()
+    axes = axes or new_axes((7, 1 + 0.27 * len(rows)))
     cells = list(dict.fromkeys(rows.cell))
     for place, row in enumerate(rows.itertuples()):
         gnb, is_burst = 1 + cells.index(row.cell), row.resources > 0
@@ -65,7 +65,7 @@ def plot_beams(result: Result, ue: int, drop: int | None = None, axes: Axes | No
     beams, modes, messages = (
         rows[rows.ue == ue] for rows in (_rows(result, t, ue, drop) for t in ("beams", "modes", "messages"))
     )
-    axes = axes or Figure(figsize=(10, 4), layout="constrained").add_subplot()
+    axes = axes or new_axes((10, 4))
     axes.step(beams.time_s, beams.genie_beam, where="post", color="0.75", linewidth=4, label="Genie")
     axes.step(beams.time_s, beams.serving_beam, where="post", color="C0", linewidth=1, label="Serving")
     axes.plot(beams.time_s, beams.predicted_beam, ".", color="C1", markersize=4, label="Predicted")

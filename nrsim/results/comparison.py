@@ -108,6 +108,14 @@ def ratio(result: Result, key: str) -> Estimate:
     return _estimate(stored.get("value"), stored.get("interval"))
 
 
+@np.errstate(invalid="ignore", divide="ignore")
+def ratio_to(result: Result, baseline: Result, key: str) -> Estimate:
+    """The interval is paired, and so it needs the same drops in both."""
+    own, theirs = result.draws[key], baseline.draws[key]
+    is_paired = all(result.manifest[each] == baseline.manifest[each] for each in ("seed", "drops", "training_drops"))
+    return estimate(own / theirs, len(result.manifest["drops"]) * is_paired)
+
+
 def _estimate(value: float | None, interval: Sequence[float] | None) -> Estimate:
     return Estimate(np.nan if value is None else value, *(interval or (np.nan, np.nan)))
 
@@ -115,10 +123,9 @@ def _estimate(value: float | None, interval: Sequence[float] | None) -> Estimate
 def add_statistics(result: Result, baseline: Result) -> None:
     """Give its summary `intervals`, `baseline`, `ratios`, and a note where the drops are too few."""
     summary, drops = result.summary, len(result.manifest["drops"])
-    own, theirs = result.draws, baseline.draws
+    own = result.draws
     keys = [key for key in own if key not in COUNTS and result.value(key) is not None]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        ratios = {key: estimate(own[key] / theirs[key], drops) for key in keys if not key.startswith(_NO_RATIO)}
+    ratios = {key: ratio_to(result, baseline, key) for key in keys if not key.startswith(_NO_RATIO)}
     summary["intervals"] = {key: _interval(estimate(own[key], drops)) for key in keys}
     summary["baseline"] = baseline.label
     summary["ratios"] = {

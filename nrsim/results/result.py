@@ -86,6 +86,12 @@ class Result:
         """Some columns of a table, one drop at a time."""
         return (read([part], list(columns)).to_pandas() for part in self._parts[table])
 
+    def counts_up_to(self, table: str, name: str, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many of a column's values are at most each limit, [drop, limit], and how many there are, [drop]."""
+        columns = (np.sort(rows[name].dropna()) for rows in self.by_drop(table, name))
+        counts = np.array([rising.searchsorted([*limits, np.inf], "right") for rising in columns])
+        return counts[:, :-1], counts[:, -1]
+
     def _repr_html_(self) -> str:
         from nrsim.results.comparison import Comparison
 

@@ -19,6 +19,13 @@ class BuiltIn(NamedTuple):
     make: Callable[[], Any]
 
 
+_MODELS = Path(str(resources.files("nrsim.models")))
+
+
+def model_card(name: str) -> str:
+    return (_MODELS / f"{name}.md").read_text(encoding="utf-8")
+
+
 def built_ins() -> dict[str, BuiltIn]:
     catalog = {"exhaustive": BuiltIn("Legacy: measure all of Set A and serve the strongest beam.", Exhaustive)}
     catalog["hierarchical"] = BuiltIn("Legacy: find the best SSB beam, then sweep its narrow beams.", Hierarchical)
@@ -30,9 +37,9 @@ def built_ins() -> dict[str, BuiltIn]:
         catalog[f"snh_{size}_32"] = BuiltIn(
             f"Sample and hold: measure {size} of 32 beams and keep the strongest.", make
         )
-    for path in sorted(Path(str(resources.files("nrsim.models"))).glob("*.onnx")):
+    for path in sorted(_MODELS.glob("*.onnx")):
         # A model's card gives its title, and then a line that describes it.
-        description = path.with_suffix(".md").read_text(encoding="utf-8").split("\n\n")[1]
+        description = model_card(path.stem).split("\n\n")[1]
         catalog[path.stem] = BuiltIn(description, partial(OnnxPredictor, path))
     what = "Measure 8 of 64 beams, and a few more only where the model is unsure or the link is weak."
     return catalog | {"adaptive": BuiltIn(what, lambda: Adaptive(catalog["spatial_8_64"].make()))}

@@ -38,6 +38,13 @@ def check_memory(scenario: Scenario, workers: int = 1, drops_held: int = 1) -> N
         )
 
 
+def affordable_workers(scenario: Scenario) -> int:
+    """As many as this process has cores, and as fit in half the memory."""
+    from joblib import cpu_count
+
+    return max(1, min(cpu_count(), int(psutil.virtual_memory().total / 2 / (300e6 + drop_bytes(scenario)))))
+
+
 def make_room(scenario: Scenario) -> None:
     """Free earlier drops, once they add up. Each is a cycle of references, whose size the collector cannot see."""
     global _uncollected

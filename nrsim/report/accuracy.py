@@ -1,0 +1,30 @@
+"""Plots of how well beams were predicted (TR 38.843 6.3.1)."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from nrsim.report.plot import Plot, draw_lines, for_each
+from nrsim.results.result import Result
+
+_KS, _GAPS_DB = np.arange(1, 11), np.arange(201) / 20
+
+
+def _shares(result: Result, column: str, limits: np.ndarray) -> np.ndarray:
+    at_most, samples = result.counts_up_to("beams", column, limits)
+    return at_most.sum(axis=0) / (samples.sum() or np.nan)
+
+
+def _draw_top_k(table: pd.DataFrame, axes: Axes) -> None:
+    draw_lines(table, axes, "k", "accuracy", marker=".")
+    axes.set(title="Top-K accuracy", xlabel="K", ylabel="Share with the best beam among K", xticks=_KS)
+
+
+def _draw_gap(table: pd.DataFrame, axes: Axes) -> None:
+    draw_lines(table, axes, "gap_db", "share")
+    axes.set(title="Accuracy", xlabel="RSRP gap to the best beam (dB)", ylabel="Share of predictions")
+    axes.set(xlim=(-0.1, 6), ylim=(0, 1.02))
+
+
+plot_top_k = Plot(for_each(lambda each: {"k": _KS, "accuracy": _shares(each, "genie_rank", _KS)}), _draw_top_k)
+plot_gap = Plot(for_each(lambda each: {"gap_db": _GAPS_DB, "share": _shares(each, "gap_db", _GAPS_DB)}), _draw_gap)

@@ -1,0 +1,83 @@
+"""Plots of where things are: sites and UEs, beams, and accuracy around a site."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+
+from nrsim.antenna.codebook import gnb_codebook
+from nrsim.channel.layout import Layout, heading
+from nrsim.report.plot import Plot, for_each
+from nrsim.results.result import Result
+
+_SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
+_AZIMUTHS_DEG, _UES_IN_A_BIN, _MOST_BINS = np.arange(-180, 181) / 2, 6, 40
+
+
+def _places(result: Result) -> pd.DataFrame:
+    layout, ues = Layout(result.scenario), next(result.by_drop("ues", "cell", "x_m", "y_m"))
+    x_m, y_m = layout.site_xy_m[layout.cell_site].T
+    cells = {"cell": np.arange(len(x_m)), "x_m": x_m, "y_m": y_m, "bearing_deg": layout.cell_bearing_deg}
+    return pd.concat([pd.DataFrame(cells).assign(what="cell"), ues.assign(what="ue")])
+
+
+def _draw_layout(table: pd.DataFrame, axes: Axes) -> None:
+    cells, ues = table[table.what == "cell"], table[table.what == "ue"]
+    axes.scatter(ues.x_m, ues.y_m, 9, ues.cell % 20, cmap="tab20", vmin=0, vmax=20)
+    arrows = {"color": cells.cell.map(lambda cell: f"C{cell % 20 // 2}"), "scale": 22, "width": 0.006}
+    axes.quiver(cells.x_m, cells.y_m, *heading(cells.bearing_deg.to_numpy()).T, **arrows)
+    axes.plot(cells.x_m, cells.y_m, "k^", markersize=5)
+    axes.set(title="Sites, and the first drop's UEs by cell", xlabel="x (m)", ylabel="y (m)", aspect="equal")
+
+
+def _patterns(result: Result) -> pd.DataFrame:
+    """The first row of each codebook, in the cut through its zenith."""
+    gnb = result.scenario.gnb
+    book, zenith_deg = gnb_codebook(gnb), np.full(len(_AZIMUTHS_DEG), gnb.beam_zeniths_deg[0])
+    response = book.array.steer(zenith_deg, _AZIMUTHS_DEG).conj() @ book.weights.T * np.sqrt(gnb.rows * gnb.columns)
+    gain_dbi = (
+        20 * np.log10(np.abs(response).clip(1e-5)) + book.array.element.gain_dbi(zenith_deg, _AZIMUTHS_DEG)[:, None]
+    )
+    rows = {"CSI-RS": (0, gnb.beam_azimuths), "SSB": (gnb.set_a, -(-gnb.beam_azimuths // gnb.ssb_azimuths))}
+    return pd.concat(
+        pd.DataFrame({"rs": rs, "beam": beam, "azimuth_deg": _AZIMUTHS_DEG, "gain_dbi": gain_dbi[:, first + beam]})
+        for rs, (first, count) in rows.items()
+        for beam in range(count)
+    )
+
+
+def _draw_patterns(table: pd.DataFrame, axes: Axes) -> None:
+    for (_, rs, beam), rows in table.groupby(["result", "rs", "beam"]):
+        style = {"color": "C0", "linewidth": 0.7} if rs == "CSI-RS" else {"color": "C1", "linewidth": 1.6}
+        axes.plot(rows.azimuth_deg, rows.gain_dbi, label=None if beam else rs, **style)  # type: ignore[arg-type]
+    top = table.gain_dbi.max()
+    axes.set(title="The first row of beams", xlabel="Azimuth (°)", ylabel="Gain (dBi)", ylim=(top - 25, top + 3))
+    axes.legend(fontsize="small", loc="upper right")
+
+
+def _binned(column: str, result: Result) -> pd.DataFrame:
+    """Means over squares about the serving site, by where each UE was dropped."""
+    ues, layout = pd.concat(result.by_drop("ues", "cell", "x_m", "y_m", column)).dropna(), Layout(result.scenario)
+    offset_m = layout.offset_m(layout.cell_site[ues.cell], ues[["x_m", "y_m"]].to_numpy())
+    reach_m = np.quantile(np.abs(offset_m), 0.98) if len(ues) else 1
+    size_m = 2 * reach_m / np.clip(round(np.sqrt(len(ues) / _UES_IN_A_BIN)), 2, _MOST_BINS)
+    x_m, y_m = ((np.floor(offset_m / size_m) + 0.5) * size_m).T
+    squares = ues.assign(x_m=x_m, y_m=y_m)[(np.abs(offset_m) <= reach_m).all(axis=1)].groupby(["x_m", "y_m"])[column]
+    return squares.agg(**{column: "mean", "ues": "size"}).reset_index().assign(size_m=size_m)
+
+
+def _draw_map(column: str, title: str, colours: str, table: pd.DataFrame, axes: Axes) -> None:
+    corners = table[["x_m", "y_m"]].to_numpy()[:, None] + table.size_m.to_numpy()[:, None, None] * _SQUARE
+    squares = PolyCollection(list(corners), array=table[column].to_numpy(), cmap=colours)
+    axes.add_collection(squares)
+    axes.plot(0, 0, "^", color="w", markeredgecolor="k")
+    axes.figure.colorbar(squares, ax=axes, label=title)
+    axes.set(title=title, xlabel="x from the serving site (m)", ylabel="y (m)", aspect="equal")
+
+
+plot_layout = Plot(for_each(_places), _draw_layout)
+plot_patterns = Plot(for_each(_patterns), _draw_patterns)
+plot_accuracy_map = Plot(for_each(partial(_binned, "top1")), partial(_draw_map, "top1", "Top-1 accuracy", "viridis"))
+plot_gap_map = Plot(for_each(partial(_binned, "gap_db")), partial(_draw_map, "gap_db", "RSRP gap (dB)", "magma_r"))

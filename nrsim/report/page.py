@@ -1,0 +1,85 @@
+"""Writes a report: one HTML page that needs no other file, and each figure and table for use elsewhere."""
+
+import os
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from importlib import resources
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nrsim.errors import NrsimError
+from nrsim.report.plot import Plot
+from nrsim.results.result import Result
+from nrsim.results.tables import write_whole
+
+PAGE = "index.html"
+_MARK = b'<meta name="generator" content="nrsim">'
+
+
+class Panel(NamedTuple):
+    """A figure of the page. `name` is that of its files."""
+
+    name: str
+    caption: str
+    plot: Plot
+    table: pd.DataFrame
+
+    @classmethod
+    def of(cls, name: str, caption: str, plot: Plot, results: Sequence[Result]) -> "Panel":
+        return cls(name, caption, plot, plot.table(list(results)))
+
+    def figure(self) -> Figure:
+        figure = Figure(figsize=self.plot.size_in(self.table.result.nunique()), layout="constrained")
+        self.plot.draw(self.table, figure.add_subplot())
+        return figure
+
+
+class Section(NamedTuple):
+    title: str
+    text: str = ""
+    table: pd.DataFrame | None = None
+    figures: Sequence[Panel] = ()
+
+
+def csv(table: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would take for a formula gets an apostrophe. The mark tells Excel that it is UTF-8."""
+
+    def as_text(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+
+    texts = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
+    return table.assign(**texts).rename(columns=as_text).to_csv(index=False, lineterminator="\n").encode("utf-8-sig")
+
+
+def report_folder(out: str | os.PathLike[str]) -> Path:
+    """New, empty, or that of an earlier report, which can be made again."""
+    folder = Path(out).expanduser()
+    is_ours = (folder / PAGE).is_file() and _MARK in (folder / PAGE).read_bytes()[:1000]
+    if folder.exists() and not is_ours and (not folder.is_dir() or any(folder.iterdir())):
+        raise NrsimError(f"{out} already exists and holds no report. Choose another folder.")
+    return folder
+
+
+def write_page(
+    folder: Path, title: str, about: str, notes: Sequence[str], sections: Sequence[Section],
+    tables: dict[str, pd.DataFrame],
+) -> Path:  # fmt: skip
+    files, images = {f"{name}.csv": csv(table) for name, table in tables.items()}, {}
+    for panel in (panel for section in sections for panel in section.figures):
+        figure, files[f"{panel.name}.csv"] = panel.figure(), csv(panel.table)
+        for form in ("png", "pdf"):
+            figure.savefig(drawn := BytesIO(), format=form, dpi=120)
+            files[f"{panel.name}.{form}"] = drawn.getvalue()
+        images[panel.name] = b64encode(files[f"{panel.name}.png"]).decode()
+    template = jinja2.Template((resources.files(__package__) / "page.html").read_text("utf-8"), autoescape=True)
+    page = template.render(title=title, about=about, notes=notes, sections=sections, images=images)
+    # The page comes first, since it marks the folder as a report's.
+    for name, content in ({PAGE: page.encode()} | files).items():
+        write_whole(folder / name, content)
+    return folder / PAGE

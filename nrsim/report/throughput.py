@@ -1,0 +1,52 @@
+"""Plots of the UEs' throughput."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from nrsim.report.plot import Plot, draw_lines, for_each, name_rows
+from nrsim.results.comparison import ratio_to
+from nrsim.results.result import Result
+from nrsim.results.summary import PERCENTILES
+
+_SHARES = np.arange(201) / 200
+
+
+def _cdf(result: Result) -> dict[str, np.ndarray]:
+    values = result.column("ues", "throughput_mbps")
+    return {"throughput_mbps": np.quantile(values, _SHARES), "share": _SHARES}
+
+
+def _draw_cdf(table: pd.DataFrame, axes: Axes) -> None:
+    draw_lines(table, axes, "throughput_mbps", "share")
+    axes.set(title="Throughput", xlabel="UE throughput (Mbit/s)", ylabel="Share of UEs", ylim=(0, 1.02))
+    axes.set_xlim(left=0)
+
+
+def ratio_table(results: list[Result], baselines: list[Result] | None = None) -> pd.DataFrame:
+    """To these baselines; or else to each result's own, if that is among them, and otherwise to the first."""
+    by_label = {each.label: each for each in results}
+    baselines = baselines or [by_label.get(each.summary.get("baseline", ""), results[0]) for each in results]
+    rows = (
+        {"result": each.label, "baseline": baseline.label, "percentile": percent}
+        | dict(zip(("ratio", "low", "high"), ratio_to(each, baseline, f"throughput_mbps.p{percent}"), strict=True))
+        for each, baseline in zip(results, baselines, strict=True)
+        for percent in PERCENTILES
+    )
+    return pd.DataFrame(rows)
+
+
+def _draw_ratios(table: pd.DataFrame, axes: Axes) -> None:
+    for offset, (percent, rows) in zip((-0.25, 0, 0.25), table.groupby("percentile"), strict=True):
+        places = name_rows(axes, rows.result) + offset
+        [points] = axes.plot(rows.ratio, places, "o", markersize=4, label=f"{percent}th percentile")
+        axes.hlines(places, rows.low, rows.high, color=points.get_color())
+    axes.axvline(1, color="0.5", linewidth=1)
+    axes.grid(axis="x", alpha=0.3)
+    axes.legend(fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    only = table.baseline.iloc[0] if table.baseline.nunique() == 1 else "the baseline"
+    axes.set_xlabel(f"Throughput over that of {only}, with 95% intervals", parse_math=False)
+
+
+plot_throughput = Plot(for_each(_cdf), _draw_cdf)
+plot_ratios = Plot(ratio_table, _draw_ratios, is_tall=True)
