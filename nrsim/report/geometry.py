@@ -25,8 +25,8 @@ def _places(result: Result) -> pd.DataFrame:
 
 def _draw_layout(table: pd.DataFrame, axes: Axes) -> None:
     cells, ues = table[table.what == "cell"], table[table.what == "ue"]
-    axes.scatter(ues.x_m, ues.y_m, 9, ues.cell % 20, cmap="tab20", vmin=0, vmax=20)
-    arrows = {"color": cells.cell.map(lambda cell: f"C{cell % 20 // 2}"), "scale": 22, "width": 0.006}
+    axes.scatter(ues.x_m, ues.y_m, 9, [f"C{cell}" for cell in ues.cell])
+    arrows = {"color": [f"C{cell}" for cell in cells.cell], "scale": 22, "width": 0.006}
     axes.quiver(cells.x_m, cells.y_m, *heading(cells.bearing_deg.to_numpy()).T, **arrows)
     axes.plot(cells.x_m, cells.y_m, "k^", markersize=5)
     axes.set(title="Sites, and the first drop's UEs by cell", xlabel="x (m)", ylabel="y (m)", aspect="equal")
@@ -71,6 +71,7 @@ def _binned(column: str, result: Result) -> pd.DataFrame:
 def _draw_map(column: str, title: str, colours: str, table: pd.DataFrame, axes: Axes) -> None:
     corners = table[["x_m", "y_m"]].to_numpy()[:, None] + table.size_m.to_numpy()[:, None, None] * _SQUARE
     squares = PolyCollection(list(corners), array=table[column].to_numpy(), cmap=colours)
+    squares.set_clim(0, 1 if column == "top1" else None)
     axes.add_collection(squares)
     axes.plot(0, 0, "^", color="w", markeredgecolor="k")
     axes.figure.colorbar(squares, ax=axes, label=title)
