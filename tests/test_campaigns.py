@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -17,7 +18,10 @@ from helpers import Strongest, WrongUntil, assert_same_tables, cli, strongest_as
 
 import nrsim
 from nrsim.results import tables
+from nrsim.results.campaign import campaign
 from nrsim.simulation.fingerprint import digest
+from nrsim.simulation.plugins import Plugins
+from nrsim.simulation.runner import Run
 
 SETTINGS = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
 SMALL = ["paper-sbp", *(word for key, value in SETTINGS.items() for word in ("--set", f"{key}={value}"))]
@@ -162,6 +166,47 @@ def test_digests_follow_what_code_can_reach():
     assert defined(text) == defined("# a comment\n" + text.replace("OTHER = 1", "OTHER = 2"))
     edits = [("ones", "zeros"), ("return GAIN", "return -GAIN"), ("'b'", "'c'"), ("P()", "P(); plugin.x = 1")]
     assert len({defined(text), *(defined(text.replace(*edit)) for edit in edits)}) == 5
+
+
+def test_digests_follow_late_imports_files_beside_the_code_and_shared_objects(home, monkeypatch):
+    text = "def f(): return 1\ndef g(): return 2\nclass P:\n    use, both = f, [f, g]\n    def predict(self):\n"
+    text += "        import late_sibling, sys\n        return late_sibling.X, __file__, 'bias.npy'\n"
+    monkeypatch.syspath_prepend(home)
+
+    def defined(text, path=home / "p.py"):
+        path.write_text(text)
+        sys.modules.pop("late_sibling", None)
+        return digest(runpy.run_path(str(path))["P"])
+
+    (home / "late_sibling.py").write_text("X = 1")
+    digests = [defined(text)]
+    assert defined(text, home / "copy.py") == digests[0] == digest(runpy.run_path(str(home / "p.py"))["P"])
+    (home / "late_sibling.py").write_text("X = 22")
+    digests.append(defined(text))
+    np.save(home / "bias.npy", 0)
+    digests += [defined(text), defined(text.replace("= f,", "= g,"))]
+    assert len(set(digests)) == 4
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_digests_of_torch_modules_and_streams():
+    torch = pytest.importorskip("torch", reason="it needs the `train` extra")
+
+    def made(seed):
+        torch.manual_seed(seed)
+        layer = torch.nn.Linear(2, 2)
+        return [digest((each, sys.stderr)) for each in (torch.jit.trace(layer, torch.ones(2)), layer.bfloat16())]
+
+    assert made(0) == made(0)
+    assert not set(made(0)) & set(made(1))
+
+
+def test_a_worker_that_outlives_its_run_adds_nothing_to_the_next(small, tmp_path):
+    with campaign(tmp_path / "out", {".": {}}, 1) as place:
+        pass
+    with pytest.raises(FileNotFoundError):
+        Run(small, Plugins(small, None, None)).simulate(place, 0)
+    assert not list(tmp_path.glob("**/*.parquet"))
 
 
 def test_two_runs_cannot_share_a_folder(small, tmp_path):

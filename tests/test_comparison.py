@@ -152,9 +152,12 @@ def test_a_data_set_stored_in_format_1_opens_whole():
 @pytest.mark.parametrize(
     ("kind", "paper_value", "found", "verdict"),
     [
-        ("level", 90, (94, 92.5, 95), "yes"), ("level", 90, (97, 96, 98), "no"),
-        ("change", 27, (9, 5, 12), "in sign"),
-        ("change", 27, (2, -1, 5), "no"), ("rate", 5, (6, 5.4, 7), "yes"), ("rate", 1, (3, 2, 4), "no"),
+        ("level", 90, (92, 91, 95), "yes"), ("level", 90, (94, 92.5, 95), "unsettled"),
+        ("level", 90, (97, 96, 98), "no"),
+        ("change", 27, (9, 5, 12), "in sign"), ("change", 27, (2, -1, 5), "no"), ("change", -2.9, (0.1, 0.05, 1), "no"),
+        ("change", 27, (-5, -40, 25), "unsettled"), ("change", 4, (2, -1, 5), "unsettled"),
+        ("change", 0, (1, 0, 2), "yes"),
+        ("rate", 5, (5.4, 4, 7), "yes"), ("rate", 1, (3, 2, 4), "no"), ("formula", 80, (79.2, 79.2, 79.2), "no"),
         ("above", 75, (80, 76, 82), "yes"), ("below", 10, (9, 8, 11), "unsettled"),
         ("below", -25, (-20, -22, -18), "no"),
     ],
@@ -177,7 +180,11 @@ def test_the_paper_from_its_runs_to_its_report(tmp_path, monkeypatch):
     for column, name in (("recipe", "sbp2_8_64"), ("own", "spatial_8_64")):
         rates = [summaries[each]["throughput_mbps"]["p5"] for each in (name, "bl_8_64")]
         assert gain[column].value == pytest.approx(100 * (rates[0] / rates[1] - 1))
-    assert set(stated.query("figure == 'II'").holds) == {"yes"}
+    assert stated.filter(like="MOR", axis=0).holds.tolist() == ["yes"] * 4 + [
+        "no",
+        "yes",
+        "yes",
+    ]  # 79.2 is printed as 80
     row = table_ii(results).query("model == 'tbp_8_32' and percentile == 50").iloc[0]
     medians = [summaries[name]["throughput_mbps"]["p50"] for name in ("tbp_8_32", "snh_32_32")]
     assert row.ratio.value == pytest.approx(medians[0] / medians[1])

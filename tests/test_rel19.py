@@ -55,7 +55,9 @@ def switches(sim, ue=0):
 
 def test_the_default_is_rel19_and_a_profile_leaves_what_was_set():
     assert (
-        nrsim.Scenario.load("paper-sbp").override({"signalling.profile": "rel19", "monitoring.enabled": True})
+        nrsim.Scenario.load("paper-sbp").override(
+            {"signalling.profile": "rel19", "monitoring.enabled": True, "predictor": "spatial_16_64"}
+        )
         == nrsim.Scenario()
     )
     assert (

@@ -73,5 +73,5 @@ def test_monitoring_judges_the_prediction_and_not_the_measured_occasions(cyclic,
             return nrsim.Prediction(-seen.rsrp_dbm)
 
     result = nrsim.run(cyclic.override({"monitoring.enabled": True, "inference.side": side}), Opposite())
-    assert result.modes[result.modes.fallback].start_s.tolist() == [1.44] * 9  # after misses at 0.4, 0.88 and 1.36 s
+    assert result.modes[result.modes.fallback].start_s.tolist() == [0.96] * 9  # after misses at 0.4 and 0.88 s
     assert (result.beams[result.beams.time_s >= 1.44].served_within_1db >= 1 - 2 / 640).all()

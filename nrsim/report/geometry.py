@@ -26,8 +26,8 @@ def _places(result: Result) -> pd.DataFrame:
 def _draw_layout(table: pd.DataFrame, axes: Axes) -> None:
     cells, ues = table[table.what == "cell"], table[table.what == "ue"]
     axes.scatter(ues.x_m, ues.y_m, 9, [f"C{cell}" for cell in ues.cell])
-    arrows = {"color": [f"C{cell}" for cell in cells.cell], "scale": 22, "width": 0.006}
-    axes.quiver(cells.x_m, cells.y_m, *heading(cells.bearing_deg.to_numpy()).T, **arrows)
+    colours = [f"C{cell}" for cell in cells.cell]
+    axes.quiver(cells.x_m, cells.y_m, *heading(cells.bearing_deg.to_numpy()).T, color=colours, scale=22, width=0.006)
     axes.plot(cells.x_m, cells.y_m, "k^", markersize=5)
     axes.set(title="Sites, and the first drop's UEs by cell", xlabel="x (m)", ylabel="y (m)", aspect="equal")
 

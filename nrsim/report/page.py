@@ -32,7 +32,7 @@ class Panel(NamedTuple):
 
     @classmethod
     def of(cls, name: str, caption: str, plot: Plot, results: Sequence[Result]) -> "Panel":
-        return cls(name, caption, plot, plot.table(list(results)))
+        return cls(name, caption, plot, plot.table(results))
 
     def figure(self) -> Figure:
         figure = Figure(figsize=self.plot.size_in(self.table.result.nunique()), layout="constrained")

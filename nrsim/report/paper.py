@@ -19,9 +19,10 @@ from nrsim.study.paper import COLUMNS, OWN, SIZES, SPEEDS_KMPH, Runs
 from nrsim.study.paper_claims import NARROW, RELATIVE_TOLERANCE, TOLERANCE, WIDE, claims, table_ii
 
 _RULE = (
-    "In percent, unless a row says Mbit/s. Brackets hold 95% intervals over drops. A number holds if it lies within "
-    f"{TOLERANCE} points of the interval for the paper's recipe, or {RELATIVE_TOLERANCE:.0%} for a rate; a change that "
-    "does not may still agree in sign. The last column has nrsim's own models in the place of the paper's."
+    "In percent, unless a row says Mbit/s; the paper's rates are read as kbit/s, though it prints Mbps. Brackets hold "
+    f"95% intervals over drops. A number holds if that of the paper's recipe lies within {TOLERANCE} points of it, or "
+    f"{RELATIVE_TOLERANCE:.0%} for a rate, and a change has the same sign. It is unsettled if only the interval comes "
+    "that near. The last column has nrsim's own models in the place of the paper's."
 )
 
 
@@ -47,9 +48,10 @@ def complexity() -> pd.DataFrame:
     rows = []
     for name in (each for pair in OWN.items() for each in pair):
         [sizes] = re.findall(r"([\d,]+) parameters, ([\d,]+) FLOPs a prediction, ([\d,]+) bytes", model_card(name))
-        limits = "100 to 200 thousand, 2 million" if name.endswith("_32") else "50 to 150 thousand, 1.2 million"
-        rows.append((name, *sizes, f"{limits}, 1 MB"))
-    return pd.DataFrame(rows, columns=["Model", "Parameters", "FLOPs", "Bytes", "The paper's limits"])
+        limits = (200_000, 2_000_000, 10**6) if name.endswith("_32") else (150_000, 1_200_000, 10**6)
+        fits = all(int(size.replace(",", "")) <= limit for size, limit in zip(sizes, limits, strict=True))
+        rows.append((name, *sizes, "; ".join(f"{limit:,}" for limit in limits), "yes" if fits else "no"))
+    return pd.DataFrame(rows, columns=["Model", "Parameters", "FLOPs", "Bytes", "The paper's limits", "Within them"])
 
 
 def _studies(results: Comparison) -> Iterator[Section]:

@@ -18,15 +18,18 @@ MOST_IN_A_LEGEND = 14
 class Plot:
     """Call it with one result or several, and optionally axes. It returns the axes."""
 
-    table: Callable[[list[Result]], pd.DataFrame]
+    rows: Callable[[list[Result]], pd.DataFrame]
     draw: Callable[[pd.DataFrame, Axes], None]
     is_tall: bool = False  # it has a row for each result
 
     def __call__(self, results: Result | Iterable[Result], axes: Axes | None = None) -> Axes:
-        given = [results] if isinstance(results, Result) else list(results)
-        axes = axes or new_axes(self.size_in(len(given)))
-        self.draw(self.table(given), axes)
+        table = self.table(results)
+        axes = axes or new_axes(self.size_in(table.result.nunique()))
+        self.draw(table, axes)
         return axes
+
+    def table(self, results: Result | Iterable[Result]) -> pd.DataFrame:
+        return self.rows([results] if isinstance(results, Result) else list(results))
 
     def size_in(self, results: int) -> tuple[float, float]:
         return 7.5, min(max(3, 1.6 + 0.33 * results), 60) if self.is_tall else 4.4

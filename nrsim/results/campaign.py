@@ -6,19 +6,20 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from nrsim.errors import NrsimError
-from nrsim.results.storage import CAMPAIGN, MANIFEST, write_json
-from nrsim.results.tables import COLUMNS, part_path
+from nrsim.results.storage import CAMPAIGN, write_json
+from nrsim.results.tables import COLUMNS, Place, part_path
 
-_LOCK = ".lock"
+_LOCK, _STAGING = ".lock", ".staging-"
 
 
 @contextmanager
-def campaign(out: str | os.PathLike[str], runs: Mapping[str, Mapping[str, Any]], drops: int) -> Iterator[Path]:
+def campaign(out: str | os.PathLike[str], runs: Mapping[str, Mapping[str, Any]], drops: int) -> Iterator[Place]:
     """Hold a folder for `runs`: by subfolder, or "." for a single one, all that its tables depend on.
 
     If they fail before any drop is finished, the folder is freed.
@@ -39,11 +40,11 @@ def campaign(out: str | os.PathLike[str], runs: Mapping[str, Mapping[str, Any]],
         if (folder / CAMPAIGN).is_file():
             _check_same(folder, str(out), wanted["runs"], drops)
         write_json(folder / CAMPAIGN, wanted)
-        for name in runs:
-            for unfinished in (folder / name).glob("*/.drop-*"):
-                unfinished.unlink(missing_ok=True)
+        for stale in folder.glob(f"{_STAGING}*"):
+            shutil.rmtree(stale, ignore_errors=True)
         try:
-            yield folder
+            with TemporaryDirectory(prefix=_STAGING, dir=folder, ignore_cleanup_errors=True) as staging:
+                yield Place(folder, Path(staging))
         except BaseException:
             if not any(any((folder / name).glob("*/drop-*.parquet")) for name in runs):
                 _free(folder, runs)
@@ -77,10 +78,8 @@ def _free(folder: Path, runs: Mapping[str, Any]) -> None:
 def _check_same(folder: Path, out: str, runs: dict[str, dict[str, Any]], drops: int) -> None:
     try:
         stored = json.loads((folder / CAMPAIGN).read_bytes())["runs"]
-        manifests = (folder / name / MANIFEST for name in stored)
-        held = max((len(json.loads(path.read_bytes())["drops"]) for path in manifests if path.is_file()), default=0)
     except (ValueError, KeyError, TypeError) as error:
-        raise NrsimError(f"Cannot go on with {out}: its {CAMPAIGN} or a {MANIFEST} is damaged ({error!r}).") from None
+        raise NrsimError(f"Cannot go on with {out}: its {CAMPAIGN} is damaged ({error!r}).") from None
     remedy = "Run the same command to go on with it, or choose another folder."
     if list(stored) != list(runs):
         raise NrsimError(f"{out} already holds other runs. {remedy}")
@@ -88,5 +87,6 @@ def _check_same(folder: Path, out: str, runs: dict[str, dict[str, Any]], drops: 
         for key in (key for key in identity if stored[name].get(key) != identity[key]):
             what = f"{key} has changed" if key.startswith("the ") else f"{key} was {stored[name].get(key)!r:.80}"
             raise NrsimError(f"{out} holds results that would not match: {what}. {remedy}")
-    if held > drops:
+    parts = (path for name in runs for path in (folder / name).glob("*/drop-*.parquet"))
+    if (held := max((int(path.stem[5:]) + 1 for path in parts if path.stem[5:].isdecimal()), default=0)) > drops:
         raise NrsimError(f"{out} already holds {held} drops. Ask for at least as many, or choose another folder.")

@@ -1,18 +1,16 @@
 """Results on the same drops, side by side."""
 
-import json
 import os
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nrsim.errors import NrsimError
 from nrsim.results.intervals import FEWEST_DROPS, Estimate, estimate
 from nrsim.results.result import Result
-from nrsim.results.storage import CAMPAIGN, MANIFEST, load_result
+from nrsim.results.storage import MANIFEST, load_result
 from nrsim.results.summary import COUNTS
 
 if TYPE_CHECKING:
@@ -147,11 +145,6 @@ def _interval(each: Estimate) -> list[float] | None:
 
 def load_results(folder: str | os.PathLike[str]) -> Comparison:
     """Open what a run, a comparison or `nrsim paper` stored."""
-    path = Path(folder).expanduser()
-    if (path / MANIFEST).is_file() or not (path / CAMPAIGN).is_file():
-        return Comparison([load_result(folder)])
-    try:
-        names: Any = list(json.loads((path / CAMPAIGN).read_bytes())["runs"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise NrsimError(f"Cannot open {folder}: its {CAMPAIGN} is damaged ({error!r}).") from None
-    return Comparison(load_result(path / name) for name in names)
+    is_one = (Path(folder).expanduser() / MANIFEST).is_file()
+    inner = sorted(manifest.parent for manifest in Path(folder).expanduser().glob(f"*/{MANIFEST}"))
+    return Comparison(map(load_result, [folder] if is_one or not inner else inner))

@@ -3,7 +3,8 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +46,13 @@ _ROWS_PER_GROUP = 32_768
 Part: TypeAlias = pa.Table | Path
 
 
+class Place(NamedTuple):
+    """Where a run's tables go. Its `staging` ends with it, so a worker that outlives it adds nothing to `folder`."""
+
+    folder: Path
+    staging: Path
+
+
 def part_path(folder: Path, table: str, drop: int) -> Path:
     return folder / table / f"drop-{drop:05d}.parquet"
 
@@ -53,18 +61,14 @@ def _publish(hidden: Path, path: Path) -> Path:
     """Give a file its name once it is on the disk, so that not even a power cut leaves half of one."""
     with hidden.open("rb+") as file:
         os.fsync(file.fileno())
-    return hidden.replace(path)
-
-
-def _hidden(path: Path) -> Path:
-    """Named for this process, since the workers of a run that was killed may still be writing."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name}" + f".{os.getpid()}" * (path.suffix == ".parquet"))
+    return hidden.replace(path)
 
 
 def write_whole(path: Path, content: bytes) -> Path:
     """All of it, or nothing."""
-    hidden = _hidden(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    hidden = path.with_name(f".{path.name}")
     try:
         hidden.write_bytes(content)
         return _publish(hidden, path)
@@ -84,10 +88,10 @@ def arrow_column(values: Any, kind: Any) -> Any:
 
 
 class Tables:
-    """One drop's tables. With a `folder`, rows stream to hidden files, which get their names only when complete."""
+    """One drop's tables. With a `place`, rows stream to its staging folder, and each file moves once complete."""
 
-    def __init__(self, drop: int, full_beams: bool, folder: Path | None, summary_only: bool = False) -> None:
-        self._drop, self._folder, self._kept = drop, folder, ("ues", "cells") if summary_only else COLUMNS
+    def __init__(self, drop: int, full_beams: bool, place: Place | None, summary_only: bool = False) -> None:
+        self._drop, self._place, self._kept = drop, place, ("ues", "cells") if summary_only else COLUMNS
         columns = COLUMNS | ({"beams": COLUMNS["beams"] | _FULL_BEAMS} if full_beams else {})
         self._schemas = {name: pa.schema({"drop": _INT} | kinds) for name, kinds in columns.items()}
         self._held: dict[str, list[Any]] = {name: [] for name in columns}
@@ -104,16 +108,16 @@ class Tables:
             pa.record_batch([arrow_column(columns[f.name], f.type) for f in schema], schema=schema)
         )
         self._held_rows[table] += rows
-        if self._folder is not None and self._held_rows[table] >= _ROWS_PER_GROUP:
-            self._write(self._folder, table)
+        if self._place is not None and self._held_rows[table] >= _ROWS_PER_GROUP:
+            self._write(self._place, table)
 
     def close(self) -> dict[str, Part]:
-        if self._folder is None:
+        if (place := self._place) is None:
             return {table: self._take(table) for table in self._schemas}
         for table in self._schemas:
-            self._write(self._folder, table)
+            self._write(place, table)
             self._writers[table].close()
-        return {t: _publish(Path(w.where), part_path(self._folder, t, self._drop)) for t, w in self._writers.items()}
+        return {t: _publish(Path(w.where), part_path(place.folder, t, self._drop)) for t, w in self._writers.items()}
 
     def discard(self) -> None:
         """Remove what an unfinished drop has written."""
@@ -126,9 +130,9 @@ class Tables:
         batches, self._held[table], self._held_rows[table] = self._held[table], [], 0
         return pa.Table.from_batches(batches, self._schemas[table]).combine_chunks()
 
-    def _write(self, folder: Path, table: str) -> None:
+    def _write(self, place: Place, table: str) -> None:
         if table not in self._writers:
-            self._writers[table] = pq.ParquetWriter(_hidden(part_path(folder, table, self._drop)), self._schemas[table])
+            self._writers[table] = pq.ParquetWriter(place.staging / f"{uuid4()}.part", self._schemas[table])
         self._writers[table].write_table(self._take(table))
 
 

@@ -1,12 +1,15 @@
 """Digests that change when a plugin or script would behave otherwise, and are the same in every process."""
 
+import dis
 import inspect
-import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from importlib import import_module
+from importlib.util import find_spec
 from os.path import isfile
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
@@ -14,9 +17,9 @@ from typing import Any
 
 import numpy as np
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).resolve().parents[1]
 _WEIGHTS = (".onnx", ".npy", ".npz", ".pt", ".pth", ".safetensors", ".joblib", ".pkl")
-_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_STANDARD = Path(sysconfig.get_path("stdlib")).resolve()
 
 
 @cache
@@ -29,25 +32,36 @@ def code_digest() -> str:
 
 def is_users(module: ModuleType | None) -> bool:
     """Whether it is the user's own code, and not nrsim or a library. Code with no module came from a plugin file."""
-    if module is None or module.__name__ == "__main__":
-        return True
-    file = getattr(module, "__file__", None)
-    return isinstance(file, str) and not any(Path(file).is_relative_to(str(top)) for top in (*_INSTALLED, _PACKAGE))
+    return module is None or module.__name__ == "__main__" or _is_users_file(getattr(module, "__file__", None))
+
+
+def _is_users_file(file: object) -> bool:
+    if not isinstance(file, str) or not (path := Path(file).resolve()).is_file():
+        return False
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return not (is_installed or path.is_relative_to(_STANDARD) or path.is_relative_to(_PACKAGE))
+
+
+def _is_weights(item: Any) -> bool:
+    return isinstance(item, str | PurePath) and str(item).lower().endswith(_WEIGHTS)
 
 
 def digest(value: Any) -> str:
     """Of the user's code that a value can reach, of its state, and of the files of weights that it names."""
-    total, waiting, seen = sha256(), [value], dict[int, Any]()
+    total, waiting, seen = sha256(), [value], dict[int, tuple[int, Any]]()
     while waiting:
         item = waiting.pop()
-        if isinstance(item, str | PurePath) and str(item).lower().endswith(_WEIGHTS) and isfile(item):  # noqa: PTH113
+        if _is_weights(item) and isfile(item):  # noqa: PTH113
             item = Path(item).read_bytes()
         if isinstance(item, bytes):
             total.update(sha256(item).digest())
         elif item is None or isinstance(item, str | int | float | complex | np.generic | PurePath):
             total.update(f"{item!r},".encode(errors="replace"))
-        elif id(item) not in seen or isinstance(item, tuple):
-            seen[id(item)] = item  # kept, so that its id is not used again
+        elif id(item) in seen and not isinstance(item, tuple | frozenset):
+            total.update(f"@{seen[id(item)][0]},".encode())
+        else:
+            if not isinstance(item, tuple | frozenset):  # whether equal constants are one object is up to Python
+                seen[id(item)] = len(seen), item  # kept, so that its id is not used again
             parts = list(_parts(item))
             total.update(f"{len(parts)}(".encode())
             waiting += parts
@@ -66,7 +80,7 @@ def _parts(item: Any) -> Iterator[Any]:
     elif isinstance(item, CodeType):
         yield from (item.co_code, item.co_consts, item.co_names)
     elif isinstance(item, type | FunctionType):
-        yield item.__qualname__
+        yield from (item.__qualname__, vars(item).get("__wrapped__"))
         if is_users(sys.modules.get(item.__module__)):
             yield from _definition(item)
     elif isinstance(item, property):
@@ -86,33 +100,55 @@ def _definition(item: type | FunctionType) -> Iterator[Any]:
         hidden = ("__module__", "__doc__", "__firstlineno__", "__slotnames__", "__dataclass_fields__", "_abc_impl")
         yield {name: value for name, value in vars(item).items() if name not in hidden}
         return
-    yield from (item.__code__, item.__defaults__, item.__kwdefaults__)
-    names = dict.fromkeys(_names(item.__code__))
+    code = item.__code__
+    yield from (code, item.__defaults__, item.__kwdefaults__, getattr(item, "registry", None))
+    codes = list(_nested(code))
+    names = dict.fromkeys(name for each in codes for name in each.co_names if name != "__file__")
     used = {name: item.__globals__[name] for name in names if name in item.__globals__}
-    yield from (used, [cell.cell_contents for cell in item.__closure__ or ()])
+    yield used
+    for cell in item.__closure__ or ():
+        with suppress(ValueError):  # not set yet
+            yield cell.cell_contents
+    beside = (Path(code.co_filename).parent / name for each in codes for name in each.co_consts if _is_weights(name))
+    yield [path for path in beside if path.is_file()]
     # What it takes from a module of the user's may come from yet another.
-    modules = [each for each in (*used.values(), *map(sys.modules.get, names)) if isinstance(each, ModuleType)]
-    yield [vars(module)[name] for module in filter(is_users, modules) for name in names if name in vars(module)]
+    imported = [module for each in codes for module in _imported(each, item.__globals__.get("__package__"))]
+    modules = [each for each in used.values() if isinstance(each, ModuleType) and is_users(each)] + imported
+    yield imported, [vars(module)[name] for module in modules for name in names if name in vars(module)]
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _nested(constant)
+
+
+def _imported(code: CodeType, package: str | None) -> Iterator[ModuleType]:
+    """The user's modules that a function imports as it runs."""
+    for name in (each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"):
+        for full in (name, f"{package}.{name}".rstrip("."))[: 1 + bool(package)]:
+            with suppress(ImportError, ValueError):
+                if (top := find_spec(full.partition(".")[0])) and _is_users_file(top.origin):
+                    yield import_module(full)
 
 
 def _state(item: Any) -> Iterator[Any]:
-    if hasattr(item, "detach"):  # a torch tensor, whose pickle holds an address
-        item = item.detach().cpu().numpy()
-    if isinstance(item, np.ndarray) and item.dtype != object:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(item, torch.Tensor):  # its pickle holds an address
+        yield str(item.dtype)
+        item = item.detach().cpu().cdouble().numpy()
+    if torch is not None and isinstance(item, torch.jit.ScriptModule):
+        yield from (item.code, dict(item.state_dict()))
+    elif isinstance(item, np.ndarray) and item.dtype != object:
         yield from (str(item.dtype), item.shape, item.tobytes())
     elif isinstance(item, Mapping):
         yield from item.items()
     else:
         try:
             reduced = item.__reduce_ex__(4)
-        except Exception:  # a lock, a file or a session: it can say no more than its type
+        except Exception:  # a lock, a file or a session: all that it can tell is what it was made from
+            yield from (each for each in getattr(item, "__dict__", {}).values() if isinstance(each, str | bytes))
             return
         yield from (
             [reduced] if isinstance(reduced, str) else (list(p) if isinstance(p, Iterator) else p for p in reduced)

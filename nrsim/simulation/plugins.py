@@ -241,6 +241,9 @@ class Plugins:
             cloudpickle.dumps(instance := deepcopy(self.predictor.make()))
             sent.predictor = replace(self.predictor, given=instance)
             sent.ladder = [sent.predictor, *self.ladder[1:]]
+        with suppress(TypeError, PicklingError):
+            cloudpickle.dumps(controller := deepcopy(self.make()[1]))
+            sent._controller = controller
         return sent
 
     def describe(self, script: Any) -> dict[str, Any]:

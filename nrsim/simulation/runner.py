@@ -13,7 +13,7 @@ from typing import Any
 from nrsim.results.campaign import campaign, finished_parts
 from nrsim.results.result import Result
 from nrsim.results.storage import MANIFEST, new_manifest, write_json
-from nrsim.results.tables import Part, Tables, store_part
+from nrsim.results.tables import Part, Place, Tables, store_part
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, checked_seed, whole_number
 from nrsim.simulation.fingerprint import code_digest, digest
@@ -37,8 +37,8 @@ class Run:
     summary_only: bool = False
     settings: dict[str, Any] | None = None
 
-    def simulate(self, folder: Path | None, drop: int, progress: Progress | None = None) -> dict[str, Part]:
-        tables = Tables(drop, self.scenario.output.full_beams, folder, self.summary_only)
+    def simulate(self, place: Place | None, drop: int, progress: Progress | None = None) -> dict[str, Part]:
+        tables = Tables(drop, self.scenario.output.full_beams, place, self.summary_only)
         return Simulation(
             self.scenario, self.plugins, seed=self.seed, drop=drop, script=self.script,
             training_drops=self.training_drops, _tables=tables,
@@ -47,7 +47,8 @@ class Run:
     def files(self, drop: int) -> dict[str, bytes]:
         """For a worker that shares no disk with the caller."""
         with TemporaryDirectory() as folder:
-            return {table: Path(path).read_bytes() for table, path in self.simulate(Path(folder), drop).items()}
+            parts = self.simulate(Place(Path(folder), Path(folder)), drop)
+            return {table: Path(path).read_bytes() for table, path in parts.items()}
 
     def identity(self) -> dict[str, Any]:
         """All that its tables depend on."""
@@ -102,8 +103,8 @@ def execute(
             if out is None
             else stack.enter_context(campaign(out, {n: r.identity() for n, r in runs.items()}, drops))
         )
-        places = {each: top and top / name for name, each in runs.items()}
-        parts = {each: [at and finished_parts(at, drop) for drop in range(drops)] for each, at in places.items()}
+        places = {each: top and Place(top.folder / name, top.staging) for name, each in runs.items()}
+        parts = {each: [at and finished_parts(at.folder, drop) for drop in range(drops)] for each, at in places.items()}
         left = [(each, drop) for each in places for drop in range(drops) if not parts[each][drop]]
         if progress is not None:
             progress(len(runs) * drops - len(left))
@@ -112,15 +113,15 @@ def execute(
             parts[left[number][0]][left[number][1]] = tables
         results = [_result(each, parts[each]) for each in places]
         if conclude is not None:
-            conclude(results, top)
+            conclude(results, top and top.folder)
         for place, result in zip(places.values(), results, strict=True):
             if place is not None:
-                write_json(place / MANIFEST, result.manifest)
+                write_json(place.folder / MANIFEST, result.manifest)
     return results
 
 
 def _simulated(
-    left: list[tuple[Run, int]], places: Mapping[Run, Path | None], workers: int, pool: Executor | None,
+    left: list[tuple[Run, int]], places: Mapping[Run, Place | None], workers: int, pool: Executor | None,
     progress: Progress | None,
 ) -> Any:  # fmt: skip
     if pool is None:
@@ -135,7 +136,10 @@ def _simulated(
 
     for number, tables in remotely(((work(each), drop) for each, drop in left), pool, progress):
         place, drop = places[left[number][0]], left[number][1]
-        yield number, tables if place is None else {t: store_part(place, t, drop, data) for t, data in tables.items()}
+        yield (
+            number,
+            tables if place is None else {t: store_part(place.folder, t, drop, data) for t, data in tables.items()},
+        )
 
 
 def _result(each: Run, parts: list[Any]) -> Result:

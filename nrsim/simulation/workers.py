@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
-from itertools import islice
 from pickle import PicklingError
 from typing import Any, TypeVar
 
@@ -18,7 +17,7 @@ from nrsim.simulation.fingerprint import code_digest, is_users
 Progress = Callable[[float], None]
 Item = TypeVar("Item")
 Job = Callable[[Progress | None], Item]
-_IN_FLIGHT = 2048  # jobs that an executor holds at once
+_IN_FLIGHT, _BYTES_IN_FLIGHT = 2048, 500e6  # what an executor holds at once; each call carries its models
 _CANNOT_TRAVEL = (
     "A plugin or script holds something that cannot be sent to a worker. Pass its class, or use one worker."
 )
@@ -73,11 +72,13 @@ def remotely(
     calls: Iterable[tuple[bytes, int]], executor: Executor, progress: Progress | None
 ) -> Iterator[tuple[int, Any]]:
     """Each call's number and outcome, as it ends. A call is what `packed` made, and its argument."""
-    waiting, running = enumerate(calls), dict[Future[Any], int]()
+    waiting, running, most = enumerate(calls), dict[Future[Any], int](), 1.0
     try:
         while True:
-            for number, call in islice(waiting, _IN_FLIGHT - len(running)):
-                running[executor.submit(_unpack, code_digest(), *call)] = number
+            while len(running) < most and (following := next(waiting, None)):
+                number, (work, argument) = following
+                running[executor.submit(_unpack, code_digest(), work, argument)] = number
+                most = min(_IN_FLIGHT, _BYTES_IN_FLIGHT / len(work))
             if not running:
                 return
             # Those that went well come first, so that one failure loses none of them.

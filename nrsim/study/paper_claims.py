@@ -22,26 +22,31 @@ TABLE_II = {
 
 
 class Claim(NamedTuple):
-    """A `level`, a `change` with a sign, a `rate` in Mbit/s, or a bound that the figure lies `above` or `below`."""
+    """A `level` or `formula`, a `change` with a sign, a `rate` in Mbit/s, or a bound to lie `above` or `below`."""
 
     figure: str
     text: str
     paper: float
-    kind: Literal["level", "change", "rate", "above", "below"]
+    kind: Literal["level", "formula", "change", "rate", "above", "below"]
     draws: Callable[[Runs], np.ndarray]
 
     def verdict(self, own: Estimate) -> str:
-        """A number holds if it lies within the tolerance of nrsim's interval."""
+        """It is unsettled if nrsim's figure misses the paper's, but its interval does not."""
         low, high = (own.value, own.value) if np.isnan(own.low) else (own.low, own.high)
         if self.kind in ("above", "below"):
             low, high = (
                 (low - self.paper, high - self.paper) if self.kind == "above" else (self.paper - high, self.paper - low)
             )
             return "yes" if low > 0 else "no" if high < 0 else "unsettled"
-        slack = RELATIVE_TOLERANCE * self.paper if self.kind == "rate" else TOLERANCE
-        if low - slack <= self.paper <= high + slack:
+        slack = {"rate": RELATIVE_TOLERANCE * self.paper, "formula": 0.05}.get(self.kind, TOLERANCE)
+        is_signed = self.kind == "change" and self.paper != 0
+        agrees_in_sign = is_signed and min(low * self.paper, high * self.paper) > 0
+        if abs(own.value - self.paper) <= slack and (agrees_in_sign or not is_signed):
             return "yes"
-        return "in sign" if self.kind == "change" and min(low * self.paper, high * self.paper) > 0 else "no"
+        is_opposite = is_signed and max(low * self.paper, high * self.paper) < 0
+        if low - slack <= self.paper <= high + slack and not is_opposite:
+            return "unsettled"
+        return "in sign" if agrees_in_sign else "no"
 
 
 def _share(result: Result, key: str) -> np.ndarray:
@@ -74,7 +79,9 @@ def _text(named: Named) -> str:
     return named if isinstance(named, str) else f"{named[0]} with {named[1]}"
 
 
-def _level(figure: str, key: str, of: Named, paper: float, kind: Literal["level", "above"] = "level") -> Claim:
+def _level(
+    figure: str, key: str, of: Named, paper: float, kind: Literal["level", "formula", "above"] = "level"
+) -> Claim:
     return Claim(figure, f"{_NAMES[key]}, {_text(of)}", paper, kind, lambda runs: _share(_find(runs, of), key))
 
 
@@ -119,12 +126,14 @@ def _spatial_claims() -> Iterator[Claim]:
         yield _level("10", "within_1db", SPATIAL.format(size), within)
     for size, gain in zip(SIZES, (27, 13, 4), strict=True):
         yield _change("11", 5, SPATIAL.format(size), f"bl_{size}_64", gain)
+    yield _change("11", 95, SPATIAL.format(8), SPATIAL.format(32), 0)
     yield from _rates("11", "sbp2_32_64", 5.4, 16.4, 31.5)
     small, large = "gnb.columns=4", "gnb.columns=16"
     for array, within in ((small, 77), (large, 63)):
         yield _difference("12", "top1", (NARROW, array), NARROW, -25, bound=True)
         yield _level("12", "within_1db", (NARROW, array), within)
     yield from _rates("13", "exhaustive", 4.9, 15.6, 32.0)
+    yield _change("13", 50, ("exhaustive", small), "exhaustive", 0, "below")
     yield _change("13", 5, ("exhaustive", large), "exhaustive", 20.5)
     yield _change("13", 5, (NARROW, large), ("exhaustive", large), -15)
 
@@ -132,6 +141,13 @@ def _spatial_claims() -> Iterator[Claim]:
 def _temporal_claims() -> Iterator[Claim]:
     model, held = ({size: name.format(size) for size in SIZES} for name in (TEMPORAL, HELD))
     yield from (_difference("14", "top1", model[size], held[size], gain) for size, gain in ((8, 30), (16, 11)))
+    yield Claim(
+        "14",
+        f"Top-1, {held[32]} less {model[32]}",
+        0,
+        "above",
+        lambda r: _share(r(held[32]), "top1") - _share(r(model[32]), "top1"),
+    )
     yield _level("15", "within_1db", held[32], 91.5)
     yield _difference("15", "within_1db", model[32], held[32], -10.4)
     yield from (_level("15", "within_1db", model[size], within) for size, within in ((8, 59), (16, 65)))
@@ -146,15 +162,26 @@ def _temporal_claims() -> Iterator[Claim]:
     yield from _rates("19", model[32], 0.9, 6.9, 24.8)
     for speed, loss in ((60, -6.3), (120, -10.4)):
         yield _change("19", 50, (model[32], f"ue.speed_kmph={speed}"), model[32], loss)
+        yield _change("19", 50, (held[32], f"ue.speed_kmph={speed}"), held[32], loss)
         yield _change("19", 95, (model[32], f"ue.speed_kmph={speed}"), model[32], -5, "above")
     for name, mor in zip(TABLE_II, (100, 87.5, 75, 50, 80, 58.3, 16.7), strict=True):
-        yield _level("II", "mor", name, mor)
+        yield _level("II", "mor", name, mor, "formula")
+
+
+def _failing_at_the_edge(runs: Runs) -> np.ndarray:
+    gains = [_gain(runs(name), _baseline(runs, name), 5) for name in TABLE_II]
+    return 100 * np.mean(np.array(gains) < -10, axis=0)
+
+
+def _baseline(runs: Runs, name: str) -> Result:
+    return runs("snh_32_32" if name.startswith("tbp") else "exhaustive")
 
 
 def claims(results: Comparison) -> pd.DataFrame:
     """A row for each claim: the paper's number, the `Estimate`s for its recipe and nrsim's own, and if it holds."""
     recipe, own, rows = Runs(results, own=False), Runs(results, own=True), []
-    for claim in (*_spatial_claims(), *_temporal_claims()):
+    most = Claim("II", "Models under 90% of the baseline at the 5th percentile", 50, "above", _failing_at_the_edge)
+    for claim in (*_spatial_claims(), *_temporal_claims(), most):
         found, ours = (estimate(claim.draws(runs), runs.drops) for runs in (recipe, own))
         bound = claim.kind if claim.kind in ("above", "below") else ""
         rows.append((claim.figure, claim.text, bound, claim.paper, found, claim.verdict(found), ours))
@@ -165,7 +192,7 @@ def table_ii(results: Comparison) -> pd.DataFrame:
     """A row for each model and percentile: its throughput over the baseline's, and whether that reaches 95%."""
     runs, rows = Runs(results, own=False), []
     for name, marks in TABLE_II.items():
-        baseline = runs("snh_32_32" if name.startswith("tbp") else "exhaustive")
+        baseline = _baseline(runs, name)
         for model in (name, OWN[name]):
             for percent, mark in zip(PERCENTILES, marks, strict=True):
                 ratio = estimate(1 + _gain(runs(model), baseline, percent) / 100, runs.drops)
