@@ -73,13 +73,26 @@ def main(drops, workers):
         ([label(each), *within(compare, TEMPORAL, each, models)] for each in cases),
     )
 
-    def rates(changes):
-        held, model = compare(TEMPORAL.override(changes), ["snh_16_32", "tbp_16_32"])
-        absolute = (f"{figure(held, f'throughput_mbps.p{p}').value:.1f}" for p in (5, 50, 95))
-        return [label(changes), *absolute, f"{ratio(model, 'throughput_mbps.p50'):.3f}"]
+    def rates(scenario, names, changes):
+        first, second = compare(scenario.override(changes), names)
+        absolute = (f"{figure(first, f'throughput_mbps.p{p}').value:.1f}" for p in (5, 50, 95))
+        return [label(changes), *absolute, f"{ratio(second, 'throughput_mbps.p50'):.3f}"]
 
-    cases = ({}, {"ue.in_car": True}, {"measurement.skipped_occasions": 5})
-    show(["`snh_16_32`, Mbit/s", "5th", "50th", "95th", "Median of `tbp_16_32` over it"], map(rates, cases))
+    rank_1, cars = {"link.max_rank": 1}, {"ue.in_car": True}
+    for scenario, names, cases in (
+        (SPATIAL, ["exhaustive", "sbp2_16_64"], ({}, rank_1)),
+        (TEMPORAL, ["snh_16_32", "tbp_16_32"], ({}, rank_1, rank_1 | cars, {"measurement.skipped_occasions": 5})),
+    ):
+        headings = [f"`{names[0]}`, Mbit/s", "5th", "50th", "95th", f"Median of `{names[1]}` over it"]
+        show(headings, (rates(scenario, names, each) for each in cases))
+
+    speeds = compare(TEMPORAL, ["tbp_32_32"], vary={"ue.speed_kmph": [30, 60, 120]})
+    rows = (
+        [label(each.summary["settings"]), f"{100 * each.summary['within_1db']:.1f}"]
+        + [f"{ratio(each, f'throughput_mbps.p{p}'):.3f}" for p in (50, 95)]
+        for each in speeds
+    )
+    show(["`tbp_32_32`", "Within 1 dB", "Median over that at 30 km/h", "95th percentile"], rows)
 
 
 if __name__ == "__main__":
