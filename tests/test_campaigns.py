@@ -66,9 +66,9 @@ def test_a_stopped_comparison_resumes_to_the_same_tables(small, tmp_path, blow):
     arguments = ["compare", *SMALL, "--predictor", "bl_8_64", "--predictor", "sbp2_16_64", "--drops", "20"]
     arguments += ["--out", str(out := tmp_path / "out")]
     command = [sys.executable, "-m", "nrsim", *arguments, "--workers", "2"]
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True
-    ) as running:
+    # A job in a shell's background inherits an ignored Ctrl-C.
+    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options) as running:
         while len(list(out.glob("*/modes/drop-*"))) < 5:
             assert running.poll() is None
             time.sleep(0.005)
