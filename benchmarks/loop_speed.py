@@ -23,7 +23,7 @@ CASES = [
     ("paper-sbp", "exhaustive", {}),
     ("paper-sbp", "sbp2_16_64", {"inference.side": "ue"}),
     ("paper-sbp", "sbp2_16_64", {"link.enabled": False}),
-    ("default", "sbp2_16_64", {}),
+    ("default", "spatial_16_64", {}),
     ("paper-tbp", "snh_32_32", {}),
     ("tr38843", "sbp2_16_64", {}),
 ]
