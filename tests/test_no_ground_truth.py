@@ -122,6 +122,20 @@ def test_false_truth_changes_no_check_and_no_decision(noisy, monkeypatch, side, 
     assert first.modes.equals(second.modes)
 
 
+def test_no_plugin_is_told_of_coming_events(noisy):
+    class Spy(Witness):
+        def measure(self, occasion):
+            self.handed.append(occasion)
+            return nrsim.Sweep([1, 2])
+
+        def choose(self, seen):
+            return nrsim.Choice(np.zeros((len(seen.ue), 64)))
+
+    spy = Spy()
+    nrsim.run(noisy.override({"events": [{"at_s": 0.3, "gnb": {"columns": 16}}]}), spy, controller=spy)
+    assert {(type(each).__name__, each.scenario.events) for each in spy.handed} == {("Occasion", ()), ("Kpis", ())}
+
+
 def test_nothing_that_a_plugin_is_handed_leads_to_the_simulation(noisy):
     class Spy(Witness):
         def measure(self, occasion):

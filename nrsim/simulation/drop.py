@@ -87,8 +87,9 @@ class Simulation:
         self._observer = observer = Observer(env, scenario, world, links, ledger, self._tables, [*schemes], is_legacy)
         self._air = air = Air(env, scenario, ledger, links, streams)
         receivers = Receivers(env, scenario, links, rx_beams, ledger, streams)
-        self._policy = policy = Policy(scenario, schemes, streams, observer, _bystanders or {})
-        judging = Judging(scenario, policy, controller, streams)
+        told = scenario.model_copy(update={"events": ()})  # no plugin may know of a drift before it measures it
+        self._policy = policy = Policy(told, schemes, streams, observer, _bystanders or {})
+        judging = Judging(told, policy, controller, streams)
         context = Context(
             env, scenario, air, ledger, links, receivers, policy, judging, observer, self._transfer, self._log
         )
