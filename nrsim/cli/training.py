@@ -102,13 +102,13 @@ def evaluate(
     set_b: o.SetB = None, as_json: o.Json = False,
 ) -> None:  # fmt: skip
     """Score predictors on data sets, beside the strongest beam of their Set B."""
-    from nrsim.simulation.plugins import is_onnx
+    from nrsim.simulation.plugins import takes_set_b
 
     print_json, datasets, rows = json_printer() if as_json else None, list(map(nrsim.Dataset, data)), []
     with progress_bars() as bar:
         progress = bar("Scoring", len(predictor) * sum(len(each.drops(split)) for each in datasets))
         for name in predictor:
-            beams = o.parse_set_b(set_b) if is_onnx(name) or not any(map(is_onnx, predictor)) else None
+            beams = o.parse_set_b(set_b) if takes_set_b(name, predictor) else None
             rows += nrsim.evaluate(datasets, name, split=split, side=side, set_b=beams, progress=progress)
     _show(rows, print_json)
 

@@ -39,7 +39,7 @@ class Predicted:
                 "Change gnb.beam_azimuths or gnb.beam_zeniths_deg, or use another predictor."
             )
         on_ssb = spec.set_b_codebook == "ssb"
-        self._predictor, self._timing = predictor, scenario.measurement
+        self._predictor, self._scenario, self._timing = predictor, scenario, scenario.measurement
         skipped = self._timing.skipped_occasions
         if on_ssb and skipped:
             raise NrsimError("with measurement.skipped_occasions, measured occasions serve a Set B beam: SSB is none.")
@@ -71,7 +71,7 @@ class Predicted:
             return Choice(scores[:, 0], self._best(scores[:, 0]) if self._again else None, None, rsrp_dbm, probability)
         measured = StrongestMeasured(spec).predict(seen).scores[:, :1]
         certain = (measured == measured.max(axis=2, keepdims=True)).astype(float)
-        if not timing.is_skipped(round(seen.time_s * 1000 / timing.period_ms) + 1):
+        if not timing.is_skipped(self._scenario.occasion_at(seen.time_s) + 1):
             return Choice(measured[:, 0], rsrp_dbm=measured, probability=certain)
         scores, *later = self._predict(seen, timing.skipped_occasions)
         pairs = zip((measured, certain), later, strict=True)

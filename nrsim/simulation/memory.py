@@ -24,9 +24,13 @@ def drop_bytes(scenario: Scenario) -> float:
     return scenario.ues * ((links + 2) * link + tables)
 
 
+def _worker_bytes(scenario: Scenario) -> float:
+    return 300e6 + drop_bytes(scenario)
+
+
 def check_memory(scenario: Scenario, workers: int = 1, drops_held: int = 1) -> None:
     """Refuse a run that cannot fit this machine. The tables of `drops_held` drops stay in memory."""
-    working = workers * (300e6 + drop_bytes(scenario))
+    working = workers * _worker_bytes(scenario)
     row = (900 if scenario.signalling.acknowledged else 300) + scenario.output.full_beams * 16 * scenario.gnb.set_a
     rows = drops_held * scenario.ues * len(scenario.scored_occasions) * row
     available = psutil.virtual_memory().total
@@ -42,7 +46,7 @@ def affordable_workers(scenario: Scenario) -> int:
     """As many as this process has cores, and as fit in half the memory."""
     from joblib import cpu_count
 
-    return max(1, min(cpu_count(), int(psutil.virtual_memory().total / 2 / (300e6 + drop_bytes(scenario)))))
+    return max(1, min(cpu_count(), int(psutil.virtual_memory().total / 2 / _worker_bytes(scenario))))
 
 
 def make_room(scenario: Scenario) -> None:

@@ -115,6 +115,11 @@ def is_onnx(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".onnx")
 
 
+def takes_set_b(predictor: Any, among: Sequence[Any]) -> bool:
+    """A Set B that is given for several predictors is the ONNX files'. Without one, each is to refuse it."""
+    return is_onnx(predictor) or not any(map(is_onnx, among))
+
+
 def _as_data(key: str, name: str) -> str:
     """A scenario is data, so the plugins that it names must not be Python."""
     if not is_onnx(name) and name not in built_ins():
@@ -217,8 +222,8 @@ class Plugins:
         at_network = scenario.model_copy(
             update={"inference": scenario.inference.model_copy(update={"side": "network"})}
         )
-        sides = [scenario] + [scenario] * (len(self.ladder) - 2) + [at_network] * (len(self.ladder) > 1)
-        schemes = {plugin.name: plugin.scheme(side) for plugin, side in zip(self.ladder, sides, strict=True)}
+        fallback = self.ladder[-1] if len(self.ladder) > 1 else None
+        schemes = {each.name: each.scheme(at_network if each is fallback else scenario) for each in self.ladder}
         with blaming("The controller"):
             controller = _fresh(self._controller)
             if not _has(controller, "decide"):

@@ -93,8 +93,8 @@ def execute(
 
     `conclude` may add to the results before their manifests are written.
     """
-    drops, workers = whole_number("drops", drops, 1, MAX_DROPS), whole_number("workers", workers, 1, MAX_WORKERS)
-    workers, held = min(workers, drops * len(runs)), drops * len(runs) * (out is None)
+    drops, workers = _checked_counts(drops, workers, len(runs))
+    held = drops * len(runs) * (out is None)
     for each in runs.values():
         check_memory(each.scenario, 0 if executor else workers, 0 if each.summary_only else held)
     with ExitStack() as stack:
@@ -152,9 +152,15 @@ def _result(each: Run, parts: list[Any]) -> Result:
 
 def checked_run(scenario: Scenario, drops: int, seed: int, workers: int) -> tuple[int, int, int]:
     """For work that keeps no tables."""
+    drops, workers = _checked_counts(drops, workers)
+    check_memory(scenario, workers, 0)
+    return drops, checked_seed(seed), workers
+
+
+def _checked_counts(drops: int, workers: int, runs: int = 1) -> tuple[int, int]:
+    """With no more workers than there are drops in all."""
     drops, workers = whole_number("drops", drops, 1, MAX_DROPS), whole_number("workers", workers, 1, MAX_WORKERS)
-    check_memory(scenario, min(workers, drops), 0)
-    return drops, checked_seed(seed), min(workers, drops)
+    return drops, min(workers, drops * runs)
 
 
 def each_drop(

@@ -14,7 +14,7 @@ from nrsim.results.result import Result, label_of
 from nrsim.results.storage import write_json
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import ScenarioLike, Script, checked_seed
-from nrsim.simulation.plugins import Plugins, is_onnx
+from nrsim.simulation.plugins import Plugins, takes_set_b
 from nrsim.simulation.runner import Folder, Run, execute
 from nrsim.simulation.workers import Progress
 
@@ -45,8 +45,8 @@ def compare(
     for values in product(*grid.values()):
         point, names = scenario.override(dict(zip(grid, values, strict=True))), list[str]()
         for predictor in predictors:
-            takes_set_b = is_onnx(predictor) or not any(map(is_onnx, predictors))
-            plugins = Plugins(point, predictor, controller, set_b if takes_set_b else None, taken=names)
+            own_set_b = set_b if takes_set_b(predictor, predictors) else None
+            plugins = Plugins(point, predictor, controller, own_set_b, taken=names)
             names.append(plugins.predictor.name)
             settings = {key: point.value(key) for key in grid}
             cases.append(Run(point, plugins, script, checked_seed(seed), False, summary_only, settings))

@@ -141,13 +141,7 @@ def _spatial_claims() -> Iterator[Claim]:
 def _temporal_claims() -> Iterator[Claim]:
     model, held = ({size: name.format(size) for size in SIZES} for name in (TEMPORAL, HELD))
     yield from (_difference("14", "top1", model[size], held[size], gain) for size, gain in ((8, 30), (16, 11)))
-    yield Claim(
-        "14",
-        f"Top-1, {held[32]} less {model[32]}",
-        0,
-        "above",
-        lambda r: _share(r(held[32]), "top1") - _share(r(model[32]), "top1"),
-    )
+    yield _difference("14", "top1", held[32], model[32], 0, bound=True)
     yield _level("15", "within_1db", held[32], 91.5)
     yield _difference("15", "within_1db", model[32], held[32], -10.4)
     yield from (_level("15", "within_1db", model[size], within) for size, within in ((8, 59), (16, 65)))

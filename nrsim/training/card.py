@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from nrsim.scenario.scenario import Scenario, setting_fields
+from nrsim.scenario.scenario import Scenario
 from nrsim.training.dataset import Dataset
 from nrsim.training.recipes import METHODS, Recipe
 
@@ -60,14 +60,12 @@ def card(
 
 def _settings(data: Dataset) -> str:
     """Those that differ from the paper's network, short of what its channel model and profile bring with them."""
-    scenario = data.scenario
-    leaders = {key: scenario.value(key) for key in ("channel.model", "signalling.profile")}
-    paper = Scenario.load("paper-sbp")
-    followed = paper.override(leaders)
-    keys = [key for key, _ in setting_fields() if not key.startswith(_NOT_OF_THE_DATA)]
-    changed = (key for key in keys if scenario.value(key) != (paper if key in leaders else followed).value(key))
+    own, paper = data.scenario.values(), Scenario.load("paper-sbp")
+    leaders = {key: own[key] for key in ("channel.model", "signalling.profile")}
+    usual = paper.override(leaders).values() | {key: paper.value(key) for key in leaders}
+    changed = (key for key in own if own[key] != usual[key] and not key.startswith(_NOT_OF_THE_DATA))
     script = [f"the script {_code(data.script)}"] if data.script else []
-    return ", ".join([*(f"{key}={str(scenario.value(key)).replace('|', ' '):.60}" for key in changed), *script])
+    return ", ".join([*(f"{key}={str(own[key]).replace('|', ' '):.60}" for key in changed), *script])
 
 
 def _figure(value: float | None) -> str:
