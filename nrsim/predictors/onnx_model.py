@@ -14,6 +14,7 @@ from nrsim.errors import NrsimError
 from nrsim.predictors.contract import Observation, Prediction, PredictorSpec
 
 SPEC_KEY = "nrsim.spec"
+ARGUMENTS = ("set_b",)
 MAX_MODEL_BYTES = 1_000_000_000
 _FIELDS = ("scores", "probability", "rsrp_dbm")
 _FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}

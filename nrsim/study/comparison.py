@@ -13,12 +13,15 @@ from nrsim.results.comparison import Comparison, add_statistics
 from nrsim.results.result import Result, label_of
 from nrsim.results.storage import write_json
 from nrsim.scenario.scenario import Scenario
+from nrsim.simulation.arguments import is_taken, plain, remedy
 from nrsim.simulation.drop import ScenarioLike, Script, checked_seed
-from nrsim.simulation.plugins import Plugins, takes_set_b
+from nrsim.simulation.finding import takes_set_b
+from nrsim.simulation.plugins import Plugins
 from nrsim.simulation.runner import Folder, Run, execute
 from nrsim.simulation.workers import Progress
 
 MAX_RUNS = 10_000
+_ARGUMENT = "predictor."
 
 
 def compare(
@@ -28,6 +31,8 @@ def compare(
     set_b: Sequence[int] | None = None, summary_only: bool = False,
 ) -> Comparison:  # fmt: skip
     """A result for each combination of the `vary` values and each predictor. The other arguments are `run`'s.
+
+    A key such as `predictor.k` varies the argument `k` of each predictor that takes it.
 
     Each summary gains `settings`, `intervals`, and `ratios` to its `baseline`: a predictor, at the same settings, or
     one result's label. By default that is the first predictor or, if there is only one, the first result.
@@ -43,14 +48,24 @@ def compare(
     # Everything is checked before the first run starts.
     cases = []
     for values in product(*grid.values()):
-        point, names = scenario.override(dict(zip(grid, values, strict=True))), list[str]()
+        chosen, names = dict(zip(grid, values, strict=True)), list[str]()
+        arguments = {key: chosen.pop(key) for key in grid if key.startswith(_ARGUMENT)}
+        point, varied = scenario.override(chosen), {key.removeprefix(_ARGUMENT): arguments[key] for key in arguments}
         for predictor in predictors:
             own_set_b = set_b if takes_set_b(predictor, predictors) else None
-            plugins = Plugins(point, predictor, controller, own_set_b, taken=names)
+            plugins = Plugins(point, predictor, controller, own_set_b, taken=names, varied=varied)
             names.append(plugins.predictor.name)
-            settings = {key: point.value(key) for key in grid}
+            settings = {key: plain(arguments[key]) if key in arguments else point.value(key) for key in grid}
             cases.append(Run(point, plugins, script, checked_seed(seed), False, summary_only, settings))
+        _check_varied(varied, cases[-len(predictors) :])
     return run_all(cases, _baselines(cases, predictors, baseline), drops, workers, executor, out, progress)
+
+
+def _check_varied(arguments: Iterable[str], cases: Sequence[Run]) -> None:
+    takes = {key for case in cases for key in case.plugins.predictor.takes}
+    for key in arguments:
+        if not is_taken(key, takes):
+            raise NrsimError(f"Cannot vary {_ARGUMENT}{key}: no predictor takes '{key}'. {remedy(key, takes)}")
 
 
 def runs(predictors: Sequence[Any], grid: Mapping[str, Sequence[Any]]) -> int:
