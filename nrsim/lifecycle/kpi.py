@@ -42,7 +42,7 @@ BEAM_FAILURE = Sample(np.inf, 0, np.inf, 0)
 
 
 def check(settings: MonitoringSettings, forecast: Forecast, measured_dbm: np.ndarray, stand_in: int | None) -> Sample:
-    """Hold a forecast against a sweep, which is NaN for the beams that it left out.
+    """Hold a forecast against a sweep, which is NaN for the beams that it left out, and -inf for those not detected.
 
     If it left out the predicted beam, the model answers for `stand_in`: its latest beam when the sweep was asked for.
     With a second round, it answers for the best of those beams.
@@ -54,8 +54,8 @@ def check(settings: MonitoringSettings, forecast: Forecast, measured_dbm: np.nda
     if not own or isnan(measured_dbm[own[0]]):
         own = [] if stand_in is None else [stand_in]
     known_dbm = np.fmax(measured_dbm, -np.inf)
-    reached_dbm = known_dbm[[*own, *forecast.second_round]].max(initial=-np.inf)
-    if reached_dbm == -np.inf:
+    reached_dbm = np.fmax.reduce(measured_dbm[[*own, *forecast.second_round]], initial=nan)
+    if isnan(reached_dbm) or known_dbm.max() == -np.inf:
         return Sample(confidence=forecast.confidence)
     best = np.argsort(-known_dbm, kind="stable")[: settings.best_measured].tolist()
     hit = not {*own, *(forecast.beams or forecast.second_round)}.isdisjoint(best)

@@ -24,7 +24,10 @@ class Answer(NamedTuple):
 
 
 class Readings(NamedTuple):
-    """L1-RSRP [resource] as the gNB decodes it, NaN where not reported, and the size of each report that carries it."""
+    """L1-RSRP [resource] as the gNB decodes it, and the size of each report that carries it.
+
+    It is NaN where not reported, and -inf for a beam that the UE did not detect.
+    """
 
     rsrp_dbm: np.ndarray
     sizes: tuple[int, ...]

@@ -18,7 +18,7 @@ class NeighbourWatch:
         """Take a measurement [cell], NaN where there is none. Returns the cell to report, if any."""
         smoothed = self._filtered_dbm + _L3_WEIGHT * (rsrp_dbm - self._filtered_dbm)
         self._filtered_dbm = np.where(np.isnan(smoothed), rsrp_dbm, smoothed)
-        better = self._filtered_dbm > self._filtered_dbm[cell] + self._hysteresis_db
+        better = self._filtered_dbm > np.fmax(self._filtered_dbm[cell], -np.inf) + self._hysteresis_db
         self._better_since = np.where(better, np.minimum(self._better_since, slot), np.inf)
         triggered = self._better_since <= slot - self._trigger_slots
         return int(np.where(triggered, self._filtered_dbm, -np.inf).argmax()) if triggered.any() else None

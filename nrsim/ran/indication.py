@@ -2,7 +2,7 @@
 
 from collections import deque
 from functools import partial
-from math import ceil, inf, isnan
+from math import ceil, inf
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Indicator:
         """This beam will be wanted."""
 
     def reported(self, rsrp_dbm: np.ndarray) -> None:
-        """The UE has reported the resources that are not NaN here."""
+        """The UE has reported the resources that are finite here."""
 
     def acknowledged(self, message: Message) -> None:
         """The UE has received this."""
@@ -168,6 +168,6 @@ class StandardIndicator(Indicator):
         period, parent = scenario.ssb_period_slots, scenario.gnb.set_a + self._context.receivers.rx_beams.parent[beam]
         sources = (beam, parent) if self._settings.known_by_parent else (beam,)
         recent = (values for when, values in reversed(self._reports) if when >= slot - self._known_slots)
-        known = any(not isnan(values[resource]) for values in recent for resource in sources)
+        known = any(values[resource] > -inf for values in recent for resource in sources)
         ready = slot + self._slots(_MAC_CE_S) + (0 if known else scenario.ue.rx_beams * period)
         return ceil(ready / period) * period + self._slots(_SSB_PROCESSING_S)

@@ -56,8 +56,8 @@ class Judging:
         """One call for all the UEs that a model was shown together."""
         groups = defaultdict(list)
         for model, answer, measured_dbm in lessons:
-            if not np.isnan(measured_dbm).all():
-                groups[model, answer.working.seen].append((answer.working.row, measured_dbm))
+            if (detected := np.isfinite(measured_dbm)).any():
+                groups[model, answer.working.seen].append((answer.working.row, np.where(detected, measured_dbm, nan)))
         for (model, seen), pairs in groups.items():
             rows, measured = map(np.array, zip(*sorted(pairs, key=lambda pair: pair[0]), strict=True))
             parts = {name: getattr(seen, name)[rows] for name in ("rsrp_dbm", "reported", "ue", "cell", "serving_beam")}

@@ -16,9 +16,10 @@ def _filter(held: np.ndarray, taken: np.ndarray, occasion: int, ues: np.ndarray,
         for beam in range(beams):
             if not wanted[row, beam]:
                 continue
-            taken[ue, beam, newest], samples = occasion, 0
+            taken[ue, beam, newest], samples, has_power = occasion, 0, False
             for rx in range(rx_beams):
                 held[ue, beam, newest, rx], total[rx] = power[row, rx, beam], 0
+                has_power |= power[row, rx, beam] > 0
             for place in range(window):
                 if taken[ue, beam, place] > occasion - window:
                     samples += 1
@@ -28,12 +29,15 @@ def _filter(held: np.ndarray, taken: np.ndarray, occasion: int, ues: np.ndarray,
             for rx in range(1, rx_beams):
                 if total[rx] > most:
                     strongest, most = rx, total[rx]
-            best[row, beam], best_rx[row, beam] = most / np.float32(samples), strongest
+            best[row, beam], best_rx[row, beam] = most / np.float32(samples) if has_power else 0, strongest
     return best, best_rx
 
 
 def to_dbm(power_mw: np.ndarray) -> np.ndarray:
     return 10 * np.log10(np.maximum(power_mw, np.float32(1e-30)))
+
+
+NO_POWER_DBM = to_dbm(np.zeros(1, np.float32))[0]
 
 
 class L1Filter:
@@ -52,7 +56,8 @@ class L1Filter:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Take the `wanted` [ue, beam] of `power_mw` [ue, Rx beam, beam].
 
-        Returns their L1-RSRP in dBm, which is NaN for the other beams, and their best Rx beams.
+        Returns their L1-RSRP in dBm, which is NaN for the other beams, and their best Rx beams. A beam that has no
+        power now has NO_POWER_DBM, whatever it had before.
         """
         best_mw, rx_beam = _filter(self._held, self._taken, occasion, ues, wanted, power_mw)
         return to_dbm(best_mw), rx_beam

@@ -1,6 +1,7 @@
 """The one count of overhead: every reference signal sent, every measurement and every bit."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ class Ledger:
     """Messages count if they are sent after the warm-up, and reference signals if their occasion lies after it.
 
     Attributes:
+        occasions, slots: [ue], the range that counts for it, which ends early if its channel does.
         bits: [ue][uplink].
         sent: [cell, (CSI_RS, SSB)], resources.
         occasions_in_use: [cell], those at which it had UEs.
@@ -24,16 +26,19 @@ class Ledger:
             that no scheme asked for: SSB tracking, neighbours and P3.
     """
 
-    def __init__(self, scenario: Scenario, tables: Tables) -> None:
+    def __init__(self, scenario: Scenario, tables: Tables, occasions_present: Sequence[int] | None = None) -> None:
         self._scenario, self._tables = scenario, tables
-        self._slots, self._occasions = scenario.scored_slots, scenario.scored_occasions
+        self._occasions, slots = scenario.scored_occasions, scenario.scored_slots
+        ends = [self._occasions.stop] * scenario.ues if occasions_present is None else list(map(int, occasions_present))
+        self.occasions = [range(self._occasions.start, min(end, self._occasions.stop)) for end in ends]
+        self.slots = [range(slots.start, min(end * scenario.period_slots, slots.stop)) for end in ends]
         self._rows: list[Any] = []  # flat, since a tuple for each row would keep the garbage collector busy
         self.bits = [[0, 0] for _ in range(scenario.ues)]
         self.sent, self.occasions_in_use = np.zeros((scenario.cells, 2), int), np.zeros(scenario.cells, int)
         self.measured: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((scenario.ues, 3), int))
 
     def count_message(self, message: Message, uplink: bool, slot: int, arrival: int, lost: bool) -> None:
-        if slot in self._slots:
+        if slot in self.slots[message.ue]:
             self.bits[message.ue][uplink] += message.bits
             for bits in message.sizes:
                 self._rows += slot, arrival, message.ue, message.cell, message.kind, uplink, bits, 0, lost

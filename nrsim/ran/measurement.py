@@ -10,7 +10,7 @@ import simpy
 from nrsim.nr.configuration import Configuration
 from nrsim.nr.messages import Readings
 from nrsim.ran.air import Burst
-from nrsim.ran.l1_filter import L1Filter, to_dbm
+from nrsim.ran.l1_filter import NO_POWER_DBM, L1Filter, to_dbm
 from nrsim.ran.ledger import CSI_RS, SSB, Ledger
 from nrsim.ran.physics import Physics
 from nrsim.ran.reporting import report
@@ -32,9 +32,9 @@ class Measure(NamedTuple):
 
 
 class Measured(NamedTuple):
-    rsrp_dbm: np.ndarray  # [resource], filtered; NaN where not measured
-    reports: Sequence[Readings]  # one for each of the configuration's reports
-    monitored: tuple[np.ndarray, Readings] | None  # the sample [Set A], and its report
+    rsrp_dbm: np.ndarray  # [resource], filtered; NaN where not measured, and -inf where not detected
+    reports: Sequence[Readings | None]  # one for each of the configuration's reports
+    monitored: tuple[np.ndarray, Readings | None] | None  # the sample [Set A], and its report
     collected: Readings | None
 
 
@@ -83,20 +83,20 @@ class Receivers:
         power_mw, rsrp_dbm = self._csi_rs_mw(ue), np.full(wanted.shape, np.nan, np.float32)
         rsrp_dbm[:, :set_a] = self._with_error("sweep", ue, self._csi_filter.update(occasion, ue, csi_rs, power_mw)[0])
         if ssb.any() and self._scenario.tracks_ssb:
-            rsrp_dbm[:, set_a:] = np.where(ssb, self.rx_beams.ssb_dbm[ue].max(axis=1), np.nan)
+            rsrp_dbm[:, set_a:] = np.where(ssb, self.rx_beams.best_ssb_dbm(ue), np.nan)
         elif ssb.any():
             self._ledger.count_measurements(occasion, ue, SSB, ssb.sum(axis=1))
             filtered_dbm = self._ssb_filter.update(occasion, ue, ssb, self._physics.received_mw(ue, self._ssb))[0]
             rsrp_dbm[:, set_a:] = self._with_error("ssb", ue, filtered_dbm)
 
-        singles: dict[int, tuple[np.ndarray, Readings]] = {}
-        whole: dict[int, Readings] = {}
+        singles: dict[int, tuple[np.ndarray, Readings | None]] = {}
+        whole: dict[int, Readings | None] = {}
         if masks or any(collected):
             sample_dbm, rows = self._single_dbm("once", ue, power_mw), np.flatnonzero(collected).tolist()
             singles = self._swept({row: mask for row, mask in masks.items() if mask.any()}, sample_dbm, None)
             if rows:
                 whole = dict(zip(rows, report(signalling, sample_dbm[rows], np.arange(set_a), None), strict=True))
-        reports: dict[int, Sequence[Readings]] = {}
+        reports: dict[int, Sequence[Readings | None]] = {}
         for rows in _groups([id(each) for each in configurations]):
             sweeps = [sweep for sweep, _ in configurations[rows[0]].reports]
             made = (report(signalling, rsrp_dbm[rows], sweep.resources(set_a), sweep.strongest) for sweep in sweeps)
@@ -106,7 +106,7 @@ class Receivers:
             for row, values in enumerate(rsrp_dbm)
         ]
 
-    def second_round(self, requests: list[tuple[int, int, np.ndarray]]) -> list[Readings]:
+    def second_round(self, requests: list[tuple[int, int, np.ndarray]]) -> list[Readings | None]:
         """For each (ue, occasion, mask over resources), a report of the strongest."""
         ue, occasions, wanted = map(np.array, zip(*requests, strict=True))
         for occasion in np.unique(occasions).tolist():
@@ -120,7 +120,8 @@ class Receivers:
         """P3, for each (ue, Tx beam): try every Rx beam, and keep the best."""
         ue, beam = map(np.array, zip(*requests, strict=True))
         sample_mw = self._physics.received_mw(ue, self._set_a)[np.arange(len(ue)), :, beam]
-        self.rx_beams.refine(ue, beam, self._with_error("p3", ue, to_dbm(sample_mw)).argmax(axis=1))
+        best, heard = self._with_error("p3", ue, to_dbm(sample_mw)).argmax(axis=1), sample_mw.any(axis=1)
+        self.rx_beams.refine(ue[heard], beam[heard], best[heard])
         self._ledger.count_measurements(self._occasion, ue, CSI_RS, sample_mw.shape[1], upkeep=True)
         self._physics.steer_receivers()
         return [None] * len(ue)
@@ -134,7 +135,8 @@ class Receivers:
         every = ~self.rx_beams.known[ue] | (not self._learnt)
         if every.any():
             table[ue[every]] = self._with_error("all ssb", ue[every], power_dbm[every])
-        self.rx_beams.known[ue] = True
+        self.rx_beams.detected[ue] = detected = power_dbm.max(axis=1) > NO_POWER_DBM
+        self.rx_beams.known[ue] |= detected.any(axis=1)
         self.rx_beams.age(ue)
         self._ledger.count_measurements(self._occasion, ue, SSB, len(self._ssb), upkeep=True)
         self._physics.steer_receivers()
@@ -142,7 +144,7 @@ class Receivers:
         signalling, snr_db = scenario.signalling, self._physics.tracked_snr_db(ue).tolist()
         if burst % scenario.bursts(signalling.ssb_report_ms):
             return [Tracked(each, None) for each in snr_db]
-        best_dbm = np.pad(table[ue].max(axis=1), ((0, 0), (len(self._set_a), 0)))
+        best_dbm = np.pad(self.rx_beams.best_ssb_dbm(ue), ((0, 0), (len(self._set_a), 0)))
         return list(
             map(Tracked, snr_db, report(signalling, best_dbm, np.array(self._ssb), signalling.legacy_report_beams))
         )
@@ -151,7 +153,7 @@ class Receivers:
         """For each UE, [cell]: the SSB RSRP in dBm of its own cell and a few others, and NaN for the rest."""
         ue = np.array(ues)
         levels_mw = self._physics.cell_levels_mw()[ue]
-        others = np.count_nonzero(levels_mw, axis=1) - 1
+        others = np.maximum(np.count_nonzero(levels_mw, axis=1) - 1, 0)
         self._ledger.count_measurements(self._occasion, ue, SSB, others * len(self._ssb), upkeep=True)
         return list(self._with_error("cells", ue, np.where(levels_mw > 0, to_dbm(levels_mw), np.nan)))
 
@@ -171,9 +173,9 @@ class Receivers:
 
     def _swept(
         self, masks: dict[int, np.ndarray], sample_dbm: np.ndarray, strongest: int | None
-    ) -> dict[int, tuple[np.ndarray, Readings]]:
+    ) -> dict[int, tuple[np.ndarray, Readings | None]]:
         """For some rows of `sample_dbm`, its values under a mask, and their report."""
-        swept: dict[int, tuple[np.ndarray, Readings]] = {}
+        swept: dict[int, tuple[np.ndarray, Readings | None]] = {}
         rows, wanted = np.array(list(masks)), np.array(list(masks.values()))
         for group in _groups(wanted.sum(axis=-1).tolist()) if masks else ():
             beams, values_dbm = np.nonzero(wanted[group])[1].reshape(len(group), -1), sample_dbm[rows[group]]
@@ -183,6 +185,10 @@ class Receivers:
         return swept
 
     def _with_error(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
+        """What the receiver makes of these powers. It detects nothing where there is none, which gives -inf."""
+        return np.where(rsrp_dbm <= NO_POWER_DBM, -np.inf, self._estimated(purpose, ues, rsrp_dbm))
+
+    def _estimated(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
         """Errors are keyed by slot and drawn for every UE and beam, so each scheme meets the same ones."""
         scenario, settings = self._scenario, self._scenario.measurement
         if not settings.error_db and not settings.thermal_noise:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import chain, count, islice, repeat
+from itertools import chain, compress, count, islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from nrsim.nr.messages import Answer
 from nrsim.nr.reports import NOT_REPORTED_DBM, PredictionLayout, index_bits
 from nrsim.predictors.contract import Observation
 from nrsim.ran.probe import Probe
-from nrsim.ran.reporting import quantiser
+from nrsim.ran.reporting import detects_nothing, quantiser
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep, checked_choice, checked_sweeps
 from nrsim.schemes.contract import Choice, Occasion, Scheme
@@ -114,14 +114,21 @@ class Policy:
             columns.append(column)
         return list(map(self._configuration, repeat(names), (each[-1] for each in running), identities, *columns))
 
-    def choose(self, questions: list[Question]) -> list[Answer]:
+    def choose(self, questions: list[Question]) -> list[Answer | None]:
+        """A UE that detected nothing of its sweep is shown to no plugin, and has no answer."""
         groups = defaultdict(list)
         for row, question in enumerate(questions):
             groups[question.scheme, question.sweep, question.occasion].append(row)
         answers: dict[int, Answer] = {}
-        for rows in groups.values():
-            answers.update(zip(rows, self._choose([questions[row] for row in rows]), strict=True))
-        return [answers[row] for row in range(len(questions))]
+        for (_, sweep, _), rows in groups.items():
+            # In order of UE, so that a plugin is shown the same batch on either side.
+            rows.sort(key=lambda row: questions[row].ue)
+            newest = np.array([questions[row].rsrp_dbm for row in rows], float)
+            newest = newest[:, sweep.resources(self._scenario.gnb.set_a)]
+            heard = ~detects_nothing(newest)
+            if asked := list(compress(rows, heard.tolist())):
+                answers.update(zip(asked, self._choose([questions[row] for row in asked], newest[heard]), strict=True))
+        return [answers.get(row) for row in range(len(questions))]
 
     def forget(self, ue: int) -> None:
         """A UE's history does not go with it to another cell."""
@@ -144,15 +151,11 @@ class Policy:
         named = {name: sweep for name, sweep in zip(names, sweeps, strict=True) if sweep is not None}
         return Configuration(active, named, identity, gnb.set_a, gnb.resources, most)
 
-    def _choose(self, questions: list[Question]) -> list[Answer]:
-        # In order of UE, so that a plugin is shown the same batch on either side.
-        order = np.argsort([question.ue for question in questions])
-        ues, cells, _, _, _, rsrp_dbm, beams = zip(*(questions[row] for row in order), strict=True)
+    def _choose(self, questions: list[Question], newest_dbm: np.ndarray) -> list[Answer]:
+        ues, cells, _, _, _, _, beams = zip(*questions, strict=True)
         _, _, occasion, name, sweep, _, _ = questions[0]
         set_a = self._scenario.gnb.set_a
-        history, reported = self._remember(
-            ues, name, sweep, occasion, np.array(rsrp_dbm, float)[:, sweep.resources(set_a)]
-        )
+        history, reported = self._remember(ues, name, sweep, occasion, newest_dbm)
         time_s = self._scenario.occasion_s(occasion)
         serving = np.array([-1 if beam is None else beam for beam in beams])
         seen = Observation(
@@ -170,7 +173,7 @@ class Policy:
             answers = self._answers(choice, len(ues), sweep.side == "ue")
         if self._scenario.monitoring.enabled:
             answers = [Answer(*answer[:-1], Working(choice, seen, row)) for row, answer in enumerate(answers)]
-        return [answers[row] for row in np.argsort(order)]
+        return answers
 
     def _answers(self, choice: Choice, ues: int, at_ue: bool) -> list[Answer]:
         """At the UE, they hold what a prediction report carries."""
@@ -226,5 +229,5 @@ class Policy:
             for place, at in enumerate(wanted):
                 history[row, place] = held = past.get(at, held)
                 reported[row, place] = at in past
-        unreported = np.isnan(history)
+        unreported = ~np.isfinite(history)
         return np.where(unreported, NOT_REPORTED_DBM, history), reported & ~unreported

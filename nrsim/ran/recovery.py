@@ -1,5 +1,7 @@
 """Beam failure detection at the UE (TS 38.321 5.17), and the random access that gets it a beam."""
 
+from math import inf
+
 from nrsim.antenna.codebook import central_beams
 from nrsim.nr.messages import AccessRequest
 from nrsim.nr.reports import index_bits
@@ -55,7 +57,9 @@ class Recovery:
             # The beam that failed, or that was asked for in vain: what was learnt on its Rx beam is out of date.
             context.receivers.rx_beams.distrust(self._ue, self._suspect)
             self._suspect = None
-        ssb_dbm = context.receivers.rx_beams.ssb_dbm[self._ue].max(axis=0)
+        ssb_dbm = context.receivers.rx_beams.best_ssb_dbm(self._ue)
+        if ssb_dbm.max() == -inf:
+            return
         is_candidate = ssb_dbm.max() - context.scenario.ue_noise_dbm >= settings.candidate_db
         if is_candidate or not self._failed or self.has_given_up:
             self._suspect = wanted = self._central[ssb_dbm.argmax()]

@@ -18,14 +18,20 @@ def quantiser(signalling: SignallingSettings) -> Quantiser:
 
 def report(
     signalling: SignallingSettings, rsrp_dbm: np.ndarray, resources: np.ndarray, strongest: int | None
-) -> list[Readings]:
+) -> list[Readings | None]:
     """For each row of `rsrp_dbm` [ue, resource], report the `resources` [ue, beam] or [beam].
 
     That is their `strongest` few in one report, or else all of them: a set too large for one report is then split into
-    sets that fit, with a report of each.
+    sets that fit, with a report of each. A UE that detects none of them has no report.
     """
     decoded, sizes = decoded_dbm(signalling, rsrp_dbm, resources, strongest)
-    return [Readings(row, sizes) for row in decoded]
+    silent = detects_nothing(decoded).tolist()
+    return [None if is_silent else Readings(row, sizes) for row, is_silent in zip(decoded, silent, strict=True)]
+
+
+def detects_nothing(rsrp_dbm: np.ndarray) -> np.ndarray:
+    """[ue], from [ue, beam], in which NaN is a beam that was not measured, and -inf one that was not detected."""
+    return np.fmax.reduce(rsrp_dbm, axis=1) == -np.inf
 
 
 def decoded_dbm(
@@ -38,9 +44,10 @@ def decoded_dbm(
     for index, part in enumerate(np.array_split(resources, -(-count // most) if whole else 1, axis=-1)):
         size = part.shape[-1]
         layout = _layout(size, size if whole or strongest is None else min(strongest, most), quantiser(signalling))
-        values = np.fmax(rsrp_dbm[rows, part], NOT_REPORTED_DBM) if signalling.quantised else rsrp_dbm[rows, part]
+        values = rsrp_dbm[rows, part]
         if signalling.quantised:
-            values = layout.values_dbm(layout.fields(values)) - _TIE_BREAK_DB * index
+            coded = layout.values_dbm(layout.fields(np.fmax(values, NOT_REPORTED_DBM))) - _TIE_BREAK_DB * index
+            values = np.where(values == -np.inf, values, coded)
         elif not whole:
             kept = np.zeros(values.shape, bool)
             kept[rows, layout.order(values)] = True

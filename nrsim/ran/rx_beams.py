@@ -12,6 +12,7 @@ class RxBeams:
 
     Attributes:
         ssb_dbm: [ue, Rx beam, SSB beam], the latest sample of each pair.
+        detected: [ue, SSB beam], whether it had any power in the latest burst.
         known: [ue], whether it has any for its present cell.
     """
 
@@ -20,8 +21,13 @@ class RxBeams:
         self.ssb_dbm = np.full(
             (scenario.ues, scenario.ue.rx_beams, scenario.gnb.ssb_beams), NOT_REPORTED_DBM, np.float32
         )
+        self.detected = np.zeros((scenario.ues, scenario.gnb.ssb_beams), bool)
         self.known = np.zeros(scenario.ues, bool)
         self._refined_ssb, self._refined_rx, self._bursts_left = np.full((3, scenario.ues), -1)
+
+    def best_ssb_dbm(self, ues: int | np.ndarray) -> np.ndarray:
+        """[ue, SSB beam], on the best Rx beam; -inf where not detected."""
+        return np.where(self.detected[ues], self.ssb_dbm[ues].max(axis=-2), -np.inf)
 
     def for_beams(self, ues: np.ndarray, beams: np.ndarray) -> np.ndarray:
         """The Rx beam for each Set A beam; `ues` and `beams` broadcast together."""

@@ -55,8 +55,9 @@ class Selector:
         if questions:
             answers = yield from self._context.choose.ask(*questions)
             for question, acted_on, answer in zip(questions, active, answers, strict=True):
-                outcome = _Outcome(question.ue, question.occasion, question.scheme, acted_on, answer)
-                later.setdefault(question.sweep.latency_slots, []).append(outcome)
+                if answer is not None:
+                    outcome = _Outcome(question.ue, question.occasion, question.scheme, acted_on, answer)
+                    later.setdefault(question.sweep.latency_slots, []).append(outcome)
         for latency in later.keys() - {0}:
             self._context.env.process(self._act(later[latency], latency))
         yield from self._act(outcomes)

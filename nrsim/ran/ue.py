@@ -121,6 +121,8 @@ class Ue:
             return
         questions = (Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm, beam) for name in names)
         for name, answer in zip(names, (yield from context.choose.ask(*questions)), strict=True):
+            if answer is None:
+                continue
             if answer.working is not None:
                 self._models.answers[name], answer = (occasion, answer), m.Answer(*answer[:-1])
             report = m.PredictionReport(self.index, self.cell, occasion, answer.bits, configuration, name, answer)
@@ -197,5 +199,5 @@ class Ue:
         return self._air.send(m.Acknowledgement(self.index, self.cell, message.occasion, size, message))
 
     def _report(self, kind: type[m.RsrpReport], occasion: int, readings: m.Readings | None, *more: Any) -> None:
-        assert readings is not None
-        self._air.send(kind(self.index, self.cell, occasion, sum(readings.sizes), readings, *more))
+        if readings is not None:  # or it detected nothing
+            self._air.send(kind(self.index, self.cell, occasion, sum(readings.sizes), readings, *more))

@@ -38,6 +38,7 @@ FIGURES = (
     ("Perceived Mbit/s, median", "perceived_mbps.p50", ".2f"),
     ("Handovers", "handovers", ",d"),
     ("Beam failures", "beam_failures", ",d"),
+    ("Outages", "outages", ",d"),
     ("Median best RSRP, dBm", "genie_rsrp_dbm.p50", ".1f"),
     ("Samples", "samples", ",d"),
 )
@@ -69,7 +70,7 @@ class Comparison(list[Result]):
             | dict(zip(("ratio", "ratio_low", "ratio_high"), ratio(each, key), strict=True))
             for each in self
             for _, key, _ in FIGURES
-            if each.value(key) is not None
+            if not np.isnan(figure(each, key).value)
         )
         return pd.DataFrame(rows)
 
@@ -88,7 +89,7 @@ class Comparison(list[Result]):
             f"{each.label} was switched off for {share:.0%} of UE time. Its overhead, served beams and throughput are "
             f"partly those of {each.manifest['fallback']['name']}"
             for each in self
-            if (share := each.summary["fallback_share"]) >= _HIGH_FALLBACK_SHARE
+            if (share := each.summary["fallback_share"] or 0) >= _HIGH_FALLBACK_SHARE
         ]
         return notes + list(dict.fromkeys(note for each in self for note in each.summary["notes"]))
 
@@ -98,7 +99,8 @@ class Comparison(list[Result]):
 
 def figure(result: Result, key: str) -> Estimate:
     """By its key in the summary, dotted for a percentile."""
-    return _estimate(result.value(key), result.summary.get("intervals", {}).get(key))
+    value = result.value(key) if key.partition(".")[0] in result.summary else None  # a stored one may lack it
+    return _estimate(value, result.summary.get("intervals", {}).get(key))
 
 
 def ratio(result: Result, key: str) -> Estimate:

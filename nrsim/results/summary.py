@@ -8,7 +8,7 @@ from nrsim.scenario.scenario import Scenario
 
 PERCENTILES = (5, 50, 95)
 SPREADS = ("throughput_mbps", "perceived_mbps", "genie_rsrp_dbm")
-COUNTS = ("handovers", "beam_failures", "samples")
+COUNTS = ("handovers", "beam_failures", "outages", "samples")
 
 
 def summarise(scenario: Scenario, ues: Any, cells: Any) -> dict[str, Any]:
@@ -39,7 +39,9 @@ def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.nd
 def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
     """Each figure [draw], with each drop taken `weights` [draw, drop] times. NaN stands for no samples."""
 
-    def column(name: str, table: Any = ues) -> np.ndarray:
+    def column(name: str, table: Any = ues, otherwise: float = np.nan) -> np.ndarray:
+        if name not in table.column_names:  # as in some stored results
+            return np.full((weights.shape[1], len(table) // weights.shape[1]), otherwise)
         return np.asarray(table[name].to_numpy(), float).reshape(weights.shape[1], -1)
 
     def total(values: np.ndarray) -> np.ndarray:
@@ -60,14 +62,18 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
 
     seconds, set_a = len(scenario.scored_slots) / scenario.carrier.slots_per_s, scenario.gnb.set_a
     measured = column("csi_rs_measured") + column("ssb_measured")
-    sweeps = np.full(measured.shape, len(scenario.scored_occasions) * set_a)
+    scored = len(scenario.scored_occasions)
+    occasions = column("occasions", otherwise=scored)
+    # The share of the run for which each UE had a channel.
+    sweeps, present = occasions * set_a, occasions / scored if scored else np.ones(occasions.shape)
+    with_power = (occasions - column("outages", otherwise=0)) / scored
     spreads: dict[str, np.ndarray] = {}
     for name in SPREADS:
         spreads |= {f"{name}.p{p}": percentile(column(name), weights, p) for p in PERCENTILES}
         spreads[f"{name}.mean"] = mean(column(name))
     return {
         **{name: pooled(name, "samples") for name in ("top1", "top4", "within_1db", "gap_db")},
-        "served_within_1db": mean(column("served_within_1db")),
+        "served_within_1db": over(column("served_within_1db") * with_power, with_power),
         "served_gap_db": pooled("served_gap_db", "served_samples"),
         "beam_delay_ms": pooled("beam_delay_ms", "beam_switches"),
         "mor": nominal("mor"),
@@ -77,10 +83,10 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
         "mor_option1": nominal("mor_option1"),
         "mor_option2": 1 - over(measured, sweeps + column("upkeep_measured")),
         "rs_per_cell_s": mean(column("csi_rs_sent", cells) + column("ssb_sent", cells)) / seconds,
-        "measurements_per_ue_s": mean(measured) / seconds,
-        "ul_bits_per_ue_s": mean(column("ul_bits")) / seconds,
-        "dl_bits_per_ue_s": mean(column("dl_bits")) / seconds,
+        "measurements_per_ue_s": over(measured, present) / seconds,
+        "ul_bits_per_ue_s": over(column("ul_bits"), present) / seconds,
+        "dl_bits_per_ue_s": over(column("dl_bits"), present) / seconds,
         **spreads,
-        "fallback_share": mean(column("fallback_share")),
+        "fallback_share": over(column("fallback_share") * present, present),
         **{name: total(column(name)) for name in COUNTS},
     }

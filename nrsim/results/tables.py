@@ -27,7 +27,7 @@ COLUMNS = {
         "served_samples": _COUNT, "served_within_1db": _FLOAT, "served_gap_db": _FLOAT, "csi_rs_measured": _COUNT,
         "ssb_measured": _COUNT, "ul_bits": _COUNT, "dl_bits": _COUNT, "fallback_share": _FLOAT,
         "upkeep_measured": _COUNT, "perceived_mbps": _FLOAT, "beam_switches": _COUNT, "beam_delay_ms": _FLOAT,
-        "beam_failures": _COUNT, "handovers": _COUNT,
+        "beam_failures": _COUNT, "handovers": _COUNT, "occasions": _COUNT, "outages": _COUNT,
     },
     "cells": {
         "cell": _INT, "ues": _INT, "occasions_in_use": _COUNT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT,

@@ -79,7 +79,7 @@ class Simulation:
         self.env = env = simpy.Environment(-scenario.planning_slots)
         self._world = world = World(scenario, streams)
         self._tables = _tables or Tables(self.drop, scenario.output.full_beams, None)
-        ledger = Ledger(scenario, self._tables)
+        ledger = Ledger(scenario, self._tables, getattr(world.channel, "occasions_present", None))
         schemes, controller = self._plugins.make()
         rx_beams = RxBeams(scenario)
         self._links = links = Links(env, scenario, world, rx_beams)

@@ -29,7 +29,8 @@ class Observer:
         self._env, self._scenario, self._world, self._links = env, scenario, world, links
         self._ledger, self._tables, self._is_legacy = ledger, tables, is_legacy
         self._fallback = ladder[-1] if len(ladder) > 1 else None
-        self._ues, self._scored, self._slots = np.arange(scenario.ues), scenario.scored_occasions, scenario.scored_slots
+        self._ues, self._scored, self._slots = np.arange(scenario.ues), scenario.scored_occasions, ledger.slots
+        self._ends = np.array([occasions.stop for occasions in ledger.occasions])
         self._beam, self._counted = np.full(scenario.ues, NO_BEAM), np.zeros(scenario.ues)
         self._scheme, self._scheme_since = [ladder[-1 if legacy else 0] for legacy in is_legacy], [0] * scenario.ues
         self._cell = world.channel.serving_cell.copy()
@@ -63,15 +64,15 @@ class Observer:
     def beam_applied(self, ue: int, beam: int | None, occasion: int | None = None) -> None:
         self._count_service(ue)
         self._beam[ue], now = NO_BEAM if beam is None else beam, int(self._env.now)
-        if occasion is not None and now in self._slots:
+        if occasion is not None and now in self._slots[ue]:
             self._events["beam_switches"][ue] += 1
             self._events["switch_slots"][ue] += max(now - occasion * self._period, 0)
 
     def beam_failed(self, ue: int) -> None:
-        self._events["beam_failures"][ue] += int(self._env.now) in self._slots
+        self._events["beam_failures"][ue] += int(self._env.now) in self._slots[ue]
 
     def handed_over(self, ue: int) -> None:
-        self._events["handovers"][ue] += int(self._env.now) in self._slots
+        self._events["handovers"][ue] += int(self._env.now) in self._slots[ue]
         self._end_mode(ue)
         self._cell[ue] = self._world.channel.serving_cell[ue]
 
@@ -114,17 +115,20 @@ class Observer:
     def _score(self, occasion: int) -> None:
         card, measured = self._cards.pop(occasion), self._ledger.measured[occasion]
         del self._ledger.measured[occasion], self._scores[occasion]
-        columns = card.columns() | {"beams_measured": measured[:, CSI_RS] + measured[:, SSB]}
+        columns: dict[str, Any] = card.columns() | {"beams_measured": measured[:, CSI_RS] + measured[:, SSB]}
         columns |= {"ssb_measured": measured[:, SSB], "upkeep_measured": measured[:, UPKEEP]}
-        self._totals.add(columns)
-        self._tables.append(
-            "beams", time_s=np.full(len(self._ues), self._scenario.occasion_s(occasion)), ue=self._ues, cell=card.cells,
-            scheme=card.schemes, scores=card.scores, rsrp_dbm=card.truth_dbm, **columns,
-        )  # fmt: skip
+        columns |= {"time_s": np.full(len(self._ues), self._scenario.occasion_s(occasion)), "ue": self._ues}
+        columns |= {"cell": card.cells, "scheme": card.schemes, "scores": card.scores, "rsrp_dbm": card.truth_dbm}
+        if not (present := occasion < self._ends).all():
+            columns = {name: np.asanyarray(values)[present] for name, values in columns.items()}
+        if present.any():
+            self._totals.add(columns)
+            self._tables.append("beams", **columns)
 
     def _end_mode(self, ue: int) -> None:
-        start, end = max(self._scheme_since[ue], self._slots.start), int(self._env.now)
-        self._scheme_since[ue] = end
+        now, slots = int(self._env.now), self._slots[ue]
+        start, end = max(self._scheme_since[ue], slots.start), min(now, slots.stop)
+        self._scheme_since[ue] = now
         if end > start:
             fallback = self._scheme[ue] == self._fallback and not self._is_legacy[ue]
             self._modes.append((ue, int(self._cell[ue]), self._scheme[ue], fallback, start, end))
@@ -133,6 +137,8 @@ class Observer:
     def _write_modes(self) -> None:
         for ue in range(len(self._ues)):
             self._end_mode(ue)
+        if not self._modes:
+            return
         ues, cells, schemes, fallbacks, starts, ends = zip(*sorted(self._modes, key=lambda mode: mode[0]), strict=True)
         rate = self._scenario.carrier.slots_per_s
         self._tables.append(
@@ -149,8 +155,8 @@ class Observer:
         columns |= {} if data_plane is None else data_plane.results()
         columns["dl_bits"], columns["ul_bits"] = zip(*self._ledger.bits, strict=True)
         columns["legacy"] = self._is_legacy
-        columns["fallback_share"] = np.array(events["fallback_slots"]) / len(self._slots)
         with np.errstate(invalid="ignore"):
+            columns["fallback_share"] = np.divide(events["fallback_slots"], list(map(len, self._slots)))
             slots = np.divide(events["switch_slots"], events["beam_switches"])
         columns["beam_delay_ms"] = slots * 1000 / self._scenario.carrier.slots_per_s
         self._tables.append("ues", ue=self._ues, **self._world.channel.at_the_drop, **columns, **self._totals.columns())

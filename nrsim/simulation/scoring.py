@@ -1,45 +1,63 @@
 """Scores one occasion against the genie (TR 38.843 6.3.1), and keeps each UE's totals."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
+
+from nrsim.lifecycle.kpi import WORST_DB
+from nrsim.ran.l1_filter import NO_POWER_DBM
 
 MARGIN_DB = 1.0
 
 
+def _gaps_db(best_dbm: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
+    """A beam with no power gets a fixed gap, since one infinite gap would be the whole of any mean."""
+    return np.where(rsrp_dbm <= NO_POWER_DBM, WORST_DB, best_dbm - rsrp_dbm)
+
+
 def against_genie(truth_dbm: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
-    """How `scores` fare against `truth_dbm`, both [ue, Set A]. A row of NaN scores is no prediction."""
+    """How `scores` fare against `truth_dbm`, both [ue, Set A].
+
+    A row of NaN scores is no prediction, and a row of NaN truth an outage.
+    """
     ues, beams = np.arange(len(truth_dbm)), np.arange(truth_dbm.shape[1])
     genie, predicted, unscored = truth_dbm.argmax(axis=1), scores.argmax(axis=1), np.isnan(scores[:, 0])
     best_dbm, genie_score = truth_dbm[ues, genie].astype(float), scores[ues, genie, None]
     # Of equal scores the lowest index wins, as it does when the beam is picked.
     ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
     rank = np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1))
+    outage = np.isnan(best_dbm)
     return {
-        "genie_beam": genie,
+        "genie_beam": np.ma.array(genie, mask=outage),
         "genie_rsrp_dbm": best_dbm,
         "predicted_beam": np.ma.array(predicted, mask=unscored),
-        "genie_rank": np.ma.array(rank, mask=unscored),
-        "gap_db": np.where(unscored, np.nan, best_dbm - truth_dbm[ues, predicted]),
+        "genie_rank": np.ma.array(rank, mask=unscored | outage),
+        "gap_db": np.where(unscored, np.nan, _gaps_db(best_dbm, truth_dbm[ues, predicted])),
     }
 
 
 class Scorecard:
-    """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP; `scores` is NaN for no prediction."""
+    """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP; `scores` is NaN for no prediction.
+
+    A UE with no power on any beam is in outage, and its truth becomes NaN.
+    """
 
     def __init__(self, truth_dbm: np.ndarray, scores: np.ndarray, schemes: list[str], cells: np.ndarray) -> None:
-        self.truth_dbm, self.scores, self.schemes, self.cells = truth_dbm, scores, schemes, cells
+        self.truth_dbm = np.where(truth_dbm.max(axis=1, keepdims=True) > NO_POWER_DBM, truth_dbm, np.nan)
+        self.scores, self.schemes, self.cells = scores, schemes, cells
         self.slots_served = np.zeros(truth_dbm.shape)  # by each beam, until the next occasion
         self.slots_without = np.zeros(len(truth_dbm))  # any beam
 
     def columns(self) -> dict[str, np.ndarray]:
         """The columns of the `beams` table that need the genie. Those with no value are masked or NaN."""
-        gap_db = self.truth_dbm.max(axis=1, keepdims=True).astype(float) - self.truth_dbm
+        gap_db = _gaps_db(self.truth_dbm.max(axis=1, keepdims=True).astype(float), self.truth_dbm)
+        outage = np.isnan(gap_db[:, 0])
         served = self.slots_served.sum(axis=1)
-        slots = np.maximum(served + self.slots_without, 1)
+        slots = np.where(outage, np.nan, np.maximum(served + self.slots_without, 1))
         served[served == 0] = np.nan
         return against_genie(self.truth_dbm, self.scores) | {
-            "serving_beam": np.ma.array(self.slots_served.argmax(axis=1), mask=np.isnan(served)),
+            "serving_beam": np.ma.array(self.slots_served.argmax(axis=1), mask=np.isnan(served) | outage),
             "served_gap_db": (self.slots_served * gap_db).sum(axis=1) / served,
             "served_within_1db": (self.slots_served * (gap_db < MARGIN_DB)).sum(axis=1) / slots,
         }
@@ -52,30 +70,43 @@ class Totals:
         self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(ues))
 
     def add(self, columns: dict[str, np.ndarray]) -> None:
-        sums, rank = self._sums, np.ma.filled(columns["genie_rank"], np.iinfo(np.int32).max)
+        rank, outage = np.ma.filled(columns["genie_rank"], np.iinfo(np.int32).max), np.isnan(columns["genie_rsrp_dbm"])
+        terms: dict[str, Any] = {
+            "within_1db": columns["gap_db"] < MARGIN_DB,
+            "served_within_1db": np.fmax(columns["served_within_1db"], 0),
+            "top1": rank == 1,
+            "top4": rank <= 4,
+            "occasions": 1,
+            "outages": outage,
+            "with_power": ~outage,
+            "genie_rsrp_dbm": np.where(outage, 0, columns["genie_rsrp_dbm"]),
+            "csi_rs_measured": columns["beams_measured"] - columns["ssb_measured"],
+            "ssb_measured": columns["ssb_measured"],
+            "upkeep_measured": columns["upkeep_measured"],
+        }
         for prefix in ("", "served_"):
             gap_db = columns[f"{prefix}gap_db"]
-            sums[f"{prefix}samples"] += ~np.isnan(gap_db)
-            sums[f"{prefix}gap_db"] += np.fmax(gap_db, 0)
-        sums["within_1db"] += columns["gap_db"] < MARGIN_DB
-        sums["served_within_1db"] += columns["served_within_1db"]
-        sums["top1"] += rank == 1
-        sums["top4"] += rank <= 4
-        sums["occasions"] += 1
-        sums["genie_rsrp_dbm"] += columns["genie_rsrp_dbm"]
-        sums["csi_rs_measured"] += columns["beams_measured"] - columns["ssb_measured"]
-        sums["ssb_measured"] += columns["ssb_measured"]
-        sums["upkeep_measured"] += columns["upkeep_measured"]
+            terms |= {f"{prefix}samples": ~np.isnan(gap_db), f"{prefix}gap_db": np.fmax(gap_db, 0)}
+        for name, values in terms.items():
+            self._sums[name][columns["ue"]] += values
 
     def columns(self) -> dict[str, np.ndarray]:
         """Counts and means for the `ues` table. A mean of nothing is NaN."""
         sums = self._sums
-        counted = ("samples", "served_samples", "csi_rs_measured", "ssb_measured", "upkeep_measured")
+        counted = (
+            "samples",
+            "served_samples",
+            "csi_rs_measured",
+            "ssb_measured",
+            "upkeep_measured",
+            "occasions",
+            "outages",
+        )
         over = dict.fromkeys(("top1", "top4", "within_1db", "gap_db"), "samples")
         over |= {
-            "served_within_1db": "occasions",
+            "served_within_1db": "with_power",
             "served_gap_db": "served_samples",
-            "genie_rsrp_dbm": "occasions",
+            "genie_rsrp_dbm": "with_power",
         }
         with np.errstate(invalid="ignore"):
             means = {name: sums[name] / sums[count] for name, count in over.items()}
