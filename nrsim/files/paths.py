@@ -1,0 +1,203 @@
+"""Ray-traced paths in nrsim's own format: a table with a row per path."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nrsim.errors import NrsimError
+from nrsim.files.table import DECIBELS, DEGREES, METRES, PARQUET_SUFFIXES, SECONDS, Table, read_table, reading
+
+MAX_LINK_STEPS = 50_000_000
+# A co-polar ray, as the LOS ray of TR 38.901 eq. 7.5-29: the two ends' φ vectors oppose each other.
+CO_POLAR = np.diag([1, -1]).astype(np.complex64)
+_ANGLES = ("aod", "zod", "aoa", "zoa")
+_TERMS = ("theta_theta", "theta_phi", "phi_theta", "phi_phi")
+
+
+class PathFile(NamedTuple):
+    """The first ten fields are [path], in any order, with angles in the global coordinates of TR 38.901.
+
+    `amplitude` is [path, Rx θ/φ, Tx θ/φ] between isotropic antennas, with path loss and the carrier phase of the delay.
+    `ue_xyz_m` is [step, ue, 3], and `site_xyz_m` is [site, 3]. A link may have no path at a step.
+    """
+
+    step: np.ndarray
+    site: np.ndarray
+    ue: np.ndarray
+    delay_s: np.ndarray
+    aod_deg: np.ndarray
+    zod_deg: np.ndarray
+    aoa_deg: np.ndarray
+    zoa_deg: np.ndarray
+    amplitude: np.ndarray
+    doppler_hz: np.ndarray
+    steps: int
+    sites: int
+    ues: int
+    step_s: float | None = None
+    carrier_ghz: float | None = None
+    ue_xyz_m: np.ndarray | None = None
+    site_xyz_m: np.ndarray | None = None
+
+
+def read_paths(path: Path, gnbs: Sequence[int] | None = None, carrier_ghz: float | None = None) -> PathFile:
+    """From nrsim's table or, for a .json file, from NIST Q-D's output.
+
+    Only the latter uses `gnbs`, the nodes that are sites (by default the lowest), and `carrier_ghz`, which it needs
+    if no direct path gives the carrier away.
+    """
+    with reading(path):
+        if path.suffix.lower() == ".json":
+            from nrsim.files.nist_qd import read_nist_qd
+
+            return read_nist_qd(path, gnbs, carrier_ghz)
+        if gnbs is not None:
+            raise NrsimError("a table names its own sites. Choose gNB nodes only for NIST Q-D output.")
+        return _from_table(read_table(path))
+
+
+def check_size(steps: int, sites: int, ues: int) -> None:
+    if steps * sites * ues > MAX_LINK_STEPS:
+        raise NrsimError(f"steps x sites x UEs may be at most {MAX_LINK_STEPS:,}, not {steps:,} x {sites:,} x {ues:,}.")
+
+
+def _from_table(table: Table) -> PathFile:
+    delay_s = table.required(["delay"], SECONDS, missing=True)
+    step, step_s = _steps(table)
+    site, ue = _nodes(table, "site", "gnb", "tx", "bs"), _nodes(table, "ue", "rx", "user")
+    steps, sites, ues = (int(index.max()) + 1 for index in (step, site, ue))
+    check_size(steps, sites, ues)
+    angles = [table.required([name], DEGREES, missing=True) for name in _ANGLES]
+    amplitude = _amplitude(table)
+    doppler_hz = table.quantity(["doppler"], {"hz": 1, "khz": 1e3}, missing=True)
+    doppler_hz = np.zeros(len(table)) if doppler_hz is None else doppler_hz
+
+    given = np.array([*map(np.isfinite, (delay_s, *angles)), np.isfinite(amplitude).all(axis=(1, 2))])
+    used = given.any(axis=0)
+    problems = {
+        "lacks part of its path. Fill it in, or leave delay, angles and amplitude all empty for a link with no path": (
+            used & ~(given.all(axis=0) & np.isfinite(doppler_hz))
+        ),
+        "has a negative delay": delay_s < 0,
+        "has a zenith angle outside 0 (up) to 180 degrees": np.maximum(abs(angles[1] - 90), abs(angles[3] - 90))
+        > 90.01,
+        "has a gain above 0 dB. Give the path's gain, which is minus its loss": (abs(amplitude) > 1).any(axis=(1, 2)),
+    }
+    for problem, wrong in problems.items():
+        if wrong.any():
+            raise NrsimError(f"{table.place(wrong.argmax())} {problem}.")
+    if not used.any():
+        raise NrsimError("no row holds a path.")
+    rows = slice(None) if used.all() else used
+    step_of, site_of, ue_of, delay_s, aod, zod, aoa, zoa = (array[rows] for array in (step, site, ue, delay_s, *angles))
+    site_xyz_m = _positions(table, "site", np.zeros_like(step), site)
+    return PathFile(
+        step_of, site_of, ue_of, delay_s, aod, zod, aoa, zoa, amplitude[rows], doppler_hz[rows], steps, sites, ues,
+        step_s, _carrier_ghz(table), _positions(table, "ue", step, ue), None if site_xyz_m is None else site_xyz_m[0],
+    )  # fmt: skip
+
+
+def _nodes(table: Table, *names: str) -> np.ndarray:
+    column = table.find(*(name + end for name in names for end in ("", "_id", "_index")))
+    return np.zeros(len(table), int) if column is None else table.categories(column)[1]
+
+
+def _steps(table: Table) -> tuple[np.ndarray, float | None]:
+    """[row] from 0, and the time from one to the next."""
+    column, timed = table.find("step"), table.find_unit(["time", "t"], SECONDS)
+    time_s = np.zeros(len(table)) if timed is None else table.numbers(timed[0]) * timed[1]
+    if column is None:
+        step = np.unique(time_s, return_inverse=True)[1]
+    else:
+        step = table.whole_numbers(column)
+        step -= step.min()
+        if (stride := np.gcd.reduce(step)) > 1:
+            raise NrsimError(f"the steps go up by {stride}. Number them 0, 1, 2, ...")
+    if timed is None or not step.any():
+        return step, None
+    step_s = float(np.ptp(time_s) / step.max())
+    uneven = np.abs(time_s - time_s.min() - step * step_s) >= 0.01 * step_s
+    table.refuse(uneven, timed[0], "breaks the even spacing of times. Give a step without paths a row with no path")
+    return step, float(f"{step_s:.12g}")
+
+
+def _amplitude(table: Table) -> np.ndarray:
+    names = [f"{term}_{part}" for term in _TERMS for part in ("re", "im")]
+    columns = [column for name in names if (column := table.find(name)) is not None]
+    with np.errstate(over="ignore", invalid="ignore"):
+        if len(columns) == len(names):
+            parts = np.array([table.numbers(column, missing=True) for column in columns], np.float32)
+            return np.ascontiguousarray(parts.T).view(np.complex64).reshape(-1, 2, 2)
+        gain_db = table.quantity(["gain", "path_gain"], DECIBELS, missing=True)
+        if columns or gain_db is None:
+            raise table.lacks(f"gain_db and phase_deg, or all of {', '.join(names)}")
+        ray = 10 ** (gain_db / 20) * np.exp(1j * np.radians(table.required(["phase"], DEGREES, missing=True)))
+        return ray.astype(np.complex64)[:, None, None] * CO_POLAR
+
+
+def _carrier_ghz(table: Table) -> float | None:
+    found = table.find_unit(["carrier", "frequency"], {"ghz": 1, "hz": 1e-9, "mhz": 1e-3})
+    if found is None:
+        return None
+    values = table.numbers(found[0])
+    table.refuse((values <= 0) | (values != values[0]), found[0], "must be the file's one carrier, above 0")
+    return float(f"{values[0] * found[1]:.12g}")
+
+
+def _positions(table: Table, kind: str, step: np.ndarray, node: np.ndarray) -> np.ndarray | None:
+    """[step, node, 3]. Where a node has no row, it is on the line between its neighbouring steps."""
+    if all(table.find_unit([f"{kind}_{axis}"], METRES) is None for axis in "xyz"):
+        return None
+    xyz_m = np.full((step.max() + 1, node.max() + 1, 3), np.nan)
+    for axis, plane in zip("xyz", np.moveaxis(xyz_m, -1, 0), strict=True):
+        values = table.required([f"{kind}_{axis}"], METRES)
+        plane[step[::-1], node[::-1]] = values[::-1]
+        for row in np.flatnonzero(np.abs(plane[step, node] - values) > 1e-3):
+            rule = "A site cannot move" if kind == "site" else "A UE has one position in a step"
+            raise NrsimError(f"{table.place(row)} has another {kind}_{axis}_m than an earlier row. {rule}.")
+        for track in (plane[:, index] for index in np.flatnonzero(np.isnan(plane).any(axis=0))):
+            known = np.flatnonzero(~np.isnan(track))
+            track[:] = np.interp(np.arange(len(track)), known, track[known])
+    return xyz_m
+
+
+def write_paths(path: Path, paths: PathFile) -> None:
+    """As Parquet or CSV, by the suffix. A link with no path at a step gets a row without one."""
+    import pyarrow as pa
+    from pyarrow.csv import WriteOptions, write_csv
+    from pyarrow.parquet import write_table
+
+    if path.suffix.lower() not in (".csv", *PARQUET_SUFFIXES):
+        raise NrsimError(f"{path}: the name must end in .parquet or .csv.")
+    empty = np.ones((paths.steps, paths.sites, paths.ues), bool)
+    empty[paths.step, paths.site, paths.ue] = False
+    step, site, ue = (np.concatenate(pair) for pair in zip(paths[:3], np.nonzero(empty), strict=True))
+    columns = {"step": step, "site": site, "ue": ue}
+    if paths.step_s is not None:
+        columns["time_s"] = step * paths.step_s
+    values = {name: getattr(paths, name) for name in ("delay_s", *(f"{angle}_deg" for angle in _ANGLES), "doppler_hz")}
+    for term, amplitude in zip(_TERMS, paths.amplitude.reshape(-1, 4).T, strict=True):
+        values |= {f"{term}_re": amplitude.real, f"{term}_im": amplitude.imag}
+    columns |= {name: np.concatenate([array, np.full(empty.sum(), np.nan, "f4")]) for name, array in values.items()}
+    if paths.carrier_ghz is not None:
+        columns["carrier_ghz"] = np.full(len(step), paths.carrier_ghz)
+    for kind, xyz_m, index in (("ue", paths.ue_xyz_m, (step, ue)), ("site", paths.site_xyz_m, (site,))):
+        if xyz_m is not None:
+            columns |= {f"{kind}_{axis}_m": xyz_m[(*index, place)] for place, axis in enumerate("xyz")}
+    table = pa.table(columns).take(np.lexsort((ue, site, step)))
+    try:
+        with path.open("xb") as file:
+            try:
+                if path.suffix.lower() == ".csv":
+                    write_csv(table, file, WriteOptions(quoting_style="none"))
+                else:
+                    write_table(table, file, use_dictionary=False)
+            except BaseException:
+                path.unlink()  # half a CSV file would read as a whole one
+                raise
+    except FileExistsError:
+        raise NrsimError(f"{path} exists. Delete it, or choose another name.") from None
+    except OSError as error:
+        raise NrsimError(f"{path}: cannot write the file: {error.strerror or error}.") from None
