@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from importlib import import_module
-from importlib.util import find_spec
+from importlib.util import find_spec, resolve_name
 from os.path import isfile
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
@@ -36,8 +36,12 @@ def is_users(module: ModuleType | None) -> bool:
 
 
 def _is_users_file(file: object) -> bool:
-    if not isinstance(file, str) or not (path := Path(file).resolve()).is_file():
-        return False
+    return isinstance(file, str) and _lies_with_user(file) and isfile(file)  # noqa: PTH113
+
+
+@cache
+def _lies_with_user(file: str) -> bool:
+    path = Path(file).resolve()
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
     return not (is_installed or path.is_relative_to(_STANDARD) or path.is_relative_to(_PACKAGE))
 
@@ -112,9 +116,9 @@ def _definition(item: type | FunctionType) -> Iterator[Any]:
     beside = (Path(code.co_filename).parent / name for each in codes for name in each.co_consts if _is_weights(name))
     yield [path for path in beside if path.is_file()]
     # What it takes from a module of the user's may come from yet another.
-    imported = [module for each in codes for module in _imported(each, item.__globals__.get("__package__"))]
-    modules = [each for each in used.values() if isinstance(each, ModuleType) and is_users(each)] + imported
-    yield imported, [vars(module)[name] for module in modules for name in names if name in vars(module)]
+    later = [module for module in imported(item) if is_users(module)]
+    modules = [each for each in used.values() if isinstance(each, ModuleType) and is_users(each)] + later
+    yield later, [vars(module)[name] for module in modules for name in names if name in vars(module)]
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -124,13 +128,25 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _imported(code: CodeType, package: str | None) -> Iterator[ModuleType]:
-    """The user's modules that a function imports as it runs."""
-    for name in (each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"):
-        for full in (name, f"{package}.{name}".rstrip("."))[: 1 + bool(package)]:
-            with suppress(ImportError, ValueError):
-                if (top := find_spec(full.partition(".")[0])) and _is_users_file(top.origin):
-                    yield import_module(full)
+def imported(function: FunctionType) -> Iterator[ModuleType]:
+    """The user's modules that a function imports as it runs, each after its packages."""
+    for code in _nested(function.__code__):
+        steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+        for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                for member in ("", *(names.argval or ())):
+                    with suppress(Exception):  # no module, or one that the function will fail on by itself
+                        full = resolve_name("." * level.argval + step.argval, function.__globals__.get("__package__"))
+                        yield from _own_modules(f"{full}.{member}".rstrip("."))
+
+
+def _own_modules(name: str) -> list[ModuleType]:
+    parts = name.split(".")
+    top = find_spec(parts[0])
+    # A folder without `__init__.py` has no origin, and only what lies in it tells whose it is.
+    if top is None or not (top.origin is None or _is_users_file(top.origin)) or not is_users(import_module(name)):
+        return []
+    return [sys.modules[".".join(parts[: count + 1])] for count in range(len(parts))]
 
 
 def _state(item: Any) -> Iterator[Any]:

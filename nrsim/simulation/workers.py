@@ -1,26 +1,23 @@
 """Where jobs run: here, on local processes, or on any executor."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
-from pickle import PicklingError
+from pathlib import Path
 from typing import Any, TypeVar
-
-import cloudpickle
 
 from nrsim.errors import NrsimError
 from nrsim.ran.log import logger, show_events
-from nrsim.simulation.fingerprint import code_digest, is_users
+from nrsim.simulation.fingerprint import code_digest
+from nrsim.simulation.travel import CannotTravel, packed, unpacked
 
 Progress = Callable[[float], None]
 Item = TypeVar("Item")
 Job = Callable[[Progress | None], Item]
 _IN_FLIGHT, _BYTES_IN_FLIGHT = 2048, 500e6  # what an executor holds at once; each call carries its models
-_CANNOT_TRAVEL = (
-    "A plugin or script holds something that cannot be sent to a worker. Pass its class, or use one worker."
-)
 
 
 def locally(jobs: Iterable[Job[Item]], workers: int, progress: Progress | None) -> Iterator[tuple[int, Item]]:
@@ -33,39 +30,34 @@ def locally(jobs: Iterable[Job[Item]], workers: int, progress: Progress | None) 
     # The pool replaces a worker whose memory has grown, as it does after a large drop. No work is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     warnings.filterwarnings("ignore", r"\d+ tasks .* (have been|were) cancelled")
-    level = logger.getEffectiveLevel()
+    here = logger.getEffectiveLevel(), sys.path, Path.cwd()
     try:
         with parallel_config("loky", inner_max_num_threads=1):
             pool = Parallel(workers, return_as="generator_unordered", max_nbytes=None, batch_size=1)
-        for outcome in pool(delayed(_in_worker)(number, job, level) for number, job in enumerate(jobs)):
+        for outcome in pool(
+            delayed(_in_worker)(number, _for_this_machine(job), *here) for number, job in enumerate(jobs)
+        ):
             if progress is not None:
                 progress(1)
             yield outcome
-    except PicklingError as error:
-        raise NrsimError(_CANNOT_TRAVEL) from error
     except BrokenExecutor as error:
         raise NrsimError("A worker died: it ran out of memory, or a plugin crashed it. Try one worker.") from error
 
 
-def _in_worker(number: int, job: Job[Item], log_level: int) -> tuple[int, Item]:
-    show_events(log_level)
-    return number, job(None)
-
-
-def packed(work: Callable[..., Any]) -> bytes:
-    """With the user's own modules inside, for a worker that cannot import them."""
-    known = cloudpickle.list_registry_pickle_by_value()
-    modules = [module for name, module in list(sys.modules.items()) if name == getattr(module, "__name__", None)]
-    own = [module for module in modules if is_users(module) and module.__name__ not in known]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
+def _for_this_machine(job: Job[Item]) -> bytes:
     try:
-        return cloudpickle.dumps(work)
-    except (PicklingError, TypeError) as error:
-        raise NrsimError(_CANNOT_TRAVEL) from error
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
+        return packed(job)
+    except CannotTravel:  # a module may hold a lock or a file, and a local worker can import it instead
+        return packed(job, with_modules=False)
+
+
+def _in_worker(number: int, job: bytes, log_level: int, path: list[str], folder: Path) -> tuple[int, Any]:
+    # A worker outlives its run, so it may have started before the caller moved or found a plugin's folder.
+    sys.path[:] = path
+    os.chdir(folder)
+    os.environ.setdefault("ORT_INTRA_OP_NUM_THREADS", "1")  # for the sessions that plugins open themselves
+    show_events(log_level)
+    return number, unpacked(job)(None)
 
 
 def remotely(
@@ -87,7 +79,10 @@ def remotely(
                 if progress is not None:
                     progress(1)
     except BrokenExecutor as error:
-        raise NrsimError("A worker died: it ran out of memory, or a plugin crashed it.") from error
+        raise NrsimError(
+            "A worker died: it ran out of memory, a plugin crashed it, or it was spawned by a script "
+            'whose work is not under `if __name__ == "__main__":`.'
+        ) from error
     finally:
         for future in running:
             future.cancel()
@@ -96,7 +91,7 @@ def remotely(
 def _unpack(digest: str, work: bytes, argument: int) -> Any:
     if digest != code_digest():
         raise NrsimError("A worker has another version of nrsim. Install the same one everywhere.")
-    return cloudpickle.loads(work)(argument)
+    return unpacked(work)(argument)
 
 
 @contextmanager
