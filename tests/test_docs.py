@@ -47,6 +47,10 @@ EXAMPLES = {
     "blockage": lambda lines: lines[-1][0] < lines[-2][0] - 3 and lines[-1][1] < lines[-2][1],
     "swap_model": lambda lines: lines[1][1] < 0.1 and max(line[1] for line in lines[1:-1]) > 0.8 and lines[-2][1] < 0.1,
     "online_learning": lambda lines: lines[2][-1] > lines[1][-1] + 0.1 and lines[2][0] > 0.9 > lines[1][1],
+    "gaussian_process": lambda lines: lines[2][1] > lines[1][1] + 0.15 and lines[2][2] < lines[1][2] / 2,
+    "conformal": lambda lines: (
+        len(lines) == 4 and all(top1 < aim <= met < aim + 0.03 for aim, met, _, top1 in lines[1:])
+    ),
     "gymnasium_agent": lambda lines: lines[2][-1] > max(lines[0][-1], lines[1][-1]),
 }
 
