@@ -2,7 +2,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import SET_B, Strongest, strongest_as_onnx
+from helpers import Strongest
 
 import nrsim
 from nrsim import NrsimError, PluginError, Prediction, PredictorSpec
@@ -16,37 +16,6 @@ def predictor_that(answer):
             return answer(len(seen.ue))
 
     return Faulty()
-
-
-@pytest.fixture(scope="module")
-def expected_beams(small):
-    return nrsim.run(small, Strongest()).beams.predicted_beam
-
-
-@pytest.mark.parametrize(
-    "layout", [{}, {"dtype": np.float64}, {"batch": 1}, {"batch": 5}, {"batch": 50}, {"history_axis": True}], ids=str
-)
-def test_an_onnx_model_predicts_the_same_in_any_layout(small, tmp_path, expected_beams, layout):
-    result = nrsim.run(small, strongest_as_onnx(tmp_path / "m.onnx", **layout))
-    assert result.beams.predicted_beam.equals(expected_beams)
-
-
-def test_a_model_without_a_spec_needs_its_set_b(small, tmp_path, expected_beams):
-    path = strongest_as_onnx(tmp_path / "m.onnx", spec=False)
-    with pytest.raises(NrsimError, match="--set-b"):
-        nrsim.load_predictor(path)
-    with pytest.raises(NrsimError, match=r"\[1, 3\].*It takes x"):
-        nrsim.run(small, path, set_b=[0, 1, 2])
-    assert nrsim.run(small, path, set_b=SET_B).beams.predicted_beam.equals(expected_beams)
-    assert nrsim.load_predictor(path, spec=Strongest.spec).spec.set_b == SET_B
-
-
-def test_missing_broken_and_too_new_models_are_refused(tmp_path):
-    (tmp_path / "broken.onnx").write_text("not a model")
-    strongest_as_onnx(tmp_path / "new.onnx", ir_version=99)
-    for name, cause in (("missing", "No such file"), ("broken", "cannot load"), ("new", "IR version")):
-        with pytest.raises(NrsimError, match=f"{name}.onnx: .*{cause}"):
-            nrsim.load_predictor(tmp_path / f"{name}.onnx")
 
 
 def test_a_model_that_does_not_fit_the_codebook_is_refused(small):

@@ -1,112 +1,129 @@
-"""A predictor from an ONNX file. docs/plugins.md gives the layout of its tensors."""
+"""A predictor from an ONNX file. docs/onnx.md says which models can be read, and how."""
 
 import json
-from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import fields, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from nrsim.errors import NrsimError
-from nrsim.predictors.contract import Observation, Prediction, PredictorSpec
+from nrsim.nr.configuration import beam_indices
+from nrsim.predictors.contract import Observation, Prediction, PredictorSpec, checked_prediction
+from nrsim.predictors.onnx_file import cause_of, for_numpy, read_model, session_of
+from nrsim.predictors.onnx_inputs import Inputs
+from nrsim.predictors.onnx_options import Options, checked_options
+from nrsim.predictors.onnx_outputs import Outputs
+from nrsim.scenario.settings import MAX_BEAMS
 
 SPEC_KEY = "nrsim.spec"
-ARGUMENTS = ("set_b",)
-MAX_MODEL_BYTES = 1_000_000_000
-_FIELDS = ("scores", "probability", "rsrp_dbm")
-_FLOATS = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
-
-
-@lru_cache(maxsize=16)
-def _session(model: bytes) -> Any:
-    """One single-threaded session per model and process. Predictors hold only the bytes, so they pickle."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4  # failures arrive as exceptions
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+_SPEC_FIELDS = tuple(each.name for each in fields(PredictorSpec))
+ARGUMENTS = (*_SPEC_FIELDS, *Options.model_fields)
+_TRIAL_UES = 7  # unlike the size of any other axis, as a rule
 
 
 class OnnxPredictor:
-    """The spec comes from the file's metadata, unless `spec`, or just its `set_b`, is given."""
+    """The spec comes from the `arguments`, then from `spec` or the file's metadata, and then from its shapes.
 
-    def __init__(self, path: Path, spec: PredictorSpec | None = None, set_b: Sequence[int] | None = None) -> None:
+    Attributes:
+        content: the model, with any external data inside.
+        names_its_beams: whether it is a classifier that says which beams it scores, but not how large Set A is.
+    """
+
+    def __init__(self, path: Path, spec: PredictorSpec | None = None, **arguments: Any) -> None:
         self.name = path.stem
         try:
-            self._open(path, spec, set_b)
+            self._open(path, spec, {key: value for key, value in arguments.items() if value is not None})
         except OSError as error:
             raise NrsimError(f"{path}: cannot read the model: {error.strerror}.") from None
-        except NrsimError as error:
+        except ValueError as error:
             raise NrsimError(f"{path}: {error}") from None
 
-    def _open(self, path: Path, spec: PredictorSpec | None, set_b: Sequence[int] | None) -> None:
-        if path.stat().st_size > MAX_MODEL_BYTES:
-            raise NrsimError(f"a model may hold at most {MAX_MODEL_BYTES:,} bytes.")
-        self.content = path.read_bytes()
-        self.sha256 = sha256(self.content).hexdigest()
-        try:
-            session = _session(self.content)
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            cause = " ".join(str(error).split())[-200:]
-            raise NrsimError(f"ONNX Runtime {onnxruntime.__version__} cannot load it: {cause}") from None
-        inputs, outputs = session.get_inputs(), session.get_outputs()
-        takes, gives = (", ".join(f"{t.name} {t.type}{t.shape}" for t in tensors) for tensors in (inputs, outputs))
-        signature = f"It takes {takes} and gives {gives}."
-        if len(inputs) != 1 or inputs[0].type not in _FLOATS or len(inputs[0].shape) not in (2, 3):
-            raise NrsimError(f"a model needs one float input, [batch, history, Set B] or [batch, Set B]. {signature}")
-        names = [output.name for output in outputs]
-        if len(names) > 1 and "scores" not in names:
-            raise NrsimError(f"a model with several outputs must name one of them 'scores'. {signature}")
-        self._outputs = {"scores": names[0]} if len(names) == 1 else {n: n for n in _FIELDS if n in names}
-        self._input, self._dtype, self._shape = inputs[0].name, _FLOATS[inputs[0].type], inputs[0].shape
-        scores_shape = outputs[names.index(self._outputs["scores"])].shape
+    def _open(self, path: Path, spec: PredictorSpec | None, arguments: dict[str, Any]) -> None:
+        said = {key: arguments.pop(key) for key in _SPEC_FIELDS if key in arguments}
+        options, content = checked_options(arguments), read_model(path)
+        self.sha256, self.content = sha256(content).hexdigest(), for_numpy(content)
+        session = session_of(content)
         self.metadata: dict[str, str] = session.get_modelmeta().custom_metadata_map
-        self.spec = spec or _spec(self.metadata.get(SPEC_KEY), set_b, self._shape, scores_shape)
+        try:
+            self._fit(_stated(spec, self.metadata.get(SPEC_KEY), said), options)
+        except NrsimError as error:
+            takes, gives = (
+                ", ".join(f"{each.name} {each.type}{each.shape}" for each in tensors)
+                for tensors in (session.get_inputs(), session.get_outputs())
+            )
+            raise NrsimError(
+                f"{error} It takes {takes} and gives {gives}. Arguments follow its name: {path.name}(key=value, ...)."
+            ) from None
 
-        shown = (self.spec.history, len(self.spec.set_b))
-        given = (self.spec.horizon, self.spec.set_a)
-        if not (_fits(self._shape, shown) and _fits(scores_shape, given)):
-            raise NrsimError(f"its spec needs [history, Set B] = {list(shown)} and [horizon, Set A] = {list(given)}. "
-                             f"{signature}")  # fmt: skip
+    def _fit(self, stated: dict[str, Any], options: Options) -> None:
+        """Settle the layouts and the spec, and try the model, so that its faults show before a run."""
+        session, draft = session_of(self.content), PredictorSpec(**{"set_a": MAX_BEAMS} | stated)
+        history, horizon, set_a = (stated.get(key) for key in ("history", "horizon", "set_a"))
+        self._inputs = inputs = Inputs(session.get_inputs(), options, len(draft.set_b), history)
+        draft, count = replace(draft, history=inputs.history), inputs.batch or _TRIAL_UES
+        feed = self.feeds(_trial(draft, count))
+        if not next(iter(feed.values())).any() and not options.relative:
+            raise NrsimError(f"powers in {options.unit} are too small for its type. Add relative, or mean and std.")
+        self._outputs = outputs = Outputs(
+            self.content, session.get_outputs(), options, lambda names: self._run(names, feed), count, inputs.history,
+            horizon, set_a,
+        )  # fmt: skip
+        named = [] if outputs.classes is None else outputs.classes.tolist()
+        if set_a and max(named, default=0) >= set_a:
+            raise NrsimError(f"its classes name beam {max(named)}, but Set A's beams are 0 to {set_a - 1}.")
+        self.names_its_beams = set_a is None and (bool(named) or not outputs.beams)
+        self._least_set_a = 1 + max([0, *named, *(draft.set_b if draft.set_b_codebook == "set_a" else ())])
+        set_a = set_a or (MAX_BEAMS if self.names_its_beams else outputs.beams)
+        self.spec = replace(draft, set_a=set_a, horizon=horizon or outputs.horizon)
+        try:
+            with np.errstate(all="ignore"):
+                checked_prediction(self, _trial(self.spec, 1))
+        except ValueError as error:
+            raise NrsimError(
+                f"on a trial near -90 dBm, {error} If it takes other values, say so with unit, relative, mean or std."
+            ) from None
+
+    def cover(self, set_a: int) -> None:
+        """For one that `names_its_beams`: score a Set A of this size, or the least that holds them."""
+        self.spec = replace(self.spec, set_a=max(set_a, self._least_set_a))
+
+    def feeds(self, seen: Observation) -> dict[str, np.ndarray]:
+        """The inputs of the first call of the model. Where its batch size is fixed, there may be more calls."""
+        return self._inputs.feeds(seen)[0]
 
     def predict(self, seen: Observation) -> Prediction:
-        rsrp_dbm = np.asarray(seen.rsrp_dbm, self._dtype)
-        if len(self._shape) == 2:
-            rsrp_dbm = rsrp_dbm[:, -1]
-        count = len(rsrp_dbm)
-        batch = self._shape[0] if isinstance(self._shape[0], int) else count
-        padded = rsrp_dbm[np.arange(count + -count % batch) % count]
-        session, names = _session(self.content), list(self._outputs.values())
-        parts = [session.run(names, {self._input: padded[at : at + batch]}) for at in range(0, count, batch)]
-        arrays = (np.concatenate(output)[:count] for output in zip(*parts, strict=True))
-        return Prediction(**{f: a[:, None] if a.ndim == 2 else a for f, a in zip(self._outputs, arrays, strict=True)})
+        count, outputs = len(seen.rsrp_dbm), self._outputs
+        rows = self._inputs.batch or count
+        parts = [outputs.arrays(self._run(outputs.names, feed), rows) for feed in self._inputs.feeds(seen)]
+        arrays = [np.concatenate(output)[:count] for output in zip(*parts, strict=True)]
+        return outputs.prediction(arrays, seen, self.spec.set_a)
+
+    def _run(self, names: list[str], feed: dict[str, np.ndarray]) -> list[Any]:
+        session = session_of(self.content)
+        try:
+            return session.run(names, feed)
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            shapes = ", ".join(f"{name} {list(values.shape)}" for name, values in feed.items())
+            remedy = "" if self._inputs.batch else " If it runs at one batch size only, say which, as in batch=1."
+            raise NrsimError(f"it fails on {shapes}: {cause_of(error)}.{remedy}") from None
 
 
-def _spec(stored: str | None, set_b: Sequence[int] | None, takes: list[Any], gives: list[Any]) -> PredictorSpec:
-    if stored is not None:
+def _stated(spec: PredictorSpec | None, stored: str | None, said: dict[str, Any]) -> dict[str, Any]:
+    """The fields of its spec that need not be read from its shapes."""
+    if spec is None and stored is not None:
         try:
             spec = PredictorSpec(**json.loads(stored))
         except (TypeError, ValueError) as error:
             raise NrsimError(f"its metadata '{SPEC_KEY}' is not a valid spec: {error}") from None
-        if set_b is not None and list(set_b) != spec.set_b:
+        if list(beam_indices(said.get("set_b", spec.set_b), "set_b")) != spec.set_b:
             raise NrsimError(f"it states its own Set B, {spec.set_b}. Leave --set-b out.")
-        return spec
-    if set_b is None:
-        raise NrsimError(
-            "it does not say which beams it takes. Give them: --set-b 0,4,8,... or spec=PredictorSpec(...)."
-        )
-    (history, _), (horizon, set_a) = _last_two(takes), _last_two(gives)
-    if not all(isinstance(size, int) for size in (history, horizon, set_a)):
-        raise NrsimError("its history, horizon or Set A has no fixed size. Give spec=PredictorSpec(...).")
-    return PredictorSpec(set_a, set_b, history, horizon)
+    if spec is None and "set_b" not in said:
+        raise NrsimError("it does not say which beams it takes. Give them: --set-b 0,4,8,... or set_b=[0, 4, 8, ...].")
+    return ({} if spec is None else {key: getattr(spec, key) for key in _SPEC_FIELDS}) | said
 
 
-def _last_two(shape: list[Any]) -> list[Any]:
-    """A tensor's sizes after the batch, with the middle axis that it may leave out. Unknown ones are not integers."""
-    return [1, shape[1]] if len(shape) == 2 else shape[1:] if len(shape) == 3 else [None, None]
-
-
-def _fits(shape: list[Any], needed: tuple[int, int]) -> bool:
-    return all(size == need or not isinstance(size, int) for size, need in zip(_last_two(shape), needed, strict=True))
+def _trial(spec: PredictorSpec, count: int) -> Observation:
+    rng, shape, ues = np.random.default_rng(0), (count, spec.history, len(spec.set_b)), np.arange(count)
+    return Observation(rng.uniform(-105, -75, shape), np.ones(shape, bool), np.array(spec.set_b), ues, 0 * ues, 0, rng)

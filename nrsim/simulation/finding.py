@@ -55,6 +55,8 @@ class Plugin:
         """A new one, for this scenario or else the default one."""
         with blaming(self.name):
             instance = fresh(self.given, scenario, self.arguments)
+            if isinstance(instance, OnnxPredictor) and instance.names_its_beams:
+                instance.cover((scenario or Scenario.load("default")).gnb.set_a)
             if not has(instance, "measure", "choose") and not has(instance, "spec", "predict"):
                 raise NrsimError("a predictor needs `spec` and `predict`, and a scheme needs `measure` and `choose`.")
         return instance

@@ -1,0 +1,143 @@
+"""From an ONNX file to self-contained bytes and a session. `onnx` is slow to import, so only models that need it do."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from nrsim.errors import NrsimError
+
+MAX_MODEL_BYTES = 1_000_000_000
+_EXTERNAL = b"\x0a\x08location"  # how protobuf writes the key that every external tensor has
+_BFLOAT16 = "tensor(bfloat16)"
+
+
+@lru_cache(maxsize=16)
+def session_of(model: bytes) -> Any:
+    """One single-threaded session per model and process. Predictors hold only the bytes, so they pickle."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # failures arrive as exceptions
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        cause = cause_of(error)
+        if too_new := re.search(r"Unsupported model IR version.*|Opset \d+ is under development", str(error)):
+            cause = f"{too_new[0].rstrip('.')}. Upgrade onnxruntime, or export with an older opset or IR version."
+        elif "NOT_IMPLEMENTED" in str(error):
+            cause += ". Export it in float32, or upgrade onnxruntime."
+        raise NrsimError(f"ONNX Runtime {onnxruntime.__version__} cannot load it: {cause}") from None
+
+
+def cause_of(error: Exception) -> str:
+    """The end of ONNX Runtime's message, which starts with its own source lines."""
+    return " ".join(str(error).split())[-200:].rstrip(".")
+
+
+def read_model(path: Path) -> bytes:
+    """With any external data inside it."""
+    _check_size(path.stat().st_size)
+    content = path.read_bytes()
+    if _EXTERNAL not in content:
+        return content
+    import onnx
+
+    model, folder = _parsed(content), path.parent.resolve()
+    tensors = [each for each in _within(model, onnx.TensorProto) if each.data_location == each.EXTERNAL]
+    places = [_place(folder, {entry.key: entry.value for entry in each.external_data}) for each in tensors]
+    _check_size(len(content) + sum(length for *_, length in places))
+    for tensor, (file, offset, length) in zip(tensors, places, strict=True):
+        with file.open("rb") as data:
+            data.seek(offset)
+            tensor.raw_data = data.read(length)
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
+    return model.SerializeToString() if tensors else content
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_MODEL_BYTES:
+        raise NrsimError(f"a model may hold at most {MAX_MODEL_BYTES:,} bytes, with its external data.")
+
+
+def _place(folder: Path, entries: dict[str, str]) -> tuple[Path, int, int]:
+    """The file, offset and length of an external tensor."""
+    name = entries.get("location", "")
+    file = (folder / name).resolve()
+    if not file.is_relative_to(folder):
+        raise NrsimError(f"its external data '{name:.200}' lies outside its folder. Save both in one folder.")
+    if not file.is_file():
+        raise NrsimError(f"its weights are in '{name:.200}', which is not beside it. Copy that file too.")
+    size, offset = file.stat().st_size, int(entries.get("offset", 0))
+    length = int(entries.get("length", size - offset))
+    if not 0 <= offset <= offset + length <= size:
+        raise NrsimError(f"its external data '{name:.200}' is cut short, or another model's. Copy that file again.")
+    return file, offset, length
+
+
+def _parsed(content: bytes) -> Any:
+    import onnx
+
+    try:
+        return onnx.load_from_string(content)
+    except Exception as error:  # protobuf's own
+        raise NrsimError(f"it is no ONNX model: {error}.") from None
+
+
+def _within(message: Any, kind: type) -> Iterator[Any]:
+    """Each part of this kind, at any depth."""
+    for field in message.DESCRIPTOR.fields:
+        if field.message_type is not None:
+            value = getattr(message, field.name)
+            for part in [value] * message.HasField(field.name) if hasattr(value, "DESCRIPTOR") else value:
+                if isinstance(part, kind):
+                    yield part
+                yield from _within(part, kind)
+
+
+def for_numpy(content: bytes) -> bytes:
+    """With float32 in the place of any bfloat16 input or output, since NumPy has no such type."""
+    session = session_of(content)
+    inputs, outputs = (
+        {each.name for each in tensors if each.type == _BFLOAT16}
+        for tensors in (session.get_inputs(), session.get_outputs())
+    )
+    if not inputs | outputs:
+        return content
+    from onnx import NodeProto, TensorProto, helper
+
+    model = _parsed(content)
+    graph, inner = model.graph, {name: f"{name}/bfloat16" for name in inputs | outputs}
+    for node in _within(graph, NodeProto):
+        for names in (node.input, node.output):
+            names[:] = [inner.get(name, name) for name in names]
+    for tensor in (*graph.input, *graph.output, *graph.value_info):
+        if tensor.name in inner:
+            tensor.type.tensor_type.elem_type = TensorProto.FLOAT
+    for name in sorted(inputs):
+        graph.node.insert(0, helper.make_node("Cast", [name], [inner[name]], to=TensorProto.BFLOAT16))
+    for name in sorted(outputs - inputs):
+        graph.node.append(helper.make_node("Cast", [inner[name]], [name], to=TensorProto.FLOAT))
+    return model.SerializeToString()
+
+
+def class_labels(content: bytes, output: str) -> list[Any] | None:
+    """The classes from which a classifier's label `output` is picked, in the order of its probabilities."""
+    from onnx import helper, numpy_helper
+
+    graph = _parsed(content).graph
+    makers = {name: node for node in graph.node for name in node.output}
+    constants = {each.name: each for each in graph.initializer}
+    while (node := makers.get(output)) is not None and node.input:
+        for attribute in node.attribute:
+            if attribute.name.startswith("classlabels_"):
+                return list(helper.get_attribute_value(attribute))
+        output = node.input[0]
+        if node.op_type in ("ArrayFeatureExtractor", "Gather") and output in constants:
+            return numpy_helper.to_array(constants[output]).ravel().tolist()
+        if node.op_type not in ("Cast", "Concat", "Flatten", "Identity", "Reshape", "Squeeze"):
+            break
+    return None
