@@ -16,18 +16,25 @@ import numpy as np
 from nrsim.antenna.array import PlanarArray, rotation
 from nrsim.antenna.codebook import Codebook
 from nrsim.antenna.element import MACRO_ELEMENT
-from nrsim.channel.beamspace import Projection, doppler_hz
-from nrsim.channel.kernels import beam_gains
+from nrsim.channel.projection import Projection, doppler_hz
+from nrsim.channel.beamspace import add_gains
 from nrsim.channel.paths import Paths
 
 RANGE_DB = 40
+
+
+def tables(space, times_s) -> np.ndarray:
+    """[time, link, Rx beam, Tx beam]."""
+    links, panels, rx_beams, _ = space.rx.shape
+    gains = np.zeros((len(times_s), links, panels * rx_beams, space.tx.shape[1]), np.float32)
+    add_gains(space, np.arange(links), np.array(times_s, float), 0, np.ones(gains.shape[:2]), gains)
+    return gains
 
 
 def gains_db(data) -> np.ndarray:
     """[link, time, Rx polarisation, Rx beam, Tx polarisation, Tx beam], by the code that simulations use."""
     paths = Paths.of(*(data[name] for name in Paths._fields[:6]))
     shifts = doppler_hz(paths, data["ue_velocity_mps"], float(data["carrier_hz"]))
-    links = np.arange(len(paths.delay_s))
     gnb = PlanarArray(int(data["gnb_rows"]), int(data["gnb_columns"]), MACRO_ELEMENT, (0, 0))
     ue = PlanarArray(1, 4, MACRO_ELEMENT, (0, 0))
     tx_weights = gnb.steer(data["tx_beam_zenith_deg"], data["tx_beam_azimuth_deg"])
@@ -38,10 +45,8 @@ def gains_db(data) -> np.ndarray:
         tx = Codebook(replace(gnb, slants_deg=(data["gnb_slant_deg"][tx_pol],) * 2), tx_weights)
         rx = Codebook(replace(ue, slants_deg=(data["ue_slant_deg"][rx_pol],) * 2), rx_weights)
         projection = Projection(paths, rx, rotation(data["ue_orientation_deg"])[:, None])
-        sender = projection.sender(tx, rotation(data["gnb_orientation_deg"]))
-        space = projection.space(sender, max_taps=paths.delay_s.shape[1])._replace(doppler_hz=shifts)
-        tables = beam_gains(space, links, data["time_s"].astype(float), 0, len(tx_weights))
-        gains[:, :, rx_pol, :, tx_pol] = tables.swapaxes(0, 1)
+        space = projection.space(tx, rotation(data["gnb_orientation_deg"]), max_taps=paths.delay_s.shape[1])
+        gains[:, :, rx_pol, :, tx_pol] = tables(space._replace(doppler_hz=shifts), data["time_s"]).swapaxes(0, 1)
     return 10 * np.log10(np.maximum(gains, 1e-40))
 
 

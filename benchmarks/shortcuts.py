@@ -12,8 +12,8 @@ import numpy as np
 
 import nrsim
 from nrsim.antenna.beam_sets import staggered_set_b
-from nrsim.channel.beamspace import doppler_hz
-from nrsim.channel.kernels import all_taps
+from nrsim.channel.projection import doppler_hz
+from nrsim.channel.beamspace import all_taps
 from nrsim.channel.layout import heading
 from nrsim.channel.links import Antennas
 from nrsim.channel.network import NetworkChannel
@@ -29,10 +29,10 @@ def filtered_rsrp_dbm(scenario, drop):
     """[(tap powers summed, band averaged), ue, Set A], over three occasions."""
     channel, ues = NetworkChannel(scenario, Streams(0, drop)), np.arange(scenario.ues)
     source, antennas = channel.source, Antennas(scenario, channel.layout, channel.source.mobility)
-    paths = source.paths(ues, channel.serving_site, 0)
+    paths = source.paths(ues, channel.layout.cell_site[channel.serving_cell], 0)
     projection, frames = antennas.project(paths, ues, 0), [antennas.gnbs[cell][1][0] for cell in channel.serving_cell]
     velocity_mps = np.pad(scenario.ue.speed_kmph / 3.6 * heading(source.terminals.course_deg), ((0, 0), (0, 1)))
-    space = projection.space(projection.sender(antennas.gnbs[0][0], np.array(frames)), source.max_taps)
+    space = projection.space(antennas.gnbs[0][0], np.array(frames), source.max_taps)
     space = space._replace(doppler_hz=doppler_hz(paths, velocity_mps, scenario.carrier.frequency_ghz * 1e9))
     subcarriers_hz = np.arange(scenario.carrier.subcarriers) * scenario.carrier.subcarrier_spacing_khz * 1e3
     turns = np.exp(-2j * np.pi * space.tap_delay_s[..., None] * subcarriers_hz)

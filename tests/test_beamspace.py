@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from beam_gain_accuracy import max_error_db
+from beam_gain_accuracy import max_error_db, tables
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -10,9 +10,10 @@ from scipy.spatial.transform import Rotation
 from nrsim.antenna.array import PlanarArray, rotation
 from nrsim.antenna.codebook import Codebook, gnb_codebook, ue_codebook
 from nrsim.antenna.element import MACRO_ELEMENT
-from nrsim.channel.beamspace import Projection
-from nrsim.channel.kernels import all_taps, beam_gains, phasor
+from nrsim.channel.projection import Projection
+from nrsim.channel.beamspace import all_taps
 from nrsim.channel.paths import Paths
+from nrsim.compiled.functions import amplitude, arctan2_deg, phasor
 from nrsim.scenario.settings import GnbSettings, UeSettings
 
 
@@ -102,9 +103,9 @@ def test_steering_to_a_departure_angle_gives_the_full_array_gain(bearing_deg, ti
     angles = np.degrees([np.arctan2(y, x), np.arccos(z), 0, np.pi / 2])
     paths = Paths.of(*angles.reshape(4, 1, 1), np.zeros((1, 1)), np.eye(2)[None, None])
     projection = Projection(paths, ue_codebook(UeSettings(columns=1, beam_azimuths_deg=(0,))), np.eye(3)[None, None])
-    space = projection.space(projection.sender(Codebook(array, array.steer(np.array([100]), np.array([20]))), frame), 1)
+    space = projection.space(Codebook(array, array.steer(np.array([100]), np.array([20]))), frame, 1)
     expected_db = 10 * np.log10(32 / 2) + 8 - 12 * (10**2 + 20**2) / 65**2 + 5
-    assert 10 * np.log10(beam_gains(space, np.arange(1), np.zeros(1), 0, 1)) == pytest.approx(expected_db, abs=1e-3)
+    assert 10 * np.log10(tables(space, [0])) == pytest.approx(expected_db, abs=1e-3)
 
 
 def test_taps_tables_and_mean_gains_agree():
@@ -113,18 +114,50 @@ def test_taps_tables_and_mean_gains_agree():
     amplitude = np.exp(2j * np.pi * rng.random((2, 30, 2, 2)))
     paths = Paths.of(*angles, rng.integers(0, 4, (2, 30)) * 1e-8, amplitude)
     projection = Projection(paths, ue_codebook(UeSettings()), rotation(np.array([[[0, 0, 0], [180, 0, 0]]])))
-    sender = projection.sender(gnb_codebook(GnbSettings()), np.eye(3)[None])
-    space = projection.space(sender, 4)._replace(doppler_hz=rng.uniform(-100, 100, (2, 32)).astype(np.float32))
-    table = beam_gains(space, np.arange(2), np.array([0.1]), 0, 80)[0]
+    sender = gnb_codebook(GnbSettings()), np.eye(3)[None]
+    space = projection.space(*sender, 4)._replace(doppler_hz=rng.uniform(-100, 100, (2, 32)).astype(np.float32))
+    table = tables(space, [0.1])[0]
     assert (np.abs(all_taps(space, 5, 0.1)[:, :, :, 0]) ** 2).sum(axis=2).mean(axis=-1) == pytest.approx(
         table[:, 5], rel=1e-3
     )
     over_time = [
         (np.abs(all_taps(space, 5, time_s)) ** 2).sum(axis=2).mean(axis=(2, 3)) for time_s in np.arange(0, 40, 0.0131)
     ]
-    assert np.mean(over_time, axis=0) == pytest.approx(projection.mean_gains(sender)[:, 5], rel=0.1)
+    assert np.mean(over_time, axis=0) == pytest.approx(projection.project(*sender)[:, 5], rel=0.1)
 
 
-def test_weights_that_the_kernel_cannot_take_are_refused():
-    with pytest.raises(ValueError, match="conjugate-symmetric"):
-        _ = Codebook(PlanarArray(1, 2, MACRO_ELEMENT, (0, 90)), np.array([[1, 0j]])).folded
+@given(st.floats(-1, 1, width=32), st.floats(-1, 1, width=32), st.floats(-100, 100, width=32))
+def test_the_other_polynomials_are_exact_to_single_precision(y, x, gain_db):
+    if max(abs(x), abs(y)) > 1e-20:
+        turn = np.exp(1j * np.radians(arctan2_deg(np.float32(y), np.float32(x))))
+        assert turn == pytest.approx(np.exp(1j * np.arctan2(y, x)), abs=1e-6)
+    assert amplitude(np.float32(gain_db)) == pytest.approx(10 ** (gain_db / 20), rel=2e-5)
+
+
+@given(st.integers(1, 5), st.integers(1, 9), st.integers(1, 3), st.integers(1, 70), st.integers(0, 2**32))
+def test_any_complex_weights_give_the_element_level_gains(rows, columns, panels, count, seed):
+    rng = np.random.default_rng(seed)
+    (aod, aoa), (zod, zoa) = rng.uniform(-180, 180, (2, 1, count)), rng.uniform(5, 175, (2, 1, count))
+    delay_s, terms = rng.integers(0, 3, (1, count)) * 1e-8, rng.normal(size=(1, count, 2, 2, 2)) @ [1, 1j]
+    books, fields = [], []
+    for shape, slants, beams, angles in (((rows, columns), (45, -45), 5, (zod, aod)), ((2, 3), (0, 90), 6, (zoa, aoa))):
+        array = PlanarArray(*shape, MACRO_ELEMENT, slants)
+        weights = rng.normal(size=(beams, shape[0] * shape[1], 2)) @ [1, 1j]
+        books.append(Codebook.of_any(array, weights))
+        zenith_deg, azimuth_deg = (each[0] for each in angles)
+        element = response(1, 1, slants, [0, 0, 0], zenith_deg, azimuth_deg, [[90], [0]])
+        waves = np.exp(2j * np.pi * array.positions @ basis(*np.radians([zenith_deg, azimuth_deg]))[0][1:])
+        fields.append(element * (weights / np.linalg.norm(weights, axis=1, keepdims=True) @ waves)[:, None])
+    each = np.einsum("abip,pij,cdjp->abcdp", fields[1], terms[0], fields[0])
+    taps = each @ (delay_s[0][:, None] == np.unique(delay_s))
+    expected = np.tile((np.abs(taps[:, :, 0]) ** 2).sum(axis=-1).mean(axis=0), (panels, 1))
+    projection = Projection(
+        Paths.of(aod, zod, aoa, zoa, delay_s, terms), books[1], np.tile(np.eye(3), (1, panels, 1, 1))
+    )
+    found = tables(projection.space(books[0], np.eye(3)[None], 3), [0])[0, 0]
+    assert found == pytest.approx(expected, abs=1e-4 * expected.max())
+    sizes = [np.square(np.abs(field[0])).sum(axis=1) for field in fields]
+    mean = (sizes[1] * np.square(np.abs(terms[0])).mean(axis=(1, 2))) @ sizes[0].T
+    assert projection.project(books[0], np.eye(3)[None])[0] == pytest.approx(
+        np.tile(mean, (panels, 1)), rel=1e-3, abs=1e-5 * mean.max()
+    )

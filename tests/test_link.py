@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nrsim
-from nrsim.channel.kernels import all_taps
+from nrsim.channel.beamspace import all_taps
 from nrsim.link import receiver
 from nrsim.link.abstraction import bicm_capacity, block_error_rate, effective_sinr_db, link_curves
 from nrsim.nr.mcs import transport_block_bits

@@ -9,7 +9,7 @@ from scipy.special import j0
 from scipy.stats import ks_2samp
 
 import nrsim
-from nrsim.channel.kernels import all_taps
+from nrsim.channel.beamspace import all_taps
 from nrsim.channel.network import NetworkChannel
 from nrsim.channel.spreads import spreads
 from nrsim.streams import Streams
@@ -147,11 +147,11 @@ def test_fading_follows_the_doppler_spectrum_across_updates():
     correlation = (taps * taps[0].conj()).sum(axis=2)
 
     # Each UE's spectrum: its rays' Doppler shifts, weighted by their power through both antennas.
-    paths = channel.source.paths(np.arange(600), channel.serving_site, 0.12)
+    paths = channel.source.paths(np.arange(600), channel.layout.cell_site[channel.serving_cell], 0.12)
     off_course = np.radians(paths.aoa_deg - channel.source.terminals.course_deg[:, None])
     doppler_hz = 30 / 3.6 / 0.009993 * np.sin(np.radians(paths.zoa_deg)) * np.cos(off_course)
     power = (np.abs(near.space.coupling[::3, 0]) ** 2).sum(axis=(2, 3)) * near.space.tx[::3, 0] ** 2
-    power = power[:, : doppler_hz.shape[1]] * (paths.identity > 0)
+    power *= paths.identity > 0
     turns = np.exp(2j * np.pi * lags_s[:, None, None] * doppler_hz)
     expected = (power * turns).sum(axis=2) / power.sum(axis=1)
     assert np.abs((correlation - expected).mean(axis=1)).max() < 0.03
@@ -167,7 +167,7 @@ def test_centre_and_edge_sites_see_the_same_interference():
         gain = channel.downlink(0).mean_gain.mean(axis=(2, 3))
         wanted = gain[np.arange(420), channel.serving_cell]
         sir_db += list(10 * np.log10(wanted / (gain.sum(axis=1) - wanted)))
-        centre += list(channel.serving_site == 0)
+        centre += list(channel.layout.cell_site[channel.serving_cell] == 0)
     assert ks_2samp(np.array(sir_db)[centre], np.array(sir_db)[~np.array(centre)]).pvalue > 0.01
 
 

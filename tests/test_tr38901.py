@@ -181,7 +181,7 @@ def test_indoor_ues_follow_7_4_3(consistent):
 def first_path_db(changes, time_s=0, screen=None):
     place = {"channel.los": "always", "network.sites": 1, "ue.positions_m": [[1000, 0]], "ue.speed_kmph": 0}
     source, one = source_of(place | changes), np.zeros(1, int)
-    source.blockage.screens += [screen] if screen else []
+    source.screens += [screen] if screen else []
     return 20 * np.log10(abs(source.paths(one, one, time_s).amplitude[0, 0, 0, 0]))
 
 

@@ -1,95 +1,184 @@
-"""From paths and codebooks to beam space: element patterns, polarisation, array factors and Doppler."""
+"""Links in beam space, and the compiled loops that turn them into taps and gains.
 
-from functools import cached_property
+    gain(tx, rx, t) = Σ over taps | Σ over its paths  coupling · tx · rx · exp(j2π(phase + doppler·t)) |²
+
+Array factors are real, which halves the work. For beams whose factors are not, each path is there twice, or
+four times if that holds at both ends.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nrsim.antenna.codebook import Codebook
-from nrsim.channel import kernels
-from nrsim.channel.kernels import BeamSpace
-from nrsim.channel.paths import SPEED_OF_LIGHT_MPS, Paths
+from nrsim.compiled.buffers import scratch, zeros
+from nrsim.compiled.functions import phasor
+from nrsim.compiled.jit import inlined, kernel
+from nrsim.compiled.simd import (
+    LANES,
+    WIDE,
+    fold,
+    load4_repeated,
+    load8,
+    load16,
+    load_wide,
+    store,
+    times_j,
+    zeros8,
+    zeros16,
+    zeros_wide,
+)
 
-_RADIANS = np.float32(np.pi / 180)
-_DEGREES = np.float32(180 / np.pi)
-
-
-class Directions:
-    """Global directions [link, path], in single precision, where NumPy's trigonometry is vectorised."""
-
-    def __init__(self, zenith_deg: np.ndarray, azimuth_deg: np.ndarray) -> None:
-        zenith, azimuth = (np.asarray(angle, np.float32) * _RADIANS for angle in (zenith_deg, azimuth_deg))
-        self._sin_zenith, self._cos_azimuth, self._sin_azimuth = np.sin(zenith), np.cos(azimuth), np.sin(azimuth)
-        self._unit = self._sin_zenith * self._cos_azimuth, self._sin_zenith * self._sin_azimuth, np.cos(zenith)
-
-    def along(self, vector: np.ndarray) -> np.ndarray:
-        """Dot product of each direction with its link's `vector` [link, 3]."""
-        x, y, z = _components(vector)
-        return self._unit[0] * x + self._unit[1] * y + self._unit[2] * z
-
-    def polarisation_angle(self, up: np.ndarray) -> np.ndarray:
-        """ψ of eq. 7.1-12 in radians, for arrays whose z axis is `up` [link, 3]."""
-        x, y, z = _components(up)
-        on_theta = (x * self._cos_azimuth + y * self._sin_azimuth) * self._unit[2] - z * self._sin_zenith
-        return np.arctan2(x * self._sin_azimuth - y * self._cos_azimuth, -on_theta)
+f32 = np.float32
+SUB_BANDS = LANES
+_QUARTERS = np.repeat(np.eye(4, dtype=f32), LANES // 4, axis=1)
 
 
-def _components(vector: np.ndarray) -> np.ndarray:
-    return np.asarray(vector, np.float32).T[:, :, None]
+class BeamSpace(NamedTuple):
+    """Links as their beams see them. Only the Doppler term is left to apply."""
+
+    tx: np.ndarray  # [link, Tx beam, path]: array factor
+    rx: np.ndarray  # [link, panel, Rx beam, path]: array factor
+    coupling: np.ndarray  # [link, panel, path, Tx polarisation, Rx polarisation]: amplitude between two elements
+    identity: np.ndarray  # [link, path]
+    doppler_hz: np.ndarray  # [link, path]
+    phase_cycles: np.ndarray  # [link, path], at time 0
+    tap_paths: np.ndarray  # [link, tap, (first path, end)]
+    tap_delay_s: np.ndarray  # [link, tap]
+    taps: np.ndarray  # [link]: how many taps are in use
+
+    @classmethod
+    def zeros(cls, links: int, tx_beams: int, panels: int, rx_beams: int, paths: int, taps: int) -> "BeamSpace":
+        return cls(
+            zeros((links, tx_beams, paths)), zeros((links, panels, rx_beams, paths)),
+            zeros((links, panels, paths, 2, 2), np.complex64), zeros((links, paths), np.int32), zeros((links, paths)),
+            zeros((links, paths)), np.zeros((links, taps, 2), np.uint64), np.zeros((links, taps)),
+            np.zeros(links, np.int64),
+        )  # fmt: skip
 
 
-class View:
-    """Directions as one array per link sees them. `frame` [link, 3, 3] holds the array's axes as columns."""
-
-    def __init__(self, directions: Directions, codebook: Codebook, frame: np.ndarray) -> None:
-        self._directions, self._codebook, self._frame = directions, codebook, frame
-        x, self._y, self._z = (directions.along(frame[..., axis]) for axis in range(3))
-        zenith_deg, azimuth_deg = np.arccos(np.clip(self._z, -1, 1)) * _DEGREES, np.arctan2(self._y, x) * _DEGREES
-        gain_dbi = codebook.array.element.gain_dbi(zenith_deg, azimuth_deg)
-        self.element_gain = np.exp(gain_dbi * np.float32(np.log(10) / 10))
-
-    @cached_property
-    def field(self) -> np.ndarray:
-        """[polarisation, θ/φ, link, path]: element field in global coordinates, by polarisation model 2 of 7.3.2."""
-        slants = np.array(self._codebook.array.slants_deg, np.float32)[:, None, None] * _RADIANS
-        angle = self._directions.polarisation_angle(self._frame[..., 2]) + slants
-        return np.sqrt(self.element_gain) * np.stack([np.cos(angle), np.sin(angle)], axis=1)
-
-    @cached_property
-    def factors(self) -> np.ndarray:
-        """[link, beam, path]: the array factor."""
-        positions, weights = self._codebook.folded
-        return kernels.array_factors(self._y, self._z, positions, weights)
+@inlined
+def _used(space: BeamSpace, link: int) -> int:
+    """How many of a link's paths are in use, rounded up to whole vectors."""
+    end: Any = np.int64(space.tap_paths[link, space.taps[link] - 1, 1]) if space.taps[link] else 0
+    return (end + LANES - 1) // LANES * LANES
 
 
-def doppler_hz(paths: Paths, velocity_mps: np.ndarray, carrier_hz: float) -> np.ndarray:
-    """[link, path], from the UE's velocity [link, 3] (eq. 7.5-25)."""
-    return Directions(paths.zoa_deg, paths.aoa_deg).along(velocity_mps * (carrier_hz / SPEED_OF_LIGHT_MPS))
+@inlined
+def _turn(space: BeamSpace, link: int, path: int, time_s: float) -> tuple[Any, Any]:
+    return phasor(space.phase_cycles[link, path] + space.doppler_hz[link, path] * f32(time_s))
 
 
-class Projection:
-    """Paths as UEs receive them, on panels with frames [link, panel, 3, 3]. A site's sectors share one."""
+@kernel
+def set_phases(
+    space: BeamSpace, links: np.ndarray, rows: np.ndarray, shifts_hz: np.ndarray, cycles: np.ndarray
+) -> None:
+    """Give each of the `links` its row of Doppler shifts and phases, which are [row, identity]."""
+    for at, link in enumerate(links):
+        for path in range(_used(space, link)):
+            space.doppler_hz[link, path] = shifts_hz[rows[at], space.identity[link, path]]
+            space.phase_cycles[link, path] = cycles[rows[at], space.identity[link, path]]
 
-    def __init__(self, paths: Paths, ue: Codebook, panel_frames: np.ndarray) -> None:
-        self._paths, self._power = paths, paths.power()
-        arrivals, self._departures = Directions(paths.zoa_deg, paths.aoa_deg), Directions(paths.zod_deg, paths.aod_deg)
-        self._panels = [View(arrivals, ue, frame) for frame in panel_frames.swapaxes(0, 1)]
-        self._rx = np.stack([panel.factors for panel in self._panels], axis=1)
 
-    def sender(self, gnb: Codebook, frame: np.ndarray) -> View:
-        return View(self._departures, gnb, frame)
+@inlined
+def _receive(space: BeamSpace, link: int, panel: int, first: int, turns: np.ndarray, out: np.ndarray, at: int) -> None:
+    """Write each path, as four Rx beams from `first` receive it, to `out` [path, `at` + beam x polarisation x part]."""
+    rx, last = space.rx, space.rx.shape[2] - 1
+    for path in range(_used(space, link)):
+        factor = zeros16()
+        for beam in range(4):
+            factor += load16(_QUARTERS, (beam, 0)) * rx[link, panel, np.uintp(min(first + beam, last)), path]
+        still = load4_repeated(space.coupling, (link, panel, path, 0, 0))
+        store(out, (path, at), factor * (still * turns[0, path] + times_j(still) * turns[1, path]))
 
-    def space(self, sender: View, max_taps: int) -> BeamSpace:
-        """The links in beam space, standing still."""
-        coupling = [kernels.couple(sender.field, self._paths.amplitude, panel.field) for panel in self._panels]
-        taps = kernels.find_taps(self._paths.delay_s, self._power > 0, max_taps)
-        still = np.zeros_like(self._power)
-        return BeamSpace(sender.factors, self._rx, np.stack(coupling, axis=1), still, still, *taps)
 
-    def mean_gains(self, sender: View) -> np.ndarray:
-        """[link, panel x Rx beam, Tx beam], averaged over fading and over the four pairs of polarisations."""
-        return kernels.mean_gains(sender.factors, self._rx_power * sender.element_gain[:, None])
+@inlined
+def _tap_powers(space: BeamSpace, link: int, received: np.ndarray, first: int, last: int) -> Any:
+    """Σ over taps of the squared sums, for four Tx beams from `first`: [Tx beam x Rx beam]."""
+    tx, b0 = space.tx, np.uintp(first)
+    b1, b2, b3 = np.uintp(min(first + 1, last)), np.uintp(min(first + 2, last)), np.uintp(min(first + 3, last))
+    power0 = power1 = power2 = power3 = zeros_wide()
+    for tap in range(space.taps[link]):
+        sum0 = sum1 = sum2 = sum3 = zeros_wide()
+        for path in range(space.tap_paths[link, tap, 0], space.tap_paths[link, tap, 1]):
+            wave = load_wide(received, (path, 0))
+            sum0 += wave * tx[link, b0, path]
+            sum1 += wave * tx[link, b1, path]
+            sum2 += wave * tx[link, b2, path]
+            sum3 += wave * tx[link, b3, path]
+        power0 += sum0 * sum0
+        power1 += sum1 * sum1
+        power2 += sum2 * sum2
+        power3 += sum3 * sum3
+    return fold(fold(power0, power1), fold(power2, power3))
 
-    @cached_property
-    def _rx_power(self) -> np.ndarray:
-        weights = np.stack([panel.element_gain * self._power for panel in self._panels], axis=1)
-        return (np.square(self._rx) * weights[:, :, None]).reshape(len(weights), -1, weights.shape[-1])
+
+@kernel
+def add_gains(space: BeamSpace, links: np.ndarray, times_s: np.ndarray, first: int, weights: np.ndarray,
+              out: np.ndarray) -> None:  # fmt: skip
+    """Add power gains times `weights` [time, link] to `out` [time, link, panel x Rx beam, Tx beam from `first`].
+
+    A gain is from Tx polarisation 0, as the mean of the two at Rx. Several times cost less each than one, since a
+    network's links outgrow the cache.
+    """
+    (_, panels, rx_beams, paths), beams, at_once = space.rx.shape, out.shape[3], WIDE // LANES
+    fours = [(panel, rx) for panel in range(panels) for rx in range(0, rx_beams, 4)]
+    turns, powers, received = scratch(2, paths), np.empty((beams + 3, WIDE // 4), f32), scratch(paths, WIDE)
+    for row, link in enumerate(links):
+        for instant, time_s in enumerate(times_s):
+            for path in range(_used(space, link)):
+                turns[0, path], turns[1, path] = _turn(space, link, path, time_s)
+            for start in range(0, len(fours), at_once):
+                taken = min(at_once, len(fours) - start)
+                for place in range(taken):
+                    panel, rx = fours[start + place]
+                    _receive(space, link, panel, rx, turns, received, place * LANES)
+                for beam in range(0, beams, 4):
+                    store(powers, (beam, 0), _tap_powers(space, link, received, first + beam, first + beams - 1))
+                weight = f32(weights[instant, row] / 2)
+                for place in range(taken):
+                    panel, rx = fours[start + place]
+                    for r in range(min(4, rx_beams - rx)):
+                        for beam in range(beams):
+                            out[instant, row, panel * rx_beams + rx + r, beam] += weight * powers[beam, 4 * place + r]
+
+
+@inlined
+def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: float, work: np.ndarray,
+              out: np.ndarray) -> None:  # fmt: skip
+    """Write the complex taps of one beam pair to `out` [tap, Tx polarisation, Rx polarisation].
+
+    `rx_beam` counts through the panels; `work` is [2, path].
+    """
+    panel, beam = divmod(rx_beam, space.rx.shape[2])
+    for path in range(_used(space, link)):
+        cos, sin = _turn(space, link, path, time_s)
+        factor = space.tx[link, tx_beam, path] * space.rx[link, panel, beam, path]
+        work[0, path], work[1, path] = factor * cos, factor * sin
+    for tap in range(space.taps[link]):
+        in_phase = quadrature = zeros8()
+        for p in range(space.tap_paths[link, tap, 0], space.tap_paths[link, tap, 1]):
+            still = load8(space.coupling, (link, panel, p, 0, 0))
+            in_phase += still * work[0, p]
+            quadrature += still * work[1, p]
+        store(out, (tap, 0, 0), in_phase + times_j(quadrature))
+
+
+@kernel
+def all_taps(space: BeamSpace, rx_beam: int, time_s: float) -> np.ndarray:
+    """`pair_taps` for every link and Tx beam: [link, Tx beam, tap, Tx polarisation, Rx polarisation]."""
+    links, beams, paths = space.tx.shape
+    taps, work = np.zeros((links, beams, space.tap_paths.shape[1], 2, 2), np.complex64), np.empty((2, paths), f32)
+    for link in range(links):
+        for beam in range(beams):
+            pair_taps(space, link, beam, rx_beam, time_s, work, taps[link, beam])
+    return taps
+
+
+@kernel
+def write_tap_turns(space: BeamSpace, links: np.ndarray, bandwidth_hz: float, out: np.ndarray) -> None:
+    """Write `out` [link, tap, (cos, sin), sub-band] of -2π x frequency x delay."""
+    for link in links:
+        for tap in range(space.taps[link]):
+            for band in range(SUB_BANDS):
+                cycles = (0.5 - (band + 0.5) / SUB_BANDS) * bandwidth_hz * space.tap_delay_s[link, tap]
+                out[link, tap, 0, band], out[link, tap, 1, band] = phasor(cycles)

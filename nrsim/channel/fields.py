@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nrsim.channel.kernels import phasor
+from nrsim.compiled.functions import phasor
 from nrsim.compiled.jit import kernel
 
 _WAVES = 32  # enough for a kurtosis of 2.95

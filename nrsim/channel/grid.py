@@ -18,7 +18,11 @@ class _Epoch(NamedTuple):
 def update_slots(scenario: Scenario, speed_kmph: float) -> int:
     """Slots between nodes, for the fastest UE's speed."""
     channel = scenario.channel
-    speed_mps = max(speed_kmph, channel.blocker_speed_kmph if channel.blockers else 0) / 3.6
+    if scenario.paths.file and scenario.paths.file.content.steps > 1:
+        return scenario.step_slots
+    speed_mps = (
+        0 if scenario.paths.file else max(speed_kmph, channel.blocker_speed_kmph if channel.blockers else 0) / 3.6
+    )
     rate = max(speed_mps / channel.update_distance_m, 6 * abs(scenario.ue.rotation_rpm) / channel.update_angle_deg)
     if rate == 0:
         return FOR_EVER

@@ -5,7 +5,6 @@ import numpy as np
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import OFFICE_M
 
-SECTOR_BEARINGS_DEG = (30.0, 150.0, 270.0)
 _RINGS = {1: 0, 7: 1, 19: 2}
 
 
@@ -39,7 +38,8 @@ class Layout:
                 # The two shifts, 60° apart, that map the grid onto its copies.
                 self._period_m = np.array([[rings + 1, rings], [-rings, 2 * rings + 1]]) @ axes
         self.cell_site = np.repeat(np.arange(len(self.site_xy_m)), network.sectors_per_site)
-        self.cell_bearing_deg = np.tile(SECTOR_BEARINGS_DEG[: network.sectors_per_site], len(self.site_xy_m))
+        self.cell_bearing_deg = np.resize(network.bearings_deg, len(self.site_xy_m))[self.cell_site]
+        self.cell_bearing_deg += 120 * (np.arange(len(self.cell_site)) % network.sectors_per_site)
 
     def offset_m(self, site: np.ndarray | int, xy_m: np.ndarray) -> np.ndarray:
         """[..., 2]: from the nearest copy of each site to each point."""

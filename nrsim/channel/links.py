@@ -1,56 +1,81 @@
-"""A fixed choice of links, held in beam space at one place along the UEs' routes."""
+"""A network's antennas, and a fixed choice of its links, held in beam space at one place along the UEs' routes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
 from nrsim.antenna.array import rotation
-from nrsim.antenna.codebook import gnb_codebook, ue_codebook
-from nrsim.channel.beamspace import Projection
-from nrsim.channel.kernels import BeamSpace
+from nrsim.antenna.codebook import Codebook, gnb_codebook, ue_codebook
+from nrsim.channel.beamspace import SUB_BANDS, BeamSpace, write_tap_turns
 from nrsim.channel.layout import Layout
-from nrsim.channel.mobility import Mobility
-from nrsim.channel.paths import Paths, PathSource
+from nrsim.channel.paths import Motion, Paths, PathSource
+from nrsim.channel.projection import Projection
+from nrsim.compiled.buffers import zeros
 from nrsim.scenario.scenario import Scenario
-from nrsim.scenario.settings import PANELS, GnbSettings
+from nrsim.scenario.settings import GnbSettings
 
 _CHUNK = 64  # links worked on together: enough to hide NumPy's overhead, few enough to stay in cache
+Probe = tuple[int, bytes]  # a plugin's own beams: how many, and their complex weights
 
 
-def chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
-    return (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+def chunks(rows: np.ndarray, size: int = _CHUNK) -> Iterator[np.ndarray]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 class Antennas:
     """Every antenna of the network. `gnbs[cell]` is a cell's codebook and its frame."""
 
-    def __init__(self, scenario: Scenario, layout: Layout, mobility: Mobility) -> None:
+    def __init__(self, scenario: Scenario, layout: Layout, mobility: Motion) -> None:
         self._layout, self._mobility, self._ue = layout, mobility, ue_codebook(scenario.ue)
-        codebook = gnb_codebook(scenario.gnb)
-        self.gnbs = [(codebook, self._frame(cell, scenario.gnb)) for cell in range(scenario.cells)]
+        self._panels_deg = np.arange(scenario.ue.panels) * 360 / scenario.ue.panels
+        self.gnbs = [self._gnb(cell, scenario.gnb) for cell in range(scenario.cells)]
+        self._panel_frames = lru_cache(maxsize=4)(self._turn_panels)
 
     def set_gnb(self, cell: int, gnb: GnbSettings) -> None:
-        self.gnbs[cell] = gnb_codebook(gnb), self._frame(cell, gnb)
+        self.gnbs[cell] = self._gnb(cell, gnb)
 
-    def project(self, paths: Paths, ues: np.ndarray, time_s: float) -> Projection:
-        orientation_deg = np.zeros((len(ues), PANELS, 3))
-        orientation_deg[..., 0] = self._mobility.bearing_deg(time_s)[ues, None] + [0, 180]
-        return Projection(paths, self._ue, rotation(orientation_deg))
+    def probing(self, cell: int, probe: Probe) -> tuple[Codebook, np.ndarray]:
+        """Like `gnbs[cell]`, with a plugin's own beams."""
+        codebook, frame = self.gnbs[cell]
+        return _with_weights(codebook, probe), frame
 
-    def _frame(self, cell: int, gnb: GnbSettings) -> np.ndarray:
-        return rotation(np.array([[self._layout.cell_bearing_deg[cell], gnb.downtilt_deg, 0]]))
+    def project(self, paths: Paths, ues: np.ndarray, time_s: float, links: np.ndarray | None = None) -> Projection:
+        return Projection(paths, self._ue, self._panel_frames(time_s)[ues], links)
+
+    def _turn_panels(self, time_s: float) -> np.ndarray:
+        bearing_deg = self._mobility.bearing_deg(time_s)[:, None] + self._panels_deg
+        return rotation(np.stack([bearing_deg, 0 * bearing_deg, 0 * bearing_deg], axis=-1))
+
+    def _gnb(self, cell: int, gnb: GnbSettings) -> tuple[Codebook, np.ndarray]:
+        return gnb_codebook(gnb), rotation(np.array([[self._layout.cell_bearing_deg[cell], gnb.downtilt_deg, 0]]))
+
+
+@lru_cache(maxsize=32)
+def _with_weights(codebook: Codebook, probe: Probe) -> Codebook:
+    return Codebook.of_any(codebook.array, np.frombuffer(probe[1], complex).reshape(probe[0], -1))
 
 
 class LinkSet:
-    """`cells` [ue, link] names the links. `space` holds them in row ue x links + link, with room for any paths."""
+    """Room for any paths of so many links. For a data plane, `turns` holds their taps' phases over the band."""
 
-    def __init__(self, scenario: Scenario, source: PathSource, cells: np.ndarray) -> None:
-        self.cells = cells
-        rx_beams = len(scenario.ue.beam_azimuths_deg)
+    def __init__(self, scenario: Scenario, source: PathSource, links: int, beams: int, for_data: bool) -> None:
+        self._bandwidth_hz = scenario.carrier.bandwidth_hz
         self.space = BeamSpace.zeros(
-            cells.size, scenario.gnb.resources, PANELS, rx_beams, source.max_paths, source.max_taps
+            links, beams, scenario.ue.panels, len(scenario.ue.beam_azimuths_deg), source.max_paths, source.max_taps
         )
+        self.turns = zeros((links * for_data, source.max_taps, 2, SUB_BANDS))
 
-    def put(self, rows: np.ndarray, part: Sequence[np.ndarray]) -> None:
-        for whole, array in zip(self.space, part, strict=True):
-            whole[tuple(map(slice, (len(whole), *array.shape[1:])))][rows] = array
+    def put(
+        self, rows: np.ndarray, projection: Projection, gnb: Codebook, frame: np.ndarray, *, mean: bool = False
+    ) -> np.ndarray:
+        """Returns their gains [link, Rx beam, Tx beam] averaged over fading, if the `mean` is asked for."""
+        if (width := projection.width(gnb)) > self.space.tx.shape[2]:
+            narrow, (links, panels, rx_beams, _) = self.space, self.space.rx.shape
+            self.space = BeamSpace.zeros(links, len(gnb), panels, rx_beams, width, narrow.tap_paths.shape[1])
+            for whole, array in zip(self.space, narrow, strict=True):
+                whole[tuple(map(slice, array.shape))] = array
+        mean_gain = projection.project(gnb, frame, self.space, rows, 0 if mean else len(gnb))
+        if len(self.turns):
+            write_tap_turns(self.space, rows, self._bandwidth_hz, self.turns)
+        return mean_gain

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from nrsim.channel.layout import Layout, heading
-from nrsim.channel.terminals import Terminals
+from nrsim.channel.terminals import Terminals, turned_deg
 from nrsim.errors import NrsimError
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
@@ -57,7 +57,7 @@ class Mobility:
 
     def bearing_deg(self, time_s: float) -> np.ndarray:
         """[ue]: where the first panel faces."""
-        return (self._terminals.bearing_deg + 6 * self._scenario.ue.rotation_rpm * time_s) % 360
+        return turned_deg(self._scenario, self._terminals.bearing_deg, time_s)
 
     def _travelled_m(self, time_s: float) -> np.ndarray:
         start_s, start_m, speed_kmph = self._epochs[bisect_right(self._epochs, time_s, key=lambda each: each[0]) - 1]

@@ -4,14 +4,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nrsim.compiled.simd import LANES
+from nrsim.antenna.array_factor import BLOCK
+from nrsim.channel.screens import Screen
 
 SPEED_OF_LIGHT_MPS = 299_792_458.0
 
 
 def padded_count(paths: int) -> int:
-    """The kernels work on whole vectors of paths."""
-    return max(1, -(-paths // LANES)) * LANES
+    """The kernels work on whole blocks of paths."""
+    return max(1, -(-paths // BLOCK)) * BLOCK
 
 
 class Paths(NamedTuple):
@@ -47,14 +48,14 @@ class Paths(NamedTuple):
             padded[:, : order.shape[1]] = array
         return paths
 
-    def of_links(self, links: np.ndarray) -> "Paths":
-        """Those links, without the places at the end that none of them uses."""
-        width = padded_count(int(np.flatnonzero(self.identity[links].any(axis=0)).max(initial=0)) + 1)
-        return Paths(*(np.ascontiguousarray(array[links, :width]) for array in self))
+    def doubled(self, links: np.ndarray) -> "Paths":
+        """Those links with each path twice, the second time turned by j: for the two parts of a complex factor."""
+        paths = Paths(*(np.repeat(array[links], 2, axis=1) for array in self))
+        paths.amplitude[:, 1::2] *= 1j
+        return paths
 
-    def put(self, links: np.ndarray, other: "Paths") -> None:
-        for whole, array in zip(self, other, strict=True):
-            whole[links, : array.shape[1]], whole[links, array.shape[1] :] = array, 0
+    def clear(self, links: np.ndarray) -> None:
+        self.amplitude[links] = self.identity[links] = 0
 
     def power(self) -> np.ndarray:
         """[link, path]: power gain, as the mean over the four pairs of polarisations."""
@@ -62,12 +63,42 @@ class Paths(NamedTuple):
         return np.einsum("lpk,lpk->lp", parts, parts) / 4
 
 
+class Motion(Protocol):
+    def position_m(self, time_s: float) -> np.ndarray:
+        """[ue, 2]; NaN where it is not known."""
+
+    def bearing_deg(self, time_s: float) -> np.ndarray:
+        """[ue]: where the first panel faces."""
+
+    def set_speed(self, time_s: float, ues: np.ndarray, speed_kmph: float) -> float:
+        """From this time on. Returns the speed of the fastest UE."""
+
+
 class PathSource(Protocol):
-    """The limits hold for any link at any time."""
+    """The limits hold for any link at any time. `screens` are the blockers that are placed now."""
 
     max_paths: int
     max_taps: int
     identities: int
+    screens: list[Screen]
 
-    def paths(self, ues: np.ndarray, sites: np.ndarray, time_s: float, xy_m: np.ndarray | None = None) -> Paths:
-        """The links from `sites` to `ues`, with the UEs where they are at that time, or else at `xy_m`."""
+    @property
+    def mobility(self) -> Motion: ...
+
+    def paths(
+        self, ues: np.ndarray, sites: np.ndarray, time_s: float, into: tuple[Paths, np.ndarray] | None = None,
+        xy_m: np.ndarray | None = None,
+    ) -> Paths:  # fmt: skip
+        """The links from `sites` to `ues`, with the UEs where they are at that time, or else at `xy_m`.
+
+        They are written `into` some rows of other paths, if those are given.
+        """
+
+    def own_doppler(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> tuple[np.ndarray, float] | None:
+        """Doppler shifts [link, identity], and the time that the amplitudes of those paths hold for.
+
+        None where phases are to follow from the UEs' motion.
+        """
+
+    def describe(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> dict[str, np.ndarray]:
+        """Each link's `height_m`, `indoor`, `distance_m` and `los`."""

@@ -6,60 +6,72 @@ the phase that it has gathered since time 0, and the channel fades from one node
 
 import numpy as np
 
-from nrsim.channel import kernels
-from nrsim.channel.beamspace import doppler_hz
+from nrsim.channel.attachments import Attachments
+from nrsim.channel.beamspace import add_gains, set_phases
 from nrsim.channel.grid import FOR_EVER, Grid
-from nrsim.channel.layout import Layout
-from nrsim.channel.links import Antennas, LinkSet, chunks
-from nrsim.channel.mobility import Mobility
+from nrsim.channel.links import Antennas, LinkSet, Probe, chunks
 from nrsim.channel.paths import Paths, PathSource
+from nrsim.channel.phases import gather, own_phases, shifts_hz
 from nrsim.scenario.scenario import Scenario
+
+_WIDEST_RISE = 1e10  # of a link's power from node to node; it has no limit where one of them has no path
 
 
 class Node:
-    """One node's paths [ue, path], and the same in beam space, except for the UEs that are `stale`.
+    """One node's paths [row, path], and the same in beam space, except for the rows that are `stale`.
 
     Attributes:
-        gain: [ue], the sum of the paths' powers.
-        mean_gain: [ue, link, Rx beam, Tx beam].
+        links: row x links + link, with the serving cell as link 0.
+        probes: the serving cell's link of each row, on a plugin's own beams.
+        gain: [row], the sum of the paths' powers.
+        mean_gain: [row, link, Rx beam, Tx beam].
     """
 
-    def __init__(self, scenario: Scenario, source: PathSource, cells: np.ndarray) -> None:
-        self.time_s, self.paths, self.gain = 0.0, Paths.zeros(len(cells), source.max_paths), np.zeros(len(cells))
-        self.links, self.stale = LinkSet(scenario, source, cells), np.ones(len(cells), bool)
-        self.mean_gain = np.zeros((*cells.shape, scenario.ue.rx_beams, scenario.gnb.resources), np.float32)
+    def __init__(self, scenario: Scenario, source: PathSource, rows: int, links: int, for_data: bool) -> None:
+        self.time_s, self.paths, self.gain = 0.0, Paths.zeros(rows, source.max_paths), np.zeros(rows)
+        self.links = LinkSet(scenario, source, rows * links, scenario.gnb.resources, for_data)
+        self.probes: dict[Probe, LinkSet] = {}
+        self.stale = np.zeros(rows, bool)
+        self.mean_gain = np.zeros((rows, links, scenario.ue.rx_beams, scenario.gnb.resources), np.float32)
 
 
 class ServingSite:
-    """With `sectors`, the site's other sectors are links too: their interference comes through the very same paths."""
+    """For a data plane, the site's other sectors are links too: they interfere through the very same paths."""
 
     def __init__(
-        self, scenario: Scenario, layout: Layout, source: PathSource, mobility: Mobility, antennas: Antennas,
-        serving_cell: np.ndarray, sectors: bool,
-    ) -> None:  # fmt: skip
-        self._scenario, self._source, self._mobility, self._antennas = scenario, source, mobility, antennas
-        self._ues, self._sites = np.arange(len(serving_cell)), layout.cell_site[serving_cell]
-        self._sectors = np.arange(scenario.network.sectors_per_site if sectors else 1)
-        self.cells = self._cells_of(serving_cell)
-        self.grid, self._nodes = Grid(scenario), [Node(scenario, source, self.cells)]
+        self, scenario: Scenario, source: PathSource, antennas: Antennas, attachments: Attachments, for_data: bool
+    ) -> None:
+        self._scenario, self._source, self._antennas, self._attached = scenario, source, antennas, attachments
+        self._for_data, self._sectors = for_data, np.arange(scenario.network.sectors_per_site if for_data else 1)
+        self.cells = self._cells_of(attachments.cell)
+        self.grid, self._nodes = Grid(scenario), [self._new_node()]
         self._index = 0  # of the earlier node
-        # For each [ue, identity]: its phase at the earlier node, and its Doppler shift until the later.
-        self._cycles, self._doppler_hz = np.zeros((2, len(self._ues), source.identities))
+        # For each [row, identity]: its phase at the earlier node, and its Doppler shift until the later.
+        self._cycles, self._doppler_hz = np.zeros((2, len(self.cells), source.identities))
         self._restart()
 
-    def gains(self, ues: np.ndarray, slots: np.ndarray, beams: range) -> np.ndarray:
-        """[time, ue, Rx beam, Tx beam] of the serving links, for those of the rising `slots` before the next node."""
+    def gains(self, rows: np.ndarray, slots: np.ndarray, beams: range, probe: Probe | None = None) -> np.ndarray:
+        """[time, row, Rx beam, Tx beam] of the serving links, for those of the rising `slots` before the next node."""
+        elapsed_s, nodes = self.blend(rows, slots, probe)
+        gains = np.zeros((len(elapsed_s), len(rows), self._scenario.ue.rx_beams, len(beams)), np.float32)
+        for node, weights in nodes:
+            links, places = (node.probes[probe], rows) if probe else (node.links, rows * len(self._sectors))
+            add_gains(links.space, places, elapsed_s, beams.start, weights, gains)
+        return gains
+
+    def blend(
+        self, rows: np.ndarray, slots: np.ndarray, probe: Probe | None = None
+    ) -> tuple[np.ndarray, list[tuple[Node, np.ndarray]]]:
+        """The time of those slots since the earlier node, and each node with the weights [time, row] of its gains."""
         start, end = self.seek(slots[0])
         elapsed_s = (slots[slots < end] - start) / self._scenario.carrier.slots_per_s
-        nodes, rows = [self.node(which) for which in range(len(self._nodes))], ues * self.cells.shape[1]
-        tables = [kernels.beam_gains(node.links.space, rows, elapsed_s, beams.start, beams.stop) for node in nodes]
+        nodes = [self.node(which, probe) for which in range(len(self._nodes))]
         if len(nodes) == 1:
-            return tables[0]
+            return elapsed_s, [(nodes[0], np.ones((len(elapsed_s), len(rows))))]
         # The total power moves in dB, so that a change of LOS state is as smooth at its weak end as at its strong.
-        share, rise = elapsed_s[:, None] / self._span_s(self._index), nodes[1].gain[ues] / nodes[0].gain[ues]
-        tables[0] *= ((1 - share) * rise**share).astype(np.float32)[..., None, None]
-        tables[1] *= (share * rise ** (share - 1)).astype(np.float32)[..., None, None]
-        return np.add(tables[0], tables[1], out=tables[0])
+        share = elapsed_s[:, None] / self._span_s(self._index)
+        rise = np.clip(nodes[1].gain[rows] / nodes[0].gain[rows], 1 / _WIDEST_RISE, _WIDEST_RISE)
+        return elapsed_s, [(nodes[0], (1 - share) * rise**share), (nodes[1], share * rise ** (share - 1))]
 
     def seek(self, slot: float) -> tuple[int, int]:
         """Move to the two nodes around `slot`, and return their slots."""
@@ -69,9 +81,7 @@ class ServingSite:
         while self._index < index:
             self._advance()
             self._nodes.reverse()
-            if self._fit_nodes():
-                self._load(1, self._ues)
-            self._start_segment(self._ues)
+            self._look_ahead()
         return self.grid.slot(index), self.grid.slot(index + 1)
 
     def change_speed(self, slot: int, speed_kmph: float) -> None:
@@ -79,47 +89,51 @@ class ServingSite:
         self.grid.restart(slot, speed_kmph)
         if self.grid.index(slot) > self._index:
             # The segment was cut short, so its Doppler shifts are those that a replay would find.
-            if self._fit_nodes():
-                self._load(1, self._ues)
-            self._start_segment(self._ues)
+            self._look_ahead()
             self._advance()
         self._resume()
 
-    def node(self, which: int) -> Node:
+    def node(self, which: int, probe: Probe | None = None) -> Node:
         """The earlier (0) or the later (1) of those nodes, in beam space."""
         node = self._nodes[which]
+        if probe and probe not in node.probes:
+            self._antennas.probing(0, probe)  # refuses weights that do not fit
+            node.probes[probe] = LinkSet(self._scenario, self._source, len(self.cells), probe[0], False)
+            node.stale[self._attached.rows] = True
         if node.stale.any():
-            ues = np.flatnonzero(node.stale)
-            self._project(node, ues)
-            self._set_phases(node, ues)
+            rows = np.flatnonzero(node.stale)
+            self._project(node, rows)
+            self._set_phases(node, rows)
             node.stale[:] = False
         return node
 
-    def refresh(self, ues: np.ndarray) -> None:
-        """Take in a change of antennas or blockers for these UEs. No path loses its phase."""
+    def refresh(self, rows: np.ndarray) -> None:
+        """Take in a change of antennas or blockers for these rows. No path loses its phase."""
         for which in range(len(self._nodes)):
-            self._load(which, ues)
+            self._load(which, rows)
 
-    def move(self, ue: int, cell: int) -> None:
-        """Serve a UE from another cell. Its paths have the phases that they would have had all along."""
-        ues, site = np.array([ue]), cell // self._scenario.network.sectors_per_site
-        self.cells[ues] = self._cells_of(np.array([cell]))
-        if site != self._sites[ue]:
-            self._sites[ue], self._cycles[ue] = site, 0
-            times_s = np.array([self._time_s(node) for node in range(self._index + 1)])
-            places = np.array([self._mobility.position_m(time_s)[ue] for time_s in times_s])
+    def attach(self, row: int) -> None:
+        """Take in a row's new UE or cell. Its paths have the phases that they would have had all along."""
+        rows, ue, site = np.array([row]), self._attached.ue[row], self._attached.site[row]
+        self.cells[rows], self._cycles[row] = self._cells_of(self._attached.cell[rows]), 0
+        if self._source.own_doppler(np.array([ue]), np.array([site]), 0) is None:
+            places = np.array([self._source.mobility.position_m(self._time_s(n))[ue] for n in range(self._index + 1)])
             for segments in chunks(np.arange(self._index)):
-                links = np.full(len(segments), ue), np.full(len(segments), site)
-                ends = [self._source.paths(*links, 0, places[segments + which]) for which in range(2)]
-                spans_s = np.array([[self._span_s(segment)] for segment in segments])
-                shifts_hz = self._shifts_hz(ends, (places[segments + 1] - places[segments]) / spans_s)
-                for cycles in shifts_hz * spans_s:
-                    self._cycles[ue] = (self._cycles[ue] + cycles) % 1
-        self.refresh(ues)
-        self._start_segment(ues)
+                nodes, links = np.append(segments, segments[-1] + 1), np.arange(len(segments))
+                paths = self._source.paths(0 * nodes + ue, 0 * nodes + site, 0, xy_m=places[nodes])
+                spans_s = np.array([self._span_s(segment) for segment in segments])
+                velocity_mps = np.diff(places[nodes], axis=0) / spans_s[:, None]
+                shifts = shifts_hz(self._scenario, self._source, [(paths, links), (paths, links + 1)], velocity_mps)
+                for link, span_s in enumerate(spans_s):
+                    gather(self._cycles[row : row + 1], shifts[link : link + 1], span_s)
+        self.refresh(rows)
+        self._start_segment(rows)
+
+    def _new_node(self) -> Node:
+        return Node(self._scenario, self._source, len(self.cells), len(self._sectors), self._for_data)
 
     def _cells_of(self, serving_cell: np.ndarray) -> np.ndarray:
-        """[ue, link], with the serving cell as link 0."""
+        """[row, link], with the serving cell as link 0."""
         count, first = self._scenario.network.sectors_per_site, serving_cell[:, None]
         return first - first % count + (first + self._sectors) % count
 
@@ -130,65 +144,68 @@ class ServingSite:
         return (self.grid.slot(index + 1) - self.grid.slot(index)) / self._scenario.carrier.slots_per_s
 
     def _advance(self) -> None:
-        self._cycles = (self._cycles + self._doppler_hz * self._span_s(self._index)) % 1
+        used = slice(len(self._attached.rows))
+        gather(self._cycles[used], self._doppler_hz[used], self._span_s(self._index))
         self._index += 1
+
+    def _look_ahead(self) -> None:
+        if self._fit_nodes():
+            self._load(1, self._attached.rows)
+        self._start_segment(self._attached.rows)
 
     def _fit_nodes(self) -> bool:
         """Hold a second node only while anything moves, and say whether it does."""
         moving = self.grid.slot(self._index + 1) < FOR_EVER
         if moving and len(self._nodes) == 1:
-            self._nodes.append(Node(self._scenario, self._source, self.cells))
+            self._nodes.append(self._new_node())
         del self._nodes[1 + moving :]
         return moving
 
     def _restart(self) -> None:
-        self._index, self._cycles[:] = 0, 0
+        self._index, self._cycles[self._attached.rows] = 0, 0
         self._resume()
 
     def _resume(self) -> None:
-        self._fit_nodes()
-        self.refresh(self._ues)
-        self._start_segment(self._ues)
+        self._load(0, self._attached.rows)
+        self._look_ahead()
 
-    def _load(self, which: int, ues: np.ndarray) -> None:
+    def _load(self, which: int, rows: np.ndarray) -> None:
         node = self._nodes[which]
-        node.time_s, node.stale[ues] = self._time_s(self._index + which), True
-        paths = self._source.paths(ues, self._sites[ues], node.time_s)
-        node.paths.put(ues, paths)
-        node.gain[ues] = np.maximum(paths.power().astype(float).cumsum(axis=1)[:, -1], 1e-60)
+        node.time_s, node.stale[rows] = self._time_s(self._index + which), True
+        self._source.paths(self._attached.ue[rows], self._attached.site[rows], node.time_s, (node.paths, rows))
 
-    def _start_segment(self, ues: np.ndarray) -> None:
-        self._doppler_hz[ues] = 0
+    def _start_segment(self, rows: np.ndarray) -> None:
+        self._doppler_hz[rows] = 0
         if len(self._nodes) > 1:
-            start_m, end_m = (self._mobility.position_m(node.time_s)[ues] for node in self._nodes)
-            ends = [node.paths.of_links(ues) for node in self._nodes]
-            self._doppler_hz[ues] = self._shifts_hz(ends, (end_m - start_m) / self._span_s(self._index))
-        self._set_phases(self._nodes[0], ues)
+            start_m, end_m = (self._source.mobility.position_m(n.time_s)[self._attached.ue[rows]] for n in self._nodes)
+            ends, velocity_mps = [(n.paths, rows) for n in self._nodes], (end_m - start_m) / self._span_s(self._index)
+            self._doppler_hz[rows] = shifts_hz(self._scenario, self._source, ends, np.nan_to_num(velocity_mps))
+        if len(projected := rows[~self._nodes[0].stale[rows]]):
+            self._set_phases(self._nodes[0], projected)
 
-    def _shifts_hz(self, ends: list[Paths], velocity_mps: np.ndarray) -> np.ndarray:
-        """[link, identity]: one Doppler shift for each path from node to node; by its earlier angle, if it had one."""
-        shifts_hz = np.zeros((len(velocity_mps), self._source.identities))
-        velocity_mps = np.pad(velocity_mps, ((0, 0), (0, 1)))
-        for paths in reversed(ends):
-            own = doppler_hz(paths, velocity_mps, self._scenario.carrier.frequency_ghz * 1e9)
-            np.put_along_axis(shifts_hz, paths.identity, own, axis=1)
-        shifts_hz[:, 0] = 0  # the places that are not in use
-        return shifts_hz
-
-    def _set_phases(self, node: Node, ues: np.ndarray) -> None:
-        space, identity = node.links.space, node.paths.identity[ues]
-        for stored, values in ((space.doppler_hz, self._doppler_hz), (space.phase_cycles, self._cycles)):
-            stored.reshape(*self.cells.shape, -1)[ues] = values[ues[:, None], identity][:, None]
+    def _set_phases(self, node: Node, rows: np.ndarray) -> None:
+        ues, sites, links = self._attached.ue[rows], self._attached.site[rows], len(self._sectors)
+        own = own_phases(self._source, ues, sites, node.time_s, self._time_s(self._index))
+        places, phases = (np.arange(len(rows)), own) if own else (rows, (self._doppler_hz, self._cycles))
+        set_phases(node.links.space, (rows[:, None] * links + self._sectors).ravel(), places.repeat(links), *phases)
+        for probed in node.probes.values():
+            set_phases(probed.space, rows, places, *phases)
 
     def _project(self, node: Node, stale: np.ndarray) -> None:
-        links = self.cells.shape[1]
-        groups = (self._sites if links > 1 else self.cells[:, 0])[stale]
+        links = len(self._sectors)
+        groups = (self._attached.site if links > 1 else self._attached.cell)[stale]
         for group in np.unique(groups):
-            for ues in chunks(stale[groups == group]):
-                projection = self._antennas.project(node.paths.of_links(ues), ues, node.time_s)
-                for cell in self.cells[ues[0]]:
-                    link = (self.cells[ues] == cell).argmax(axis=1)
-                    sender = projection.sender(*self._antennas.gnbs[cell])
-                    node.links.put(ues * links + link, projection.space(sender, self._source.max_taps))
+            for rows in chunks(stale[groups == group]):
+                ues = self._attached.ue[rows]
+                projection = self._antennas.project(node.paths, ues, node.time_s, rows)
+                node.gain[rows] = np.maximum(projection.gain, 1e-60)
+                for cell in self.cells[rows[0]]:
+                    link = (self.cells[rows] == cell).argmax(axis=1)
+                    mean_gain = node.links.put(
+                        rows * links + link, projection, *self._antennas.gnbs[cell], mean=links > 1
+                    )
                     if links > 1:
-                        node.mean_gain[ues, link] = projection.mean_gains(sender)
+                        node.mean_gain[rows, link] = mean_gain
+                    for probe, probed in node.probes.items() if (link == 0).any() else ():
+                        served = self._antennas.project(node.paths, ues[link == 0], node.time_s, rows[link == 0])
+                        probed.put(rows[link == 0], served, *self._antennas.probing(cell, probe))

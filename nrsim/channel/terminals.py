@@ -34,12 +34,17 @@ class Terminals:
 
 def drop_ues(scenario: Scenario, layout: Layout, streams: Streams) -> Terminals:
     """As many UEs in each sector, uniformly, unless the scenario places them. Indoor states follow 7.6.3.3."""
-    settings, per_sector = scenario.ue, scenario.network.ues_per_sector
+    settings, ues = scenario.ue, np.arange(scenario.ues)
+    cell, place = (
+        np.divmod(ues, scenario.cells)[::-1]
+        if scenario.network.ues
+        else np.divmod(ues, scenario.network.ues_per_sector)
+    )
     given = settings.positions_m or tuple(route[0] for route in settings.waypoints_m)
-    rngs = [streams.get("ue", *((ue,) if given else divmod(ue, per_sector))) for ue in range(scenario.ues)]
+    rngs = [streams.get("ue", *((ue,) if given else (cell[ue], place[ue]))) for ue in ues]
     bearing, course, floors, storey = np.array([rng.random(4) for rng in rngs]).T
     own = np.array([rng.normal(size=5) for rng in rngs])
-    xy_m = np.array(given, float) if given else _scatter(scenario, layout, rngs)
+    xy_m = np.array(given, float) if given else _scatter(scenario, layout, cell, rngs)
 
     # Indoor state, building type, two depths, and the spread of the loss: the same towards every site.
     shared = NormalField([streams.get("buildings")], [50, 50, 25, 25, 10]).at(xy_m)
@@ -59,12 +64,17 @@ def drop_ues(scenario: Scenario, layout: Layout, streams: Streams) -> Terminals:
     )
 
 
-def _scatter(scenario: Scenario, layout: Layout, rngs: list[np.random.Generator]) -> np.ndarray:
+def turned_deg(scenario: Scenario, bearing_deg: np.ndarray, time_s: float) -> np.ndarray:
+    """Where panels that started at these bearings face."""
+    return (bearing_deg + 6 * scenario.ue.rotation_rpm * time_s) % 360
+
+
+def _scatter(scenario: Scenario, layout: Layout, cells: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
     """Uniform over the office, or over each sector's third of its site's hexagon."""
     network, normals = scenario.network, heading(np.arange(30.0, 390, 60))
     xy_m, waiting = np.empty((len(rngs), 2)), np.arange(len(rngs))
     for _ in range(_TRIES):
-        draws, cell = np.array([rngs[ue].random(2) for ue in waiting]), waiting // network.ues_per_sector
+        draws, cell = np.array([rngs[ue].random(2) for ue in waiting]), cells[waiting]
         if layout.walls_m is None:
             angle_deg = layout.cell_bearing_deg[cell] + SECTOR_WIDTH_DEG * (draws[:, 1] - 0.5)
             offset_m = network.isd_m * np.sqrt(draws[:, :1] / 3) * heading(angle_deg)

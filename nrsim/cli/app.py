@@ -22,11 +22,10 @@ app = typer.Typer(
 )  # fmt: skip
 
 
-def _prepare(scenario: str, settings: list[str] | None, verbose: int) -> "nrsim.Scenario":
+def _show_events(verbose: int) -> None:
     from nrsim.ran.log import show_events
 
     show_events(max(logging.WARNING - 10 * verbose, logging.DEBUG))
-    return nrsim.Scenario.load(scenario).override(o.parse_settings(settings))
 
 
 @app.command()
@@ -35,13 +34,14 @@ def run(
     predictor: Annotated[list[str] | None, typer.Option(metavar="P", help=o.PREDICTOR_HELP)] = None,
     settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
     out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0, training_drops: o.TrainingDrops = False,
-    scheduler: o.Scheduler = None,
+    scheduler: o.Scheduler = None, trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
 ) -> None:  # fmt: skip
     """Run one predictor or scheme, and print the summary."""
     if predictor and len(predictor) > 1:
         raise NrsimError("`nrsim run` takes one predictor. For several, use `nrsim compare`.")
     print_json = json_printer() if as_json else None
-    loaded = _prepare(scenario, settings, verbose)
+    _show_events(verbose)
+    loaded = o.parse_scenario(scenario, settings, trace, trace_unit, paths)
     with progress_bars(kept_in=out) as bar:
         result = nrsim.run(
             loaded, predictor[0] if predictor else None, drops=drops, seed=seed, workers=workers, out=out,
@@ -64,12 +64,14 @@ def compare(
     settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
     out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0, scheduler: o.Scheduler = None,
     baseline: Annotated[str | None, typer.Option(metavar="P", help=o.BASELINE_HELP)] = None,
+    trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
 ) -> None:  # fmt: skip
     """Run several predictors on the same drops, with paired intervals. With --out, also draw a figure."""
     from nrsim.study.comparison import runs
 
     print_json = json_printer() if as_json else None
-    loaded, grid = _prepare(scenario, settings, verbose), o.parse_grid(vary)
+    _show_events(verbose)
+    loaded, grid = o.parse_scenario(scenario, settings, trace, trace_unit, paths), o.parse_grid(vary)
     with progress_bars(kept_in=out) as bar:
         results = nrsim.compare(
             loaded, predictor, vary=grid, drops=drops, seed=seed, workers=workers, out=out,

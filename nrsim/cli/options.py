@@ -1,21 +1,30 @@
 """The options that commands share, and the text of their values."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+import nrsim
 from nrsim.errors import NrsimError
 
-PREDICTOR_HELP = "A built-in name, model.onnx, file.py:Name or an installed entry point."
+_LONGEST_RUN = 10_000
+PREDICTOR_HELP = "A built-in name, model.onnx, file.py:Name or an installed entry point, with any (arguments)."
 BASELINE_HELP = (
     "What ratios are to: a predictor, or one result such as 'exhaustive, gnb.rows=4'. By default, the first."
 )
 
 ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A preset's name or a TOML file.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
-SetB = Annotated[str | None, typer.Option(metavar="0,4,8,...", help="Set B of an ONNX file that does not state it.")]
+SetB = Annotated[
+    str | None,
+    typer.Option(metavar="0,4,...,60", help="Set B of `strongest`, or of an ONNX file that does not state it."),
+]
+Trace = Annotated[Path | None, typer.Option(metavar="FILE", help="Measured sweeps, in place of the channel model.")]
+TraceUnit = Annotated[str | None, typer.Option(metavar="linear|dbm", help="The unit of the trace's values.")]
+RayPaths = Annotated[Path | None, typer.Option(metavar="FILE", help="Ray-traced paths, in place of the channel model.")]
 Drops = Annotated[int, typer.Option(help="Independent drops.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same drops.")]
 Workers = Annotated[int, typer.Option(help="Processes. The result does not depend on it.")]
@@ -48,6 +57,13 @@ def parse_settings(texts: list[str] | None) -> dict[str, Any]:
     return {key: _value(value) for key, value in _pairs("--set", texts)}
 
 
+def parse_scenario(
+    name: str, settings: list[str] | None, trace: Path | None = None, unit: str | None = None, paths: Path | None = None
+) -> "nrsim.Scenario":
+    files = {"trace.file": trace, "trace.unit": unit, "paths.file": paths}
+    return nrsim.Scenario.load(name).override({k: v for k, v in files.items() if v} | parse_settings(settings))
+
+
 def parse_grid(texts: list[str] | None) -> dict[str, list[Any]]:
     grid: dict[str, list[Any]] = {}
     for key, text in _pairs("--vary", texts):
@@ -57,7 +73,21 @@ def parse_grid(texts: list[str] | None) -> dict[str, list[Any]]:
 
 
 def parse_set_b(text: str | None) -> list[int] | None:
+    """A list of beams, in which `0,4,...,60` goes on in equal steps."""
+    if text is None:
+        return None
+    beams: list[int] = []
+    words = iter(re.sub(r"\.{2,}|…", " ... ", text.strip("[] ")).replace(",", " ").split())
     try:
-        return None if text is None else [int(beam) for beam in text.strip("[] ").replace(",", " ").split()]
-    except ValueError:
-        raise NrsimError(f"--set-b {text}: list every beam by its index, as in --set-b 0,4,8,12.") from None
+        for word in words:
+            if word != "...":
+                beams.append(int(word))
+                continue
+            step, last = beams[-1] - beams[-2], int(next(words))
+            steps = range(beams[-1] + step, last + step, step)
+            if steps[:_LONGEST_RUN][-1] != last:
+                raise ValueError
+            beams += steps
+    except (ValueError, IndexError, StopIteration):
+        raise NrsimError(f"--set-b {text}: list the beams by index, as in 0,4,8,12 or 0,4,...,60.") from None
+    return beams

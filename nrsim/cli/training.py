@@ -13,7 +13,7 @@ from nrsim.training import Labels, Side, Split
 
 _SAMPLES_HELP = (
     "Occasions for each UE, or cycles where the scenario skips some; `all` for its duration_s. "
-    "By default 1, unless duration_s is --set."
+    "By default 1, unless duration_s is --set or the channel comes from a file."
 )
 _FIGURES = (
     ("Top-1", "top1", ".1%"),
@@ -35,31 +35,37 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 
 def collect(
     out: Annotated[Path, _option("DIR", "A new or empty folder for the data set.")],
-    scenario: o.ScenarioName = "default", settings: o.Settings = None, drops: o.Drops = 200,
+    scenario: o.ScenarioName = "default", settings: o.Settings = None,
+    drops: Annotated[int | None, _option("N", "By default 200, or 1 where the channel comes from a file.")] = None,
     samples: Annotated[str | None, _option("N|all", _SAMPLES_HELP)] = None,
     every: Annotated[int, _option("K", "Keep one occasion in K.")] = 1,
     side: Annotated[Side, typer.Option(help="Store what UEs measured, or what their reports carried.")] = "ue",
-    set_b: Annotated[str | None, _option("0,4,8,...", "Set B. By default, that of the scenario's predictor.")] = None,
+    set_b: Annotated[str | None, _option("0,4,...,60", "Set B. By default, that of the scenario's predictor.")] = None,
     predictor: Annotated[str | None, _option("P", "Take this predictor's Set B.")] = None,
     seed: o.Seed = 0, workers: o.Workers = 1, as_json: o.Json = False,
+    trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
 ) -> None:  # fmt: skip
     """Collect a data set of beam measurements, on drops that no run meets."""
+    from nrsim.training.collection import usual_drops
+
     print_json, changes = json_printer() if as_json else None, o.parse_settings(settings)
-    samples = samples or ("all" if "duration_s" in changes else "1")
-    if samples != "all" and (not samples.isdecimal() or "duration_s" in changes):
+    samples = samples or ("all" if "duration_s" in changes else None)
+    if samples is not None and samples != "all" and (not samples.isdecimal() or "duration_s" in changes):
         raise NrsimError("--samples takes a whole number, or `all` to go with duration_s.")
     if set_b is not None and predictor is not None:
         raise NrsimError("Give --set-b or --predictor, not both.")
+    loaded = o.parse_scenario(scenario, settings, trace, trace_unit, paths)
+    drops = usual_drops(loaded) if drops is None else drops
     with progress_bars() as bar:
         data = nrsim.collect(
-            nrsim.Scenario.load(scenario).override(changes), out, drops=drops, every=every, side=side,
-            samples=None if samples == "all" else int(samples), set_b=predictor or o.parse_set_b(set_b), seed=seed,
-            workers=workers, progress=bar("Collecting", drops),
+            loaded, out, drops=drops, every=every, side=side, set_b=predictor or o.parse_set_b(set_b), seed=seed,
+            samples="all" if samples == "all" else int(samples) if samples else None, workers=workers,
+            progress=bar("Collecting", drops),
         )  # fmt: skip
     if print_json:
         print_json({"data": data.name, "drops": drops, "rows": len(data), "side": data.side, "set_b": data.set_b})
     else:
-        say(f"{len(data):,} rows from {drops:,} drops: {out}")
+        say(f"{len(data):,} rows from {drops:,} drop(s): {out}")
 
 
 def train(
@@ -68,7 +74,7 @@ def train(
     recipe: Annotated[str | None, _option("NAME", "Train as this bundled model was. Otherwise as nrsim's.")] = None,
     start_from: Annotated[str | None, _option("MODEL", "Fine-tune this model, by name or file.", "--from")] = None,
     network: Annotated[str | None, _option("file.py:Name", "Your own torch.nn.Module.")] = None,
-    set_b: Annotated[str | None, _option("0,4,8,...", "Set B. By default the recipe's, or the data set's.")] = None,
+    set_b: Annotated[str | None, _option("0,4,...,60", "Set B. By default the recipe's, or the data set's.")] = None,
     history: Annotated[int | None, _option("N", "Occasions that the model is shown.")] = None,
     horizon: Annotated[int | None, _option("N", "Occasions that it predicts.")] = None,
     labels: Annotated[Labels, typer.Option(help="Error-free RSRP, or Set A as it was measured.")] = "genie",

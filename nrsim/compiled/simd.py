@@ -9,12 +9,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+# The lanes that one sum of a kernel may take, for eight such sums to fit the registers. It changes no result.
+WIDE = 2 * LANES if binding.get_host_cpu_features().get("avx512f") else LANES
 
 
 class Vector(types.Type):
@@ -75,8 +77,9 @@ def _zeros(width: int) -> Callable[..., Any]:
 
 
 # Each takes (array, index tuple) and reads consecutive floats; a complex64 is two of them.
-load16, load8, load4_repeated = _loader(16, 16), _loader(8, 8), _loader(4, 16)
-zeros16, zeros8 = _zeros(16), _zeros(8)
+load32, load16, load8, load_wide = _loader(32, 32), _loader(16, 16), _loader(8, 8), _loader(WIDE, WIDE)
+load4_repeated, load2_repeated = _loader(4, 16), _loader(2, 8)
+zeros32, zeros16, zeros8, zeros_wide = _zeros(32), _zeros(16), _zeros(8), _zeros(WIDE)
 
 
 @intrinsic
@@ -97,6 +100,17 @@ def times_j(_: Any, vector: Any) -> Any:
         return _pick(builder, values[0], builder.fneg(values[0]), lanes)
 
     return vector(vector), build
+
+
+@intrinsic
+def fold(_: Any, first: Any, second: Any) -> Any:
+    """The sums of neighbouring lanes: those of the first vector, and then those of the second."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        even, odd = (_pick(builder, values[0], values[1], list(range(start, 2 * first.width, 2))) for start in range(2))
+        return builder.fadd(even, odd)
+
+    return first(first, second), build
 
 
 def _define(operation: Any, instruction: str) -> None:

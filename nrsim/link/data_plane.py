@@ -6,8 +6,7 @@ import numpy as np
 
 from nrsim.channel.network import NetworkChannel
 from nrsim.link.abstraction import link_curves
-from nrsim.link.receiver import SUB_BANDS, tap_turns
-from nrsim.link.slots import NO_BEAM, UE_STATE, Radio, Rules, run_slots
+from nrsim.link.slots import NO_BEAM, UE_STATE, Rules, run_slots
 from nrsim.link.traffic import draw_files, perceived_mbps
 from nrsim.nr.frame import SYMBOLS_PER_SLOT, Frame
 from nrsim.nr.mcs import CODE_RATE, transport_block_bits
@@ -48,8 +47,6 @@ class DataPlane:
             target_bler=link.target_bler,
             forgetting=1000 / (link.fairness_window_ms * carrier.slots_per_s),
         )
-        bandwidth_hz = carrier.subcarriers * carrier.subcarrier_spacing_khz * 1e3
-        self._frequencies_hz = ((np.arange(SUB_BANDS) + 0.5) / SUB_BANDS - 0.5) * bandwidth_hz
         self._scenario, self._channel, self._radio_end = scenario, channel, 0
         self._files, self._owed = draw_files(scenario, streams), np.zeros(scenario.cells, np.int64)
         self._rng, self._cells = streams.get("decoding"), scenario.cells
@@ -93,9 +90,8 @@ class DataPlane:
         """Run the slots before `slot`."""
         while self._slot < slot:
             if self._slot >= self._radio_end:
-                near, far, mean_gain, self._radio_end = self._channel.downlink(self._slot)
-                turns = (tap_turns(links.space, self._frequencies_hz) for links in (near, far))
-                self._radio = Radio(near, far, next(turns), next(turns), mean_gain)
+                self._radio = self._channel.downlink(self._slot)
+                self._radio_end = self._radio.end_slot
             end = min(slot, self._radio_end, self._slot + _LONGEST_BLOCK)
             if self._slot < self._first_scored:
                 end = min(end, self._first_scored)

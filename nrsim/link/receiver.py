@@ -7,25 +7,12 @@ TWO_LAYERS sends a layer on each polarisation. Either way each polarisation has 
 
 import numpy as np
 
-from nrsim.channel.kernels import BeamSpace, phasor
-from nrsim.compiled.jit import inlined, kernel
-from nrsim.compiled.simd import LANES, load16, store, zeros16
+from nrsim.channel.beamspace import SUB_BANDS
+from nrsim.compiled.jit import inlined
+from nrsim.compiled.simd import load16, store, zeros16
 
-SUB_BANDS = LANES
 TWO_LAYERS = 4
 _TURN_COS, _TURN_SIN = (1.0, 0.0, -1.0, 0.0), (0.0, 1.0, 0.0, -1.0)
-
-
-@kernel
-def tap_turns(space: BeamSpace, frequencies_hz: np.ndarray) -> np.ndarray:
-    """[link, tap, (cos, sin), sub-band] of -2π x frequency x delay."""
-    turns = np.empty((*space.tap_delay_s.shape, 2, SUB_BANDS), np.float32)
-    for link in range(len(turns)):
-        for tap in range(space.taps[link]):
-            for band in range(SUB_BANDS):
-                cycles = -frequencies_hz[band] * space.tap_delay_s[link, tap]
-                turns[link, tap, 0, band], turns[link, tap, 1, band] = phasor(cycles)
-    return turns
 
 
 @inlined
@@ -34,7 +21,7 @@ def frequency_response(
 ) -> None:
     """Write the channel [Tx, (Rx 0 real, imaginary, Rx 1 real, imaginary), sub-band] to `out`.
 
-    `taps` is [tap, Tx, Rx]; `turns` comes from `tap_turns`.
+    `taps` is [tap, Tx, Rx]; `turns` comes from `write_tap_turns`.
     """
     for tx in range(2):
         re0 = im0 = re1 = im1 = zeros16()

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nrsim.channel.kernels import pair_taps
-from nrsim.channel.network import FadingLinks
+from nrsim.channel.beamspace import SUB_BANDS, pair_taps
+from nrsim.channel.network import Downlink, FadingLinks
+from nrsim.compiled.buffers import scratch
 from nrsim.compiled.jit import inlined, kernel
 from nrsim.link.abstraction import LinkCurves, block_error_rate, effective_sinr_db
 from nrsim.link.receiver import (
-    SUB_BANDS,
     TWO_LAYERS,
     add_interferer,
     best_single_layer,
@@ -33,16 +33,6 @@ UE_STATE = np.dtype(
     ],
     align=True,
 )  # fmt: skip
-
-
-class Radio(NamedTuple):
-    """A Downlink, with the turns of each tap's phase over the band."""
-
-    near: FadingLinks
-    far: FadingLinks
-    near_turns: np.ndarray
-    far_turns: np.ndarray
-    mean_gain: np.ndarray
 
 
 class Rules(NamedTuple):
@@ -79,39 +69,47 @@ class _Schedule(NamedTuple):
 
 @inlined
 def _receive(
-    radio: Radio, rules: Rules, ue: int, state: np.void, schedule: _Schedule, row: int, slot: int, work: _Work
+    radio: Downlink, rules: Rules, ue: int, state: np.void, schedule: _Schedule, row: int, slot: int, work: _Work
 ) -> None:
     """Leave in `work.whitened` the UE's channel, seen through noise and what the other cells send in that slot."""
-    rx_beam, serving, near = state["rx_beam"], radio.near.cells[ue, 0], radio.near.cells.shape[1]
-    averaged = 0.0
+    rx_beam, own, near = state["rx_beam"], radio.rows[ue], radio.near.cells.shape[1]
+    first, averaged = radio.near.cells[own, 0] // near * near, 0.0
     for cell in range(schedule.beam.shape[1]):
-        if cell != serving and schedule.beam[row, cell] != NO_BEAM:
+        if not first <= cell < first + near and schedule.beam[row, cell] != NO_BEAM:
             averaged += radio.mean_gain[ue, cell, rx_beam, schedule.beam[row, cell]]
+    for index in range(1, near):
+        tx_beam = schedule.beam[row, radio.near.cells[own, index]]
+        if tx_beam != NO_BEAM:
+            averaged += radio.near_gain[own, index, rx_beam, tx_beam]
     least = rules.fading_share * (averaged + 1 / rules.snr_per_gain)
     work.covariance.fill(0)
     for index in range(near + radio.far.cells.shape[1] - 1, -1, -1):  # the serving link is last, and stays in `work`
-        cell = radio.near.cells[ue, index] if index < near else radio.far.cells[ue, index - near]
+        cell = radio.near.cells[own, index] if index < near else radio.far.cells[own, index - near]
         tx_beam = schedule.beam[row, cell] if index else state["tx_beam"]
         if index:
-            if tx_beam == NO_BEAM or radio.mean_gain[ue, cell, rx_beam, tx_beam] < least:
+            if tx_beam == NO_BEAM:
                 continue
-            averaged -= radio.mean_gain[ue, cell, rx_beam, tx_beam]
+            if index < near:
+                gain = radio.near_gain[own, index, rx_beam, tx_beam]
+            else:
+                gain = radio.mean_gain[ue, cell, rx_beam, tx_beam]
+            if gain < least:
+                continue
+            averaged -= gain
         if index < near:
-            _respond(radio.near, radio.near_turns, rules, ue, index, tx_beam, rx_beam, slot, work)
+            _respond(radio.near, rules, own, index, tx_beam, rx_beam, slot, work)
         else:
-            _respond(radio.far, radio.far_turns, rules, ue, index - near, tx_beam, rx_beam, slot, work)
+            _respond(radio.far, rules, own, index - near, tx_beam, rx_beam, slot, work)
         if index:
             add_interferer(work.channel, schedule.precoder[row, cell], work.covariance)
     whiten(work.channel, work.covariance, 1 + rules.snr_per_gain * max(averaged, 0.0), work.whitened)
 
 
 @inlined
-def _respond(
-    links: FadingLinks, turns: np.ndarray, rules: Rules, ue: int, index: int, tx: int, rx: int, slot: int, work: _Work
-) -> None:
-    link = ue * links.cells.shape[1] + index
+def _respond(links: FadingLinks, rules: Rules, own: int, index: int, tx: int, rx: int, slot: int, work: _Work) -> None:
+    link, scale = own * links.cells.shape[1] + index, np.sqrt(rules.snr_per_gain / 2)
     pair_taps(links.space, link, tx, rx, (slot - links.origin_slot) * rules.slot_s, work.paths, work.taps)
-    frequency_response(work.taps, links.space.taps[link], turns, link, np.sqrt(rules.snr_per_gain / 2), work.channel)
+    frequency_response(work.taps, links.space.taps[link], links.turns, link, scale, work.channel)
 
 
 @inlined
@@ -216,7 +214,7 @@ def _schedule(
 
 @kernel
 def run_slots(
-    radio: Radio, rules: Rules, files: Files, ues: np.ndarray, owed: np.ndarray, first_slot: int, draws: np.ndarray
+    radio: Downlink, rules: Rules, files: Files, ues: np.ndarray, owed: np.ndarray, first_slot: int, draws: np.ndarray
 ) -> None:
     """Advance `ues` [UE_STATE] by a slot for each row of `draws` [slot, cell], which are uniform and decide errors.
 
@@ -224,11 +222,11 @@ def run_slots(
     at a time, while that UE's links are in the cache. With files, it changes with every block, so slots go one by one.
     """
     work = _Work(
-        np.empty((2, radio.near.space.tx.shape[2]), np.float32),
-        np.empty((radio.near_turns.shape[1], 2, 2), np.complex64), np.empty((2, 4, SUB_BANDS), np.float32),
+        scratch(2, max(radio.near.space.tx.shape[2], radio.far.space.tx.shape[2])),
+        np.empty((radio.near.turns.shape[1], 2, 2), np.complex64), np.empty((2, 4, SUB_BANDS), np.float32),
         np.empty((4, SUB_BANDS)), np.empty((4, SUB_BANDS)), np.empty(2 * SUB_BANDS),
     )  # fmt: skip
-    serving, sinr_db = radio.near.cells[:, 0].copy(), np.empty(3)
+    serving, sinr_db = radio.near.cells[:, 0][radio.rows], np.empty(3)
     start, last = first_slot, first_slot + len(draws)
     while start < last:
         if start % rules.csi_period == 0:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from nrsim.errors import NrsimError
 from nrsim.report.accuracy import plot_gap, plot_top_k
-from nrsim.report.geometry import plot_accuracy_map, plot_gap_map, plot_layout, plot_patterns
+from nrsim.report.geometry import has_beams, has_places, plot_accuracy_map, plot_gap_map, plot_layout, plot_patterns
 from nrsim.report.overhead import plot_measurements, plot_modes, plot_signalling
 from nrsim.report.page import Panel, Section, report_folder, write_page
 from nrsim.report.throughput import plot_ratios, plot_throughput
@@ -49,7 +49,7 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
     rates = [Panel.of("throughput", "Each UE's mean throughput", plot_throughput, with_data)] if with_data else []
     if len(with_data) > 1:
         rates.append(Panel.of("ratios", "Percentiles of throughput, on paired drops", plot_ratios, with_data))
-    arrays = {each.scenario.gnb.codebook_id: (number, each) for number, each in reversed(alone)}
+    arrays = {each.scenario.gnb.codebook_id: (number, each) for number, each in reversed(alone) if has_beams(each)}
     limit = f"For the first {len(alone)} of {len(shown)} results." * (len(shown) > len(alone))
     sections = [
         Section("Summary", "In brackets are 95% intervals, where a comparison has five drops or more.",
@@ -66,15 +66,16 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
         Section("Modes", limit, figures=[Panel.of(f"modes-{n}", each.label, plot_modes, [each]) for n, each in alone]),
         Section("Maps", limit, figures=[
             Panel.of(f"{name}-{number}", each.label, plot, [each])
-            for number, each in alone if each.summary["samples"]
+            for number, each in alone if each.summary["samples"] and has_places(each)
             for name, plot in (("accuracy_map", plot_accuracy_map), ("gap_map", plot_gap_map))
         ]),
         Section("Network", figures=[
-            Panel.of("layout", first.label, plot_layout, [first]),
+            *(Panel.of("layout", each.label, plot_layout, [each]) for each in [first] if has_places(each)),
             *(Panel.of(f"beams-{number}", name, plot_patterns, [each]) for name, (number, each) in arrays.items()),
         ]),
         Section("Settings", "Where the first result's differ from the defaults.", _settings(first.scenario)),
     ]  # fmt: skip
+    sections = [each for each in sections if each.figures or each.table is not None]
     return write_page(folder, "nrsim report", about(first), shown.notes(), sections, {"summary": shown.table})
 
 

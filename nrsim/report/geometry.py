@@ -1,5 +1,6 @@
 """Plots of where things are: sites and UEs, beams, and accuracy around a site."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -9,11 +10,24 @@ from matplotlib.collections import PolyCollection
 
 from nrsim.antenna.codebook import gnb_codebook
 from nrsim.channel.layout import Layout, heading
+from nrsim.errors import NrsimError
 from nrsim.report.plot import Plot, for_each
 from nrsim.results.result import Result
 
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 _AZIMUTHS_DEG, _UES_IN_A_BIN, _MOST_BINS = np.arange(-180, 181) / 2, 6, 40
+
+
+def has_places(result: Result) -> bool:
+    """Whether it is known where its UEs and sites are."""
+    return not np.isnan(result.column("ues", "distance_m")).any()
+
+
+def has_beams(result: Result) -> bool:
+    """Whether the shapes of its beams are known: not of a trace, nor once a file that gave them is gone."""
+    with suppress(NrsimError):
+        return not result.scenario.trace.file and bool(gnb_codebook(result.scenario.gnb))
+    return False
 
 
 def _places(result: Result) -> pd.DataFrame:

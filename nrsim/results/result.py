@@ -51,7 +51,7 @@ class Result:
 
     @cached_property
     def scenario(self) -> Scenario:
-        return Scenario().override(self.manifest["scenario"])
+        return Scenario.stored(self.manifest["scenario"])
 
     @cached_property
     def beams(self) -> "DataFrame":

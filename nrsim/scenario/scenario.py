@@ -1,8 +1,8 @@
 """A whole scenario: its sections, how it is read from TOML, and how it is changed."""
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
+from functools import cache
 from importlib import resources
 from math import ceil, isclose, log10
 from pathlib import Path
@@ -12,11 +12,14 @@ from pydantic import ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from nrsim.errors import NrsimError, suggest
+from nrsim.scenario import from_files
 from nrsim.scenario import procedures as p
 from nrsim.scenario import settings as s
 from nrsim.scenario.events import Event
+from nrsim.scenario.sources import PathSettings, TraceSettings, timeline
+from nrsim.scenario.toml_file import flatten, read_changes
+from nrsim.scenario.user_file import UserFile
 
-MAX_FILE_BYTES = 1_000_000
 THERMAL_NOISE_DBM_HZ = -174
 _FOLLOWERS = {
     "channel.model": s.MODELS,
@@ -24,7 +27,6 @@ _FOLLOWERS = {
     "monitoring.kpi": p.KPIS,
     "signalling.tci": {"ideal": {"signalling.loss_by_snr": False}},
 }
-_PLUGIN_KEYS = ("predictor", "monitoring.fallback", "monitoring.ladder", "events")
 
 
 class Scenario(s.Section):
@@ -36,6 +38,8 @@ class Scenario(s.Section):
     network: s.NetworkSettings = s.NetworkSettings()
     carrier: s.CarrierSettings = s.CarrierSettings()
     channel: s.ChannelSettings = s.ChannelSettings()
+    trace: TraceSettings = TraceSettings()
+    paths: PathSettings = PathSettings()
     gnb: s.GnbSettings = s.GnbSettings()
     ue: s.UeSettings = s.UeSettings()
     measurement: p.MeasurementSettings = p.MeasurementSettings()
@@ -49,6 +53,7 @@ class Scenario(s.Section):
     output: p.OutputSettings = p.OutputSettings()
     events: tuple[Event, ...] = s.setting((), "Timed changes of array, speed, blockage or predictor.", max_length=1000)
     _given: frozenset[str] = frozenset()  # set by name, so they follow no other setting
+    _own: frozenset[str] = frozenset()  # those of them that no preset set, which do not follow a file either
 
     @classmethod
     def load(cls, source: "str | os.PathLike[str] | Scenario" = "default") -> "Scenario":
@@ -62,48 +67,96 @@ class Scenario(s.Section):
             raise NrsimError(f"There is no preset or file named '{name}'. {suggest(name, known)}")
         path = known.get(name, Path(name))
         try:
-            changes = dict(_flatten(_read_toml(path)))
+            changes = read_changes(path)
             base = changes.pop("base", None)
-            if base is not None and str(base) not in known:
+            if base is not None and str(base).lower() not in known:
                 raise NrsimError(f"base: there is no preset '{base}'. {suggest(str(base), known)}")
-            changes |= {key: _beside(path, changes[key]) for key in _PLUGIN_KEYS if key in changes}
-            return (cls() if base is None else cls.load(base)).override(changes)
+            loaded = (cls() if base is None else cls.load(str(base).lower())).override(changes)
         except NrsimError as error:
             raise NrsimError(f"{name}: {error}") from None
+        loaded._own = frozenset() if name in known else loaded._own
+        return loaded
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """From a manifest. No file that it names is read until it is needed."""
+        flat = cls().values() | dict(flatten(values))
+        scenario = cls._validated(flat | from_files.opened(flat, flat, flat))
+        scenario._given = scenario._own = frozenset(_fields())
+        return scenario
 
     def override(self, changes: Mapping[str, Any]) -> Self:
         """A copy with some settings changed, by dotted key: `{"gnb.columns": 16}`."""
-        values, known = self.model_dump(), dict(setting_fields())
-        given = dict(_flatten(changes))
+        before, given = dict(flatten(self.model_dump())), {key: _plain(key, value) for key, value in flatten(changes)}
+        own = self._own | given.keys()
+        given |= from_files.opened(before | given, given, own)
+        brought = {key: value for key, value in from_files.preferred(before | given, given).items() if key not in own}
         following = {
             key: value
             for leader, table in _FOLLOWERS.items()
-            for key, value in table.get(str(given.get(leader)), {}).items()
-            if key not in self._given
+            for choice, followers in table.items()
+            for key, value in followers.items()
+            if choice.lower() == str((brought | given).get(leader)).lower() and key not in self._given
         }
-        for key, value in (following | given).items():
-            if key not in known:
-                raise NrsimError(f"Unknown setting '{key}'. {_remedy(key, known)}")
+        values = before | following | brought | given
+        fixed = from_files.fixed(values, given)
+        changed = self._validated(values | fixed)
+        after = dict(flatten(changed.model_dump()))
+        from_files.check_used(after, [key for key in given if after[key] != before[key] and key not in fixed])
+        for key in (key for key in given if key in fixed and _as_lists(given[key]) != _as_lists(after[key])):
+            raise NrsimError(f"{key} must be {after[key]!r:.80}, for the file that the scenario names. Leave it out.")
+        if span_s := changed._file_span_s(own, given):
+            changed = self._validated(after | {"duration_s": span_s})
+        changed._given, changed._own = self._given | given.keys(), own
+        return changed
+
+    def as_told(self) -> Self:
+        """What a plugin may know: not of a drift before it measures it, nor what a file says the channel will be."""
+        sealed = {
+            name: section.model_copy(update={k: v.sealed() for k, v in section if isinstance(v, UserFile)})
+            for name, section in (("trace", self.trace), ("paths", self.paths))
+        }
+        return self.model_copy(update={"events": (), **sealed})
+
+    @classmethod
+    def _validated(cls, flat: Mapping[str, Any]) -> Self:
+        values: dict[str, Any] = {}
+        for key, value in flat.items():
             section, _, name = key.rpartition(".")
-            plain = value.tolist() if hasattr(value, "tolist") else value
-            (values[section] if section else values)[name] = os.fspath(plain) if isinstance(plain, Path) else plain
+            (values.setdefault(section, {}) if section else values)[name] = value
         try:
-            changed = self.model_validate(values)
+            return cls.model_validate(values)
         except ValidationError as error:
             first = error.errors()[0]
             named = [part for part in first["loc"] if isinstance(part, str)]
             key = ".".join(named).replace("events", f"events[{first['loc'][1]}]" if first["loc"][1:] else "events", 1)
-            if isinstance(first["input"], dict):
-                raise NrsimError(
-                    f"{key + ': ' if key else ''}{first['msg'].removeprefix('Value error, ')}.".replace("?.", "?")
-                ) from None
             cause = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, such as [1, 2]")
+            if isinstance(first["input"], dict):
+                raise NrsimError(f"{key + ': ' if key else ''}{cause}.".replace("?.", "?")) from None
             raise NrsimError(f"{key} = {first['input']!r:.80}: {cause}." if key else f"{cause}.") from None
-        changed._given = self._given | given.keys()
-        return changed
+
+    def _file_span_s(self, own: frozenset[str], given: Mapping[str, Any]) -> float | None:
+        """What a trace or a file of paths has left after the warm-up, if the duration is to follow it."""
+        file, timed = self.channel_file, ("duration_s", "warmup_s", "measurement.period_ms", "carrier.")
+        if file is None or not any(key.startswith((*timed, "trace.", "paths.")) for key in given):
+            return None
+        steps = (
+            timeline(file, self.trace.passes, self.trace.only).steps.max() if self.trace.file else file.content.steps
+        )
+        if self.paths.file and steps == 1:
+            return None
+        if self.paths.file and self.paths.step_ms is None:
+            raise NrsimError(f"{file.path} does not say how long its {steps} steps are. Set paths.step_ms.")
+        left = int(steps) * self.step_slots - self.scored_slots.start
+        if left <= 0 or ("duration_s" in own and len(self.scored_slots) > left):
+            whole_s = steps * self.step_slots / self.carrier.slots_per_s
+            raise NrsimError(f"{file.path} lasts {whole_s:g} s. Lower warmup_s or duration_s to fit.")
+        return None if "duration_s" in own else left / self.carrier.slots_per_s
 
     def reconfigured(self, gnb: s.GnbSettings, changes: Mapping[str, Any]) -> s.GnbSettings:
         """A gNB's settings after changes during a drop."""
+        if self.trace.file:
+            raise NrsimError("the beams of a trace cannot be changed.")
         changed = self.model_copy(update={"gnb": gnb, "events": ()}).override({"gnb": changes}).gnb
         for name, _ in sorted(changed.fixed_for_a_drop.items() - gnb.fixed_for_a_drop.items()):
             raise NrsimError(f"reconfigure cannot change a gNB's {name} during a drop.")
@@ -120,7 +173,7 @@ class Scenario(s.Section):
         return self.values()[key]
 
     def values(self) -> dict[str, Any]:
-        return dict(_flatten(self.model_dump(mode="json")))
+        return dict(flatten(self.model_dump(mode="json")))
 
     @property
     def cells(self) -> int:
@@ -128,7 +181,19 @@ class Scenario(s.Section):
 
     @property
     def ues(self) -> int:
-        return len(self.ue.positions_m or self.ue.waypoints_m) or self.cells * self.network.ues_per_sector
+        placed = 0 if self.channel_file else len(self.ue.positions_m or self.ue.waypoints_m)
+        return placed or self.network.ues or self.cells * self.network.ues_per_sector
+
+    @property
+    def channel_file(self) -> UserFile | None:
+        """The trace or the ray-traced paths that stand in for the channel model."""
+        return self.trace.file or self.paths.file
+
+    @property
+    def step_slots(self) -> int:
+        """From one sweep of a trace, or one step of ray-traced paths, to the next."""
+        step_ms = self.trace.interval_ms or self.paths.step_ms or self.measurement.period_ms
+        return max(self.carrier.slots(step_ms / 1000), 1)
 
     @property
     def rs_power_dbm(self) -> float:
@@ -255,6 +320,19 @@ class Scenario(s.Section):
         return self
 
     @model_validator(mode="after")
+    def _files_apply(self) -> Self:
+        for name, section in (("trace", self.trace), ("paths", self.paths)):
+            for key, _ in (item for item in section if section.file is None and item[1] not in (None, ())):
+                raise ValueError(f"{name}.{key} needs {name}.file")
+        if self.trace.file and self.trace.unit is None:
+            raise ValueError("a trace needs its unit: --trace-unit, or trace.unit, is linear or dbm")
+        if len(self.network.bearings_deg) not in (1, self.cells // self.network.sectors_per_site):
+            raise ValueError("network.bearings_deg must hold one bearing, or one for each site")
+        if self.network.ues and self.ues != self.network.ues:
+            raise ValueError("network.ues must be left unset where ue.positions_m or ue.waypoints_m place the UEs")
+        return self
+
+    @model_validator(mode="after")
     def _events_apply(self) -> Self:
         for number, event in enumerate(self.events):
             for name, given, count in (("cells", event.cells, self.cells), ("ues", event.ues, self.ues)):
@@ -298,6 +376,22 @@ def setting_fields(section: type[s.Section] = Scenario, prefix: str = "") -> Ite
             yield prefix + name, field
 
 
+def _plain(key: str, value: Any) -> Any:
+    """A value as it is to be validated."""
+    if key not in (known := _fields()):
+        raise NrsimError(f"Unknown setting '{key}'. {_remedy(key, known)}")
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value) if isinstance(value, Path) else value
+
+
+def _as_lists(value: Any) -> Any:
+    return list(map(_as_lists, value)) if isinstance(value, list | tuple) else value
+
+
+@cache
+def _fields() -> dict[str, FieldInfo]:
+    return dict(setting_fields())
+
+
 def _remedy(key: str, known: Mapping[str, FieldInfo]) -> str:
     section, _, name = key.rpartition(".")
     if name in ("seed", "drops", "workers"):
@@ -310,33 +404,3 @@ def _remedy(key: str, known: Mapping[str, FieldInfo]) -> str:
         return f"Did you mean {' or '.join(map(repr, elsewhere))}?"
     inside = [other for other in known if other.startswith((f"{section}.", f"{key}."))]
     return suggest(key, inside or known)
-
-
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def _beside(file: Path, value: Any) -> Any:
-    """With the models that it names found from the file's folder."""
-    if isinstance(value, list):
-        return [_beside(file, each) for each in value]
-    if isinstance(value, dict):
-        return {key: _beside(file, each) for key, each in value.items()}
-    return str(file.parent / Path(value).expanduser()) if str(value).lower().endswith(".onnx") else value
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise NrsimError(f"a scenario file may hold at most {MAX_FILE_BYTES:,} bytes.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise NrsimError(f"cannot read the file: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise NrsimError("the file is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise NrsimError(f"the file is not valid TOML: {error}.") from None

@@ -1,15 +1,16 @@
 """The settings of the network and its radio. Each is declared once, with its default, range, help and unit."""
 
 from math import ceil
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-MAX_BEAMS = 1024
-PANELS = 2
+from nrsim.scenario.user_file import CodebookFile, PatternFile
+
+MAX_BEAMS, MAX_SITES, MAX_UES, MAX_COORDINATE_M = 1024, 64, 100_000, 20_000
 OFFICE_M = (120, 50)
 
-Coordinate = Annotated[float, Field(ge=-20_000, le=20_000)]
+Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
 Point = tuple[Coordinate, Coordinate]
 Route = Annotated[tuple[Point, ...], Field(min_length=1, max_length=10_000)]
 
@@ -42,10 +43,15 @@ class Section(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+    def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        """True is no number, and a choice may be in any letter case."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and kind is not bool:
             raise ValueError("this is not an on/off setting")
-        return value
+        if not isinstance(value, str):
+            return value
+        choices = (choice for part in get_args(kind) for choice in (part, *get_args(part)) if isinstance(choice, str))
+        return next((choice for choice in choices if choice.lower() == value.lower()), value)
 
 
 class NetworkSettings(Section):
@@ -53,11 +59,16 @@ class NetworkSettings(Section):
         7, "Sites: 1, 7 or 19 on the hexagonal grid, or the 12 of the indoor office."
     )
     site_positions_m: tuple[Point, ...] = setting(
-        (), "Sites at these [x, y], in place of the grid, with no wrap-around.", max_length=64
+        (), "Sites at these [x, y], in place of the grid, with no wrap-around.", max_length=MAX_SITES
     )
-    sectors_per_site: Literal[1, 3] = setting(3, "Cells of a site, facing 30°, 150° and 270°.")
+    sectors_per_site: Literal[1, 3] = setting(3, "Cells of a site, 120° apart.")
+    bearings_deg: tuple[Annotated[float, Field(ge=-360, le=360)], ...] = setting(
+        (30.0,), "Where a site's first sector faces: one for all sites, or one for each.", min_length=1,
+        max_length=MAX_SITES,
+    )  # fmt: skip
     isd_m: float = setting(500.0, "Distance between sites.", ge=5, le=5000)
     ues_per_sector: int = setting(10, "UEs dropped in each sector. They attach to the strongest cell.", ge=1, le=1000)
+    ues: int | None = setting(None, "UEs in all, dealt to the sectors in turn, in place of that.", ge=1, le=MAX_UES)
     min_distance_m: float = setting(35.0, "Least horizontal distance from a site to a UE.", ge=0)
     wrap_around: bool = setting(True, "Repeat a grid of 7 or 19 sites, so that it has no edge.")
 
@@ -74,6 +85,10 @@ class CarrierSettings(Section):
     @property
     def subcarriers(self) -> int:
         return 12 * self.prbs
+
+    @property
+    def bandwidth_hz(self) -> float:
+        return self.subcarriers * self.subcarrier_spacing_khz * 1e3
 
     def slots(self, seconds: float) -> int:
         """The nearest whole number of slots."""
@@ -116,13 +131,22 @@ class GnbSettings(Section):
     rows: int = setting(4, "Rows of dual-polarised elements.", ge=1, le=64)
     columns: int = setting(8, "Columns of dual-polarised elements.", ge=1, le=64)
     height_m: float = setting(25.0, "Antenna height.", ge=2, le=150)
-    element: Literal["macro", "wall", "ceiling"] = setting("macro", "Element of TR 38.802 Table A.2.1-6 or -7.")
+    element: Literal["macro", "wall", "ceiling", "isotropic"] = setting(
+        "macro", "Element of TR 38.802 Table A.2.1-6 or -7, or one with no pattern."
+    )
+    pattern: PatternFile | None = setting(None, "A file of the element's gain, in place of that.")
     downtilt_deg: float = setting(0.0, "Mechanical tilt, positive downwards.", ge=-90, le=90)
     tx_power_dbm: float = setting(40.0, "Transmit power of a cell over the whole carrier.", ge=-20, le=80)
     noise_figure_db: float = setting(7.0, "Receiver noise figure, for uplink signalling.", ge=0, le=40)
-    beam_azimuths: int = setting(16, "Set A beams in a row, at the centres of equal steps over ±60°.", ge=1, le=128)
+    codebook: CodebookFile | None = setting(None, "A file of Set A's angles or weights. It sets the next two.")
+    beam_azimuths: int = setting(
+        16, "Set A beams in a row, at the centres of equal steps over ±60°.", ge=1, le=MAX_BEAMS
+    )
     beam_zeniths_deg: tuple[Annotated[float, Field(ge=0, le=180)], ...] = setting(
         (95.0, 105.0, 115.0, 125.0), "Zenith of each row of Set A; 90 is the horizon.", min_length=1, max_length=32
+    )
+    codebook_name: str | None = setting(
+        None, "What models know the beams by. If unset, a description of the array and its beams.", max_length=200
     )
     ssb_azimuths: int = setting(4, "Adjacent Set A beams of a row that sum to one SSB beam.", ge=1, le=128)
     ssb_rows: int = setting(1, "Adjacent rows of Set A that sum to one SSB beam.", ge=1, le=32)
@@ -148,10 +172,16 @@ class GnbSettings(Section):
     @property
     def codebook_id(self) -> str:
         """Names the shape and direction of every beam, so that a model can say what it was trained on."""
+        if self.codebook_name:
+            return self.codebook_name
         zeniths = "/".join(f"{zenith:g}" for zenith in self.beam_zeniths_deg)
+        beams = (
+            f"beams #{self.codebook.digest}" if self.codebook else f"{self.beam_azimuths} azimuths, zeniths {zeniths}"
+        )
+        element = f"#{self.pattern.digest}" if self.pattern else self.element
         return (
-            f"{self.rows}x{self.columns} {self.element} array, tilt {self.downtilt_deg:g}, "
-            f"{self.beam_azimuths} azimuths, zeniths {zeniths}, SSB {self.ssb_rows}x{self.ssb_azimuths}"
+            f"{self.rows}x{self.columns} {element} array, tilt {self.downtilt_deg:g}, {beams}, "
+            f"SSB {self.ssb_rows}x{self.ssb_azimuths}"
         )
 
 
@@ -175,11 +205,15 @@ class UeSettings(Section):
     in_car: bool = setting(False, "Outdoor UEs are in cars: a loss of 9 dB, with a spread of 5.")
     noise_figure_db: float = setting(10.0, "Receiver noise figure.", ge=0, le=40)
     tx_power_dbm: float = setting(23.0, "Transmit power, for uplink signalling.", ge=-40, le=60)
-    columns: int = setting(4, "Dual-polarised elements on each of the two opposite panels.", ge=1, le=32)
-    beam_azimuths_deg: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = setting(
-        (-67.5, -22.5, 22.5, 67.5), "Rx beams of each panel.", min_length=1, max_length=32
+    panels: int = setting(2, "Upright panels, at equal steps around the UE.", ge=1, le=4)
+    rows: int = setting(1, "Rows of dual-polarised elements on each.", ge=1, le=16)
+    columns: int = setting(4, "Columns of them.", ge=1, le=32)
+    pattern: PatternFile | None = setting(None, "A file of the element's gain, in place of TR 38.802 Table A.2.1-8.")
+    codebook: CodebookFile | None = setting(None, "A file of a panel's beams, as angles or weights. It sets the next.")
+    beam_azimuths_deg: tuple[Annotated[float, Field(ge=-180, le=180)], ...] = setting(
+        (-67.5, -22.5, 22.5, 67.5), "Rx beams of each panel.", min_length=1, max_length=64
     )
 
     @property
     def rx_beams(self) -> int:
-        return PANELS * len(self.beam_azimuths_deg)
+        return self.panels * len(self.beam_azimuths_deg)

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import psutil
 
-from nrsim.channel.network import far_links
+from nrsim.channel.occasions import OCCASIONS_AT_ONCE
+from nrsim.channel.other_sites import far_links
 from nrsim.errors import NrsimError
 from nrsim.scenario.scenario import Scenario
 
-OCCASIONS_AT_ONCE = 10  # beam tables that are computed together
 _UNCOLLECTED_BYTES = 200e6
 _uncollected = 0.0
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from nrsim.antenna.array import PlanarArray, rotation
 from nrsim.antenna.codebook import Codebook
-from nrsim.antenna.element import ISOTROPIC_ELEMENT, MACRO_ELEMENT
-from nrsim.channel.beamspace import Projection
-from nrsim.channel.kernels import all_taps
+from nrsim.antenna.element import GNB_ELEMENTS, MACRO_ELEMENT
+from nrsim.channel.beamspace import all_taps
 from nrsim.channel.layout import Layout
 from nrsim.channel.links import chunks
 from nrsim.channel.paths import Paths
+from nrsim.channel.projection import Projection
 from nrsim.channel.spreads import spreads
 from nrsim.channel.tr38901.source import Tr38901
 from nrsim.errors import NrsimError
@@ -31,7 +31,7 @@ _SETTABLE = (
 )  # fmt: skip
 _NOISE_FIGURE_DB = 9
 _FREQUENCIES = 8  # every PRB has the same distribution, so a few across the band stand for all
-_UE = Codebook(PlanarArray(1, 1, ISOTROPIC_ELEMENT, (0, 90)), np.ones((1, 1), complex))
+_UE = Codebook(PlanarArray(1, 1, GNB_ELEMENTS["isotropic"], (0, 90)), np.ones((1, 1), complex))
 
 
 def calibration_scenario(model: str, carrier_ghz: float, settings: Mapping[str, object] | None = None) -> Scenario:
@@ -81,7 +81,7 @@ def _drop(scenario: Scenario, config: int, seed: int, drop: int, progress: Progr
             sites = np.full(len(chunk), site)
             projection = _project(source.paths(chunk, sites, 0) if config else _direct_path(source, chunk, sites))
             for cell in np.flatnonzero(layout.cell_site == site):
-                gain[chunk, cell] = projection.mean_gains(projection.sender(port, frames[[cell]]))[:, 0, 0]
+                gain[chunk, cell] = projection.project(port, frames[[cell]])[:, 0, 0]
     serving, wanted = gain.argmax(axis=1), gain.max(axis=1)
     others = np.sort(gain, axis=1)[:, :-1].sum(axis=1)
     metrics = {
@@ -123,7 +123,7 @@ def _path_gain(source: Tr38901, ues: np.ndarray, sites: np.ndarray) -> np.ndarra
 def _direct_path(source: Tr38901, ues: np.ndarray, sites: np.ndarray) -> Paths:
     """Without fast fading, all the power takes the LOS direction, between matched polarisations."""
     links, paths = source.geometry(ues, sites, 0), Paths.zeros(len(ues), 1)
-    paths.aod_deg[:, 0], paths.zod_deg[:, 0] = links.aod_deg, links.zod_deg
+    paths.aod_deg[:, 0], paths.zod_deg[:, 0], paths.identity[:, 0] = links.aod_deg, links.zod_deg, 1
     paths.amplitude[:, 0] = np.sqrt(_path_gain(source, ues, sites))[:, None, None]
     return paths
 
@@ -137,7 +137,7 @@ def _eigenvalues(
     cosines = np.array([[-0.5, -0.5], [-0.5, 0.5], [0.5, -0.5], [0.5, 0.5]])
     beams = Codebook(array, np.exp(-2j * np.pi * cosines @ array.positions.T) / 2)
     projection = _project(source.paths(ues, sites, 0))
-    space = projection.space(projection.sender(beams, frames), source.max_taps)
+    space = projection.space(beams, frames, source.max_taps)
     turns = np.exp(-2j * np.pi * space.tap_delay_s[..., None] * np.linspace(-0.5, 0.5, _FREQUENCIES) * bandwidth_hz)
     channel = np.einsum("lbtr,ltf->lfrb", all_taps(space, 0, 0.0)[..., 0, :], turns)
     values = np.linalg.svd(channel, compute_uv=False) ** 2 / _path_gain(source, ues, sites)[:, None, None]

@@ -47,7 +47,7 @@ def card(
         plan.description,
         _table(["", ""], about.items()),
         "## Data",
-        "Each set is split 80/10/10 by drop.",
+        f"Each set is split 80/10/10 by {' or '.join(dict.fromkeys(each.split_by for each in datasets))}.",
         _table(["Set", "Seed", "Drops", "Rows", "View", "Settings, beside `paper-sbp`"], data),
         "## Accuracy on the test drops",
         "In brackets is the strongest beam of the same Set B.",
@@ -61,6 +61,8 @@ def card(
 def _settings(data: Dataset) -> str:
     """Those that differ from the paper's network, short of what its channel model and profile bring with them."""
     own, paper = data.scenario.values(), Scenario.load("paper-sbp")
+    if data.scenario.channel_file:
+        return _code(Path(data.scenario.channel_file.path).name)
     leaders = {key: own[key] for key in ("channel.model", "signalling.profile")}
     usual = paper.override(leaders).values() | {key: paper.value(key) for key in leaders}
     changed = (key for key in own if own[key] != usual[key] and not key.startswith(_NOT_OF_THE_DATA))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -28,18 +28,20 @@ from nrsim.training import Side
 from nrsim.training.dataset import FORMAT_VERSION, MANIFEST, SCHEMA, TABLE, Dataset, fingerprint
 
 _ROWS_PER_GROUP = 16_384
+Samples = int | Literal["all"] | None
 
 
 def collect(
-    scenario: ScenarioLike, out: str | os.PathLike[str], *, drops: int = 200, samples: int | None = 1, every: int = 1,
-    side: Side = "ue", set_b: Sequence[int] | PredictorSpec | str | None = None, script: Script | None = None,
-    seed: int = 0, workers: int = 1, progress: Progress | None = None,
+    scenario: ScenarioLike, out: str | os.PathLike[str], *, drops: int | None = None, samples: Samples = None,
+    every: int = 1, side: Side = "ue", set_b: Sequence[int] | PredictorSpec | str | None = None,
+    script: Script | None = None, seed: int = 0, workers: int = 1, progress: Progress | None = None,
 ) -> Dataset:  # fmt: skip
     """Write Set A, Set B and SSB measurements, labels and context to the new folder `out`.
 
     Args:
+        drops: by default 200, or 1 where the channel comes from a file.
         samples: for each UE, after the warm-up. A sample is an occasion, or a whole cycle where the scenario skips
-            occasions. This replaces `duration_s`, unless it is None.
+            occasions. This replaces `duration_s`, unless it is "all". By default 1, or all of a file.
         every: keep one occasion in so many. Nearer ones than the L1 filter is long share their fading.
         side: "ue" stores what the UEs measured, and "network" what their reports carried.
         set_b: beams of Set A, or the spec or name of the predictor whose Set B it is. By default, the scenario's.
@@ -48,6 +50,7 @@ def collect(
         raise NrsimError(f"side must be 'ue' or 'network', not {side!r}.")
     every = whole_number("every", every, 1, 10**6)
     scenario = collected_scenario(Scenario.load(scenario), samples, every)
+    drops = usual_drops(scenario) if drops is None else drops
     spec, (drops, seed, workers) = _spec(scenario, set_b), checked_run(scenario, drops, seed, workers)
     with blaming("Set B"):
         sweeps = _sweeps(scenario, spec, side)
@@ -65,13 +68,18 @@ def collect(
     return Dataset(out)
 
 
-def collected_scenario(scenario: Scenario, samples: int | None, every: int) -> Scenario:
+def usual_drops(scenario: Scenario) -> int:
+    return 1 if scenario.channel_file else 200
+
+
+def collected_scenario(scenario: Scenario, samples: Samples, every: int) -> Scenario:
     """Without data plane, monitoring and legacy UEs, and just long enough."""
     timing, first = scenario.measurement, scenario.scored_occasions.start
     if every > 1 and timing.skipped_occasions:
         raise NrsimError("every must be 1 where occasions are skipped: a temporal model needs consecutive ones.")
     changes: dict[str, Any] = {"link.enabled": False, "monitoring.enabled": False, "ue.legacy_share": 0}
-    if samples is not None:
+    samples = ("all" if scenario.channel_file else 1) if samples is None else samples
+    if samples != "all":
         stop = first + (whole_number("samples", samples, 1, 10**7) - 1) * every + 1
         if timing.skipped_occasions:
             stop = first + -first % timing.cycle + samples * timing.cycle
@@ -90,7 +98,7 @@ def _spec(scenario: Scenario, set_b: Sequence[int] | PredictorSpec | str | None)
         return PredictorSpec(set_a, given)
     spec = getattr(find_plugin(given, as_data=set_b is None).make(), "spec", None) if isinstance(given, str) else given
     if not isinstance(spec, PredictorSpec) or spec.set_a != set_a:
-        raise NrsimError(f"{given} has no Set B for the scenario's {set_a} beams. Give one: --set-b 0,4,8,...")
+        raise NrsimError(f"{given} has no Set B for the scenario's {set_a} beams. Give one, such as --set-b 0,4,...,60")
     return spec
 
 
@@ -154,9 +162,14 @@ class _Samples(Tables):
     def append(self, table: str, **columns: Any) -> None:
         if table != "beams" or (occasion := self.sim.scenario.occasion_at(columns["time_s"][0])) not in self._occasions:
             return
-        rows = len(columns["ue"])
+        rows, present, time_s = self.sim.scenario.ues, columns["ue"], columns["time_s"][0]
+        # A pass of a trace that has ended keeps its rows, which are empty.
+        cell, genie_beam = np.zeros(rows, int), np.ma.masked_all(rows, int)
+        true_dbm = np.full((rows, self.sim.scenario.gnb.set_a), np.nan)
+        cell[present], genie_beam[present], true_dbm[present] = (columns[n] for n in ("cell", "genie_beam", "rsrp_dbm"))
         self.codebook_ids |= {gnb.settings.codebook_id for gnb in self.sim.gnbs}
-        columns |= self.sim.describe_ues(columns["cell"], columns["time_s"][0]) | {"true_dbm": columns["rsrp_dbm"]}
+        columns = self.sim.describe_ues(cell, time_s) | {"true_dbm": true_dbm, "genie_beam": genie_beam}
+        columns |= {"ue": np.arange(rows), "time_s": np.full(rows, time_s)}
         columns |= {"drop": np.full(rows, self.sim.drop), "occasion": np.full(rows, occasion)}
         for name, recorder in self._recorders.items():
             columns[name] = recorder.seen[occasion]

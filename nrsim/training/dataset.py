@@ -60,7 +60,7 @@ class Dataset:
     def _open(self, manifest: dict[str, Any]) -> None:
         if manifest["format_version"] > FORMAT_VERSION:
             raise NrsimError(f"its format, {manifest['format_version']}, is newer than this nrsim's. Upgrade nrsim.")
-        self.manifest, self.scenario = manifest, Scenario().override(manifest["scenario"])
+        self.manifest, self.scenario = manifest, Scenario.stored(manifest["scenario"])
         self.seed, self.side, self.set_b = manifest["seed"], manifest["side"], manifest["set_b"]
         self.set_b_codebook, self.partial_reports = manifest["set_b_codebook"], manifest["partial_reports"]
         self.codebook_ids, self.script = manifest["codebook_ids"], manifest["script"]
@@ -82,10 +82,19 @@ class Dataset:
         return f"<Dataset {self.name}: {len(self):,} rows from {len(self._files)} drop(s)>"
 
     def drops(self, split: Split = "all") -> list[int]:
-        return [drop for drop in self._files if split in ("all", split_of(drop))]
+        """Every drop of a channel from a file holds a part of each split."""
+        return [drop for drop in self._files if split in ("all", split_of(drop)) or self.scenario.channel_file]
+
+    @property
+    def split_by(self) -> str:
+        """Drops of a channel from a file repeat each other, so they cannot be held out."""
+        return "drop" if not self.scenario.channel_file else "pass or UE" if self.scenario.ues >= 3 else "tenth of time"
 
     def read(self, *columns: str, split: Split = "all") -> Iterator[dict[str, np.ndarray]]:
-        """For each drop, these columns as [occasion, ue] or [occasion, ue, beam]."""
+        """For each drop, these columns as [occasion, ue] or [occasion, ue, beam].
+
+        Where a drop holds other splits too, their beams are NaN.
+        """
         for drop in self.drops(split):
             path = part_path(self.folder, TABLE, drop)
             content = path.read_bytes()
@@ -94,12 +103,17 @@ class Dataset:
             table = pq.ParquetFile(pa.BufferReader(content)).read(list(columns), use_threads=False)
             if len(table) != len(self.occasions) * self.scenario.ues:
                 raise NrsimError(f"{path} does not have the rows that {MANIFEST} describes.")
-            yield {name: self._array(table[name].combine_chunks()) for name in columns}
+            yield {name: self._array(table[name].combine_chunks(), split) for name in columns}
 
-    def _array(self, column: Any) -> np.ndarray:
+    def _array(self, column: Any, split: Split) -> np.ndarray:
         shape = (len(self.occasions), self.scenario.ues)
         if pa.types.is_list(column.type):
-            return column.flatten().to_numpy().reshape(*shape, -1)
+            values = column.flatten().to_numpy().reshape(*shape, -1)
+            if split == "all" or self.split_by == "drop":
+                return values
+            occasion, ue = np.indices(shape)
+            part = ue if self.split_by == "pass or UE" else occasion * 10 // shape[0]
+            return np.where(np.array([split_of(n) == split for n in range(10)])[part % 10, None], values, np.nan)
         return column.to_numpy(zero_copy_only=False).reshape(shape)
 
 

@@ -102,6 +102,8 @@ def can_mirror(data: Dataset, spec: PredictorSpec) -> bool:
     scenario, ue, gnb = data.scenario, data.scenario.ue, data.scenario.gnb
     placed = ue.positions_m or ue.waypoints_m or scenario.network.site_positions_m or data.script or scenario.events
     even_ssb = spec.set_b_codebook == "set_a" or gnb.beam_azimuths % gnb.ssb_azimuths == 0
+    placed = placed or scenario.channel_file or gnb.codebook or gnb.pattern or ue.codebook or ue.pattern
+    placed = placed or scenario.network.bearings_deg != (30,)
     turned = ue.course_deg is not None or ue.bearing_deg is not None or ue.rotation_rpm
     return data.side == "ue" and even_ssb and not (placed or turned or scenario.channel.model == "InH")
 
@@ -190,7 +192,8 @@ def _windows(
     future[np.isnan(label_dbm).any(axis=1)[future] | ((cell[future] != cell[newest]) & (not judged))] = -1
 
     kept, best_dbm = measured[:, -1] & (future[:, 0] >= 0), np.fmax(label_dbm, NOT_REPORTED_DBM).max(axis=1)
-    at_edge = best_dbm[future[:, 0]] < np.quantile(best_dbm, _EDGE_SHARE)
+    labelled = best_dbm > NOT_REPORTED_DBM
+    at_edge = best_dbm[future[:, 0]] < np.quantile(best_dbm[labelled] if labelled.any() else best_dbm, _EDGE_SHARE)
     return Examples(
         np.nan_to_num(seen_dbm, nan=NOT_REPORTED_DBM), np.nan_to_num(label_dbm, nan=NOT_REPORTED_DBM),
         np.take_along_axis(past, held, axis=1)[kept], measured[kept], future[kept], at_edge[kept],

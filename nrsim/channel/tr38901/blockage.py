@@ -1,6 +1,4 @@
-"""Blockage model A (TR 38.901 7.6.4.1), and blockers that a script places. Each takes power from whole clusters."""
-
-from typing import NamedTuple
+"""Blockage model A (TR 38.901 7.6.4.1). It takes power from whole clusters."""
 
 import numpy as np
 from scipy.special import ndtr
@@ -8,6 +6,8 @@ from scipy.special import ndtr
 from nrsim.channel.fields import NormalField, plane_waves
 from nrsim.channel.mobility import Mobility
 from nrsim.channel.paths import SPEED_OF_LIGHT_MPS
+from nrsim.channel.screens import Screen as Screen
+from nrsim.channel.screens import apart_deg
 from nrsim.channel.terminals import Terminals
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
@@ -15,19 +15,6 @@ from nrsim.streams import Streams
 # Table 7.6.4.1-1, in the UE's frame: azimuth, its span, zenith, its span.
 _BODY_DEG = {"portrait": (260, 120, 100, 80), "landscape": (40, 160, 110, 75)}
 _BODY_LOSS_DB = 30
-
-
-class Screen(NamedTuple):
-    """A blocker of full height around one UE, fixed in azimuth."""
-
-    ue: int
-    azimuth_deg: float
-    width_deg: float
-    loss_db: float
-
-
-def _apart_deg(angle_deg: np.ndarray, centre_deg: np.ndarray | float) -> np.ndarray:
-    return (angle_deg - centre_deg + 180) % 360 - 180
 
 
 def knife_edge_loss_db(off_deg: np.ndarray, span_deg: np.ndarray, wavelengths: float) -> np.ndarray:
@@ -40,11 +27,10 @@ def knife_edge_loss_db(off_deg: np.ndarray, span_deg: np.ndarray, wavelengths: f
 
 
 class Blockage:
-    """A UE's blockers are the same towards every site. `screens` holds those that are placed now."""
+    """A UE's blockers are the same towards every site."""
 
     def __init__(self, scenario: Scenario, ues: Terminals, mobility: Mobility, streams: Streams) -> None:
         settings, office = scenario.channel, scenario.channel.model == "InH"
-        self.screens: list[Screen] = []
         self._mobility, self._body_deg, self._count = mobility, _BODY_DEG.get(settings.self_blocking), settings.blockers
         if self._count:
             # Tables 7.6.4.1-2 and -4. The centres are phases, whose waves also run in time (eq. 7.6-28).
@@ -65,17 +51,13 @@ class Blockage:
 
     def loss_db(self, ues: np.ndarray, time_s: float, aoa_deg: np.ndarray, zoa_deg: np.ndarray) -> np.ndarray:
         """[link, cluster], from the clusters' global angles of arrival."""
-        loss_db, zoa_deg = np.zeros(aoa_deg.shape), np.abs(_apart_deg(zoa_deg, 0))
+        loss_db, zoa_deg = np.zeros(aoa_deg.shape), np.abs(apart_deg(zoa_deg, 0))
         if self._body_deg:
             azimuth, width, zenith, height = self._body_deg
-            off_deg = _apart_deg(aoa_deg, azimuth + self._mobility.bearing_deg(time_s)[ues, None])
+            off_deg = apart_deg(aoa_deg, azimuth + self._mobility.bearing_deg(time_s)[ues, None])
             loss_db += _BODY_LOSS_DB * ((np.abs(off_deg) < width / 2) & (np.abs(zoa_deg - zenith) < height / 2))
         if self._count:
-            sideways = _apart_deg(aoa_deg[..., None], self.centres_deg(ues, time_s)[:, None])
+            sideways = apart_deg(aoa_deg[..., None], self.centres_deg(ues, time_s)[:, None])
             off_deg = np.array(np.broadcast_arrays(sideways, zoa_deg[..., None] - 90))
             loss_db += knife_edge_loss_db(off_deg, self._span_deg[:, ues, None], self._wavelengths).sum(axis=-1)
-        for screen in self.screens:
-            rows = ues == screen.ue
-            behind = np.abs(_apart_deg(aoa_deg[rows], screen.azimuth_deg)) <= screen.width_deg / 2
-            loss_db[rows] += screen.loss_db * behind
         return loss_db

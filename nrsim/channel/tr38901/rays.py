@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from nrsim.channel.fields import plane_waves
-from nrsim.channel.kernels import phasor
 from nrsim.channel.paths import Paths
 from nrsim.channel.tr38901.parameters import Parameters
+from nrsim.compiled.functions import phasor
 from nrsim.compiled.jit import inlined, kernel
 
 RAYS = 20

@@ -14,6 +14,7 @@ from nrsim.channel.fields import NormalField
 from nrsim.channel.layout import Layout
 from nrsim.channel.mobility import Mobility
 from nrsim.channel.paths import SPEED_OF_LIGHT_MPS, Paths, padded_count
+from nrsim.channel.screens import Screen, screen_loss_db
 from nrsim.channel.terminals import drop_ues
 from nrsim.channel.tr38901.blockage import Blockage
 from nrsim.channel.tr38901.clusters import ClusterModel, Clusters, LargeScale, UniformClusterModel
@@ -43,6 +44,7 @@ class Tr38901:
         self.terminals = drop_ues(scenario, layout, streams)
         self.mobility = Mobility(scenario, layout, self.terminals, streams)
         self.blockage = Blockage(scenario, self.terminals, self.mobility, streams)
+        self.screens: list[Screen] = []
         self._environment = environment = ENVIRONMENTS[settings.model](scenario)
         self._wavelength_m = SPEED_OF_LIGHT_MPS / (scenario.carrier.frequency_ghz * 1e9)
         self._penetration_db, self._oxygen_db_per_m = (
@@ -61,6 +63,8 @@ class Tr38901:
             self._clusters[state] = kind(environment, tables, state, rngs)
             self._rays[state] = RayModel.of(table, rngs, self.identities)
             self.identities += 1 + table.clusters * RAYS
+        # By state, [ue, site, (four signs, whether it is split), cluster]; 0 until a link is first in that state.
+        self._fixed = {s: np.zeros((scenario.ues, len(sites), 5, tables[s].clusters), np.int8) for s in states}
         counts = [tables["los"].clusters, tables["nlos"].clusters]
         clusters = sum(counts) if settings.soft_los else max(counts)
         # Two clusters of each state are three taps each, and the LOS ray may be a tap of its own.
@@ -95,42 +99,66 @@ class Tr38901:
                 lsps = model.large_scale(links[rows], own)
                 yield Share(state, rows, own, lsps, gains[state][rows] * 10 ** (lsps.shadowing_db / 10))
 
-    def paths(self, ues: np.ndarray, sites: np.ndarray, time_s: float, xy_m: np.ndarray | None = None) -> Paths:
+    def paths(
+        self, ues: np.ndarray, sites: np.ndarray, time_s: float, into: tuple[Paths, np.ndarray] | None = None,
+        xy_m: np.ndarray | None = None,
+    ) -> Paths:  # fmt: skip
         """Steps 2 to 12, short of the antennas, for the links from `sites` to `ues`."""
         links, moved = self.geometry(ues, sites, time_s, xy_m), bool(time_s) or xy_m is not None
         anchors = self.geometry(ues, sites, 0) if moved else links
         parts, strongest = [], np.zeros(len(ues))
         for share in self.large_scale(ues, links):
-            model, anchor = self._clusters[share.state], anchors[share.rows]
-            signs = model.signs(anchor)
-            clusters = dropped = model.clusters(links[share.rows], share.sight, share.lsps, signs)
-            if moved:
-                sight = self.sight(anchor) if share.state == "o2i" else share.sight
-                dropped = model.clusters(anchor, sight, model.large_scale(anchor, sight), signs)
-            split = (-dropped.power).argsort(axis=1).argsort(axis=1) < 2
+            model, fixed, at = (
+                self._clusters[share.state],
+                self._fixed[share.state],
+                (ues[share.rows], sites[share.rows]),
+            )
+            if len(new := share.rows[fixed[*at, 0, 0] == 0]):
+                self._fix(share.state, ues[new], anchors[new])
+            clusters = model.clusters(links[share.rows], share.sight, share.lsps, fixed[*at, :4])
             strongest[share.rows] = np.maximum(strongest[share.rows], share.gain * clusters.power.max(axis=1))
-            parts.append((share, clusters, split))
+            parts.append((share, clusters, fixed[*at, 4] > 0))
 
-        bundles, counts = [], np.zeros(len(ues), int)
+        paths, places = into or (Paths.zeros(len(ues), self.max_paths), np.arange(len(ues)))
+        if into:
+            paths.clear(places)
+        used = np.zeros(len(paths.identity), int)
         for share, clusters, split in parts:
             rows, anchor = share.rows, anchors[share.rows]
             power = share.gain[:, None] * np.column_stack([clusters.los_power, clusters.power])
             power *= power >= _WEAKEST_CLUSTER * strongest[rows, None]
             power *= self._passing(ues[rows], links[rows], clusters, time_s)[:, [0, *range(split.shape[1])]]
             direct = np.sqrt(power[:, 0]) * np.exp(-2j * np.pi * anchor.d3d_m / self._wavelength_m)
-            counts[rows] += (direct != 0) + RAYS * np.count_nonzero(power[:, 1:], axis=1)
-            bundles.append(Bundles(
-                rows, anchor.site, anchor.field_xy_m, direct, power[:, 1:].copy(), split, clusters.delay_s,
+            bundles = Bundles(
+                places[rows], anchor.site, anchor.field_xy_m, direct, power[:, 1:].copy(), split, clusters.delay_s,
                 clusters.angles_deg, clusters.ray_spread_deg,
-            ))  # fmt: skip
-        paths, used = Paths.zeros(len(ues), counts.max()), np.zeros(len(ues), int)
-        for (share, _, _), bundle in zip(parts, bundles, strict=True):
-            add_rays(self._rays[share.state], bundle, paths, used)
+            )  # fmt: skip
+            add_rays(self._rays[share.state], bundles, paths, used)
         return paths
+
+    def own_doppler(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> None:
+        return None
+
+    def describe(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> dict[str, np.ndarray]:
+        links, of = self.geometry(ues, sites, time_s), self.terminals
+        return {
+            "height_m": of.height_m[ues], "indoor": of.indoor[ues], "distance_m": links.d2d_m,
+            "los": self.sight(links) > 0.5,
+        }  # fmt: skip
+
+    def _fix(self, state: str, ues: np.ndarray, anchors: Geometry) -> None:
+        """Work out what stays as it was at the drop: the clusters' signs, and the two that have sub-clusters."""
+        model = self._clusters[state]
+        sight = self.sight(anchors) if state == "o2i" else np.full(len(ues), float(state == "los"))
+        signs = model.signs(anchors)
+        power = model.clusters(anchors, sight, model.large_scale(anchors, sight), signs).power
+        split = (-power).argsort(axis=1).argsort(axis=1) < 2
+        self._fixed[state][ues, anchors.site] = np.concatenate([signs, split[:, None]], axis=1)
 
     def _passing(self, ues: np.ndarray, links: Geometry, clusters: Clusters, time_s: float) -> np.ndarray:
         """[link, cluster]: the share of power that oxygen (eq. 7.6-1) and blockers let through."""
         length_m = links.d3d_m[:, None] + SPEED_OF_LIGHT_MPS * (clusters.delay_s + clusters.first_delay_s[:, None])
         blocked_db = self.blockage.loss_db(ues, time_s, clusters.angles_deg[:, 2], clusters.angles_deg[:, 3])
+        blocked_db += screen_loss_db(self.screens, ues, clusters.angles_deg[:, 2])
         # The limit keeps a path from vanishing in single precision, which would cost it its phase.
         return 10 ** (-np.minimum(self._oxygen_db_per_m * length_m + blocked_db, 100) / 10)

@@ -1,0 +1,104 @@
+"""Measured sweeps as a channel. They enter above the paths, as the power of each beam."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from nrsim.antenna.codebook import central_beams
+from nrsim.errors import NrsimError
+from nrsim.nr.reports import NOT_REPORTED_DBM
+from nrsim.scenario.scenario import Scenario
+from nrsim.scenario.sources import timeline
+
+_REPORTABLE_DBM = (-140, -44)  # TS 38.133 Table 10.1.6.1-1
+_USABLE_DBM = (NOT_REPORTED_DBM, 200)
+_NEED_TRUE_LEVELS = ("signalling.quantised", "signalling.loss_by_snr", "measurement.thermal_noise", "recovery.enabled")
+
+
+class MeasuredChannel:
+    """One cell, and one Rx beam. A sweep holds until the next is due. An SSB is sent on the middle one of its beams.
+
+    Attributes:
+        occasions_present: [ue], how many occasions each pass lasts.
+    """
+
+    def __init__(self, scenario: Scenario) -> None:
+        assert scenario.trace.file is not None
+        self._scenario, trace = scenario, scenario.trace.file.content
+        rows, ue, step, steps, _ = timeline(scenario.trace.file, scenario.trace.passes, scenario.trace.only)
+        self._longest, self._keys = steps.max(), ue * steps.max() + step
+        # One more row stands for the sweeps that are missing.
+        self._power_mw = np.pad(_power_mw(scenario, trace.values[rows], rows), ((0, 1), (0, 0)))
+        self._xy_m = None if trace.xy_m is None else trace.xy_m[rows]
+        self._beams = np.array([*range(scenario.gnb.set_a), *central_beams(scenario.gnb)])
+        self._ues, self.serving_cell = np.arange(scenario.ues), np.zeros(scenario.ues, int)
+        self.occasions_present = -(-steps * scenario.step_slots // scenario.period_slots)
+        self.at_the_drop = self.describe_ues(self.serving_cell, 0)
+
+    def received_mw(self, slot: int, ues: np.ndarray, resources: range) -> np.ndarray:
+        """[ue, Rx beam, resource]."""
+        rows, is_due = self._latest(slot, ues)
+        return self._power_mw[np.where(is_due, rows, -1)[:, None, None], self._beams[resources]]
+
+    def position_m(self, time_s: float) -> np.ndarray:
+        """[ue, 2]; NaN where it is not known."""
+        rows = self._latest(self._scenario.carrier.slots(time_s), self._ues)[0]
+        return np.full((len(rows), 2), np.nan) if self._xy_m is None else self._xy_m[rows]
+
+    def motion(self, time_s: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each UE's position, and its velocity since the sweep before, [ue, 2]."""
+        if self._xy_m is None:
+            raise NrsimError("the trace has no columns x_m and y_m.")
+        rows, _ = self._latest(self._scenario.carrier.slots(time_s), self._ues)
+        earlier = rows - (self._keys[rows] % self._longest > 0)
+        slots = np.maximum(self._keys[rows] - self._keys[earlier], 1)[:, None] * self._scenario.step_slots
+        return self._xy_m[rows], (self._xy_m[rows] - self._xy_m[earlier]) / slots * self._scenario.carrier.slots_per_s
+
+    def describe_ues(self, cells: np.ndarray, time_s: float) -> dict[str, np.ndarray]:
+        x_m, y_m = np.ascontiguousarray(self.position_m(time_s).T)
+        unknown = dict.fromkeys(("height_m", "indoor", "distance_m", "los"), np.full(len(x_m), None))
+        return {"cell": cells.copy(), "x_m": x_m, "y_m": y_m} | unknown
+
+    def _cannot(self, *_: Any, **__: Any) -> NoReturn:
+        raise NrsimError("a trace has the beams, the motion and the blockers that it was measured with, and no others.")
+
+    probed_mw = cell_levels_mw = strongest_arrival_deg = _cannot
+    set_antenna = set_speed = set_screen = set_serving_cell = _cannot
+
+    def _latest(self, slot: int, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each UE's latest sweep, and whether it is the one that is due."""
+        step = max(slot, 0) // self._scenario.step_slots
+        rows = self._keys.searchsorted(ues * self._longest + min(step, self._longest - 1), "right") - 1
+        return rows, self._keys[rows] == ues * self._longest + step
+
+
+def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """With 0 for what is missing. Refuses values that cannot be in the unit given, or that reports would clip."""
+    settings = scenario.trace
+    assert settings.file is not None
+    name, stated = settings.file.path, settings.file.content.unit
+    if stated not in (None, settings.unit):
+        raise NrsimError(f"{name}: its headings say {stated}, but trace.unit is {settings.unit}.")
+    for sweep, beam in np.argwhere(values < 0)[: int(settings.unit == "linear")]:
+        raise NrsimError(
+            f"{name}: sweep {rows[sweep]} has {values[sweep, beam]:g} on beam {beam}, which is no power. "
+            "If the values are in dBm, say --trace-unit dbm."
+        )
+    with np.errstate(divide="ignore"):
+        power_dbm = 10 * np.log10(values) if settings.unit == "linear" else values.copy()
+    power_dbm[np.isnan(values) | ~np.nan_to_num(values).any(axis=1, keepdims=True)] = -np.inf
+    power_dbm += settings.offset_db or 0
+    best_dbm = power_dbm.max(axis=1)
+    if not len(best_dbm := best_dbm[best_dbm > -np.inf]):
+        raise NrsimError(f"{name}: no sweep has any power.")
+
+    low_dbm, high_dbm = _REPORTABLE_DBM if scenario.signalling.quantised else _USABLE_DBM
+    fitting_db = (settings.offset_db or 0) + sum(_REPORTABLE_DBM) / 2 - (best_dbm.min() + best_dbm.max()) / 2
+    span = f"its strongest beams lie from {best_dbm.min():.0f} to {best_dbm.max():.0f} dBm"
+    remedy = f"Set trace.offset_db to your calibration; {fitting_db:.0f} would centre them in the range of reports."
+    if best_dbm.min() <= low_dbm or best_dbm.max() >= high_dbm:
+        raise NrsimError(f"{name}: {span}, and reports would clip outside {low_dbm:.0f} to {high_dbm}. {remedy}")
+    uncalibrated = settings.unit == "linear" and settings.offset_db is None
+    for key in (key for key in _NEED_TRUE_LEVELS if uncalibrated and scenario.value(key)):
+        raise NrsimError(f"{name}: {key} needs true levels, and taken as mW {span}. {remedy}")
+    return (10 ** (power_dbm / 10)).astype(np.float32)

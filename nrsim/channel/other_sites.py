@@ -1,0 +1,149 @@
+"""Every cell's gains averaged over fading, and the strongest interferers with their fading, on a slower grid."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nrsim.channel.attachments import Attachments
+from nrsim.channel.beamspace import set_phases
+from nrsim.channel.layout import Layout
+from nrsim.channel.links import Antennas, LinkSet, chunks
+from nrsim.channel.paths import Paths, PathSource
+from nrsim.channel.phases import own_phases, shifts_hz
+from nrsim.scenario.scenario import Scenario
+
+_AT_ONCE = 512  # links whose paths are worked out together
+
+
+def far_links(scenario: Scenario) -> int:
+    others = scenario.cells - scenario.network.sectors_per_site
+    return min(scenario.link.fading_interferers, others) if scenario.link.enabled else 0
+
+
+class MeanGains:
+    """At the node in `slot`.
+
+    Attributes:
+        table: [ue, cell, Rx beam, Tx beam].
+        ssb: [ue, cell], of the best pair with an SSB beam.
+        stale: [ue, site], what `update` has yet to work out.
+    """
+
+    def __init__(self, scenario: Scenario, layout: Layout, source: PathSource, antennas: Antennas) -> None:
+        self._scenario, self._layout, self._source, self._antennas = scenario, layout, source, antennas
+        shape = (scenario.ues, scenario.cells, scenario.ue.rx_beams, scenario.gnb.resources)
+        self.table, self.ssb = np.empty(shape, np.float32), np.empty(shape[:2], np.float32)
+        self.stale, self.slot = np.ones((scenario.ues, len(layout.site_xy_m)), bool), 0
+        self._paths = Paths.zeros(min(_AT_ONCE, self.stale.size), source.max_paths)
+        self.update(0)
+
+    def update(self, slot: int) -> None:
+        if slot != self.slot:
+            self.slot, self.stale[:] = slot, True
+        for ues, cell, gains in self.of(self.stale, slot):
+            self.table[ues, cell] = gains
+            self.ssb[ues, cell] = gains[..., self._scenario.gnb.set_a :].max(axis=(1, 2))
+        self.stale[:] = False
+
+    def of(self, wanted: np.ndarray, slot: int, first: int = 0) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+        """For the `wanted` [ue, site] in any slot: some UEs, a cell, and gains [ue, Rx beam, Tx beam from `first`]."""
+        time_s = slot / self._scenario.carrier.slots_per_s
+        for links in chunks(np.flatnonzero(wanted.T), _AT_ONCE):
+            (sites, ues), places = np.divmod(links, len(wanted)), np.arange(len(links))
+            self._source.paths(ues, sites, time_s, (self._paths, places))
+            for site in np.unique(sites):
+                for part in chunks(places[sites == site]):
+                    projection = self._antennas.project(self._paths, ues[part], time_s, part)
+                    for cell in np.flatnonzero(self._layout.cell_site == site).tolist():
+                        yield ues[part], cell, projection.project(*self._antennas.gnbs[cell], first=first)
+
+
+class Neighbours:
+    """The cells that each row's UE measures for a handover. `stale` [row] is what must be worked out again."""
+
+    def __init__(self, scenario: Scenario, layout: Layout, means: MeanGains, attachments: Attachments) -> None:
+        self._scenario, self._cell_site, self._means, self._attached = scenario, layout.cell_site, means, attachments
+        self._levels, self.slot = np.zeros((len(attachments.ue), scenario.cells), np.float32), -1
+        self.stale = np.ones(len(attachments.ue), bool)
+
+    def levels(self, slot: int) -> np.ndarray:
+        """[row, cell]: the best SSB pair's gain, averaged over fading, at the node in that slot.
+
+        It is 0 but for the serving cell and its `handover.neighbours` strongest others, of the sites that held the
+        strongest on the slower grid.
+        """
+        self.stale |= slot != self.slot
+        self.slot, means, rows = slot, self._means, self._attached.rows[self.stale[self._attached.rows]]
+        if len(rows):
+            ues, each = self._attached.ue[rows], np.arange(len(rows))[:, None]
+            sites, wanted = np.zeros((len(rows), means.stale.shape[1]), bool), np.zeros_like(means.stale)
+            sites[each, self._cell_site[self._strongest(means.ssb[ues], rows)]] = True
+            ssb = means.ssb if slot == means.slot else np.zeros_like(means.ssb)
+            if slot != means.slot:
+                np.logical_or.at(wanted, ues, sites)
+                for some, cell, gains in means.of(wanted, slot, self._scenario.gnb.set_a):
+                    ssb[some, cell] = gains.max(axis=(1, 2))
+            levels = ssb[ues] * sites[:, self._cell_site]
+            kept = self._strongest(levels, rows)
+            self._levels[rows], self.stale[rows] = 0, False
+            self._levels[rows[:, None], kept] = levels[each, kept]
+        return self._levels
+
+    def _strongest(self, gain: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """[row, cell]: the serving cell, and the strongest others by `gain` [row, cell]."""
+        serving = np.arange(gain.shape[1]) == self._attached.cell[rows, None]
+        ranked = np.argsort(-np.where(serving, np.inf, gain), axis=1, kind="stable")
+        return ranked[:, : 1 + self._scenario.handover.neighbours]
+
+
+class Interferers:
+    """The strongest cells of other sites, `cells` [row, link], which are -1 until chosen, and their `links`."""
+
+    def __init__(
+        self, scenario: Scenario, layout: Layout, source: PathSource, antennas: Antennas, means: MeanGains,
+        attachments: Attachments,
+    ) -> None:  # fmt: skip
+        self._scenario, self._cell_site, self._source, self._antennas = scenario, layout.cell_site, source, antennas
+        self._means, self._attached, self.slot = means, attachments, -1
+        self.cells = np.full((len(attachments.ue), far_links(scenario)), -1)
+        self.links = LinkSet(scenario, source, self.cells.size, scenario.gnb.resources, True)
+        self.stale = np.zeros(self.cells.shape, bool)
+
+    def update(self) -> None:
+        """To the node of the mean gains."""
+        if self.slot != self._means.slot:
+            self.slot, self.cells[:] = self._means.slot, -1
+        if len(unset := np.flatnonzero((self.cells[self._attached.rows] < 0).any(axis=1))):
+            self.cells[unset], self.stale[unset] = self._choose(unset), True
+        stale = np.flatnonzero(self.stale[self._attached.rows])
+        for links in chunks(stale[np.argsort(self.cells.ravel()[stale], kind="stable")], _AT_ONCE):
+            self._load(links)
+        self.stale[:] = False
+
+    def _load(self, links: np.ndarray) -> None:
+        rate, source, places = self._scenario.carrier.slots_per_s, self._source, np.arange(len(links))
+        cells, ues, time_s = (
+            self.cells.ravel()[links],
+            self._attached.ue[links // self.cells.shape[1]],
+            self.slot / rate,
+        )
+        paths = source.paths(ues, self._cell_site[cells], time_s)
+        for cell in np.unique(cells):
+            for part in chunks(places[cells == cell]):
+                projection = self._antennas.project(paths, ues[part], time_s, part)
+                self.links.put(links[part], projection, *self._antennas.gnbs[cell])
+        phases = own_phases(source, ues, self._cell_site[cells], time_s, time_s)
+        if phases is None:
+            # These links are not followed between updates, so their fading starts afresh at each.
+            moved_m = source.mobility.position_m(time_s + 1 / rate) - source.mobility.position_m(time_s)
+            shifts = shifts_hz(self._scenario, source, [(paths, places)], moved_m[ues] * rate)
+            phases = shifts, shifts * time_s - np.floor(shifts * time_s)
+        set_phases(self.links.space, links, places, *phases)
+
+    def _choose(self, rows: np.ndarray) -> np.ndarray:
+        """By their mean over Set A, on the Rx beams that the UE is likely to use."""
+        set_a = self._means.table[self._attached.ue[rows], ..., : self._scenario.gnb.set_a]
+        use = np.square(set_a[np.arange(len(rows)), self._attached.cell[rows]].max(axis=-1).astype(float))
+        harm = (set_a.mean(axis=-1) * use[:, None]).sum(axis=-1)
+        harm[self._cell_site == self._attached.site[rows, None]] = -1
+        return np.argsort(-harm, axis=1, kind="stable")[:, : self.cells.shape[1]]

@@ -1,0 +1,147 @@
+"""What a user's files settle among the other settings. Each function takes all settings, by dotted key."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from nrsim.errors import NrsimError
+from nrsim.scenario.settings import MAX_COORDINATE_M, MAX_SITES, CarrierSettings
+from nrsim.scenario.sources import Timeline, timeline
+from nrsim.scenario.user_file import UserFile
+
+Values = Mapping[str, Any]
+FILE_KINDS = {
+    "gnb.codebook": "codebook", "ue.codebook": "codebook", "gnb.pattern": "pattern", "ue.pattern": "pattern",
+    "trace.file": "trace", "trace.passes": "labels", "paths.file": "paths",
+}  # fmt: skip
+_MOTION = ("speed_kmph", "trajectory", "mean_leg_s", "course_deg", "positions_m", "waypoints_m", "height_m")
+_OF_THE_MODEL = (
+    "channel.", "network.sites", "network.isd_m", "network.ues_per_sector", "network.min_distance_m",
+    "network.wrap_around", "gnb.height_m", *(f"ue.{name}" for name in _MOTION), "ue.indoor_share",
+    "ue.high_loss_share", "ue.in_car",
+)  # fmt: skip
+_OF_ANTENNAS = (
+    "network.bearings_deg", "gnb.rows", "gnb.columns", "gnb.element", "gnb.pattern", "gnb.codebook", "gnb.downtilt_deg",
+    "ue.rows", "ue.columns", "ue.pattern", "ue.codebook", "ue.bearing_deg", "ue.rotation_rpm",
+)  # fmt: skip
+# By a file's key, the settings that it leaves without effect.
+_REPLACES = {
+    "trace.file": (*_OF_THE_MODEL, *_OF_ANTENNAS, "carrier.frequency_ghz", "traffic.", "paths."),
+    "paths.file": _OF_THE_MODEL,
+    "gnb.pattern": ("gnb.element",),
+}
+_STILL_USED = ("channel.interference_update_s",)
+
+
+def opened(values: Values, given: Collection[str], own: Collection[str]) -> dict[str, UserFile]:
+    """The files that are named by the `given` keys, or read by them. The user has set the `own` keys."""
+    gnbs = values["paths.gnbs"]
+    for_paths = {
+        "gnbs": (list(gnbs) or None) if isinstance(gnbs, list | tuple) else None,
+        "carrier_ghz": _carrier(values).frequency_ghz if "carrier.frequency_ghz" in own else None,
+    }
+    again = "paths.file" if "paths.gnbs" in given or "carrier.frequency_ghz" in given else None
+    files = {}
+    for key in (key for key in FILE_KINDS if values[key] is not None and (key in given or key == again)):
+        try:
+            files[key] = UserFile.of(FILE_KINDS[key], values[key], **(for_paths if key == "paths.file" else {}))
+        except NrsimError as error:
+            raise NrsimError(f"{key}: {error}") from None
+    return files
+
+
+def check_used(values: Values, changed: Collection[str]) -> None:
+    """Refuse a change that a file leaves without effect, or that only a file gives any."""
+    for file, replaced in _REPLACES.items():
+        for key in (key for key in changed if values[file] and key.startswith(replaced)):
+            if key not in _STILL_USED or file != "paths.file":
+                raise NrsimError(f"{key} has no effect, since {file} takes its place. Leave it out.")
+
+
+def fixed(values: Values, given: Collection[str]) -> dict[str, Any]:
+    """The sizes that the files dictate, for those that are among the `given` keys or depend on them."""
+    sizes: dict[str, Any] = {}
+    if values["gnb.codebook"] and any(key.startswith("gnb.") for key in given):
+        count, zeniths_deg = _beams(values, "gnb")
+        starts = np.flatnonzero(np.append(True, np.diff(zeniths_deg) != 0))
+        rows = len(starts) if len(set(np.diff([*starts, count]))) == 1 and len(starts) <= 32 else 1
+        sizes |= {
+            "gnb.beam_azimuths": count // rows,
+            "gnb.beam_zeniths_deg": tuple(zeniths_deg[starts[:rows]].tolist()),
+        }
+    if values["ue.codebook"] and any(key.startswith("ue.") for key in given):
+        count, azimuths_deg = _beams(values, "ue")[0], values["ue.codebook"].content.azimuth_deg
+        sizes["ue.beam_azimuths_deg"] = (0.0,) * count if azimuths_deg is None else tuple(azimuths_deg.tolist())
+    if values["trace.file"]:
+        sizes |= {"link.enabled": False, "handover.enabled": False, "ue.panels": 1, "ue.beam_azimuths_deg": (0.0,)}
+        sizes |= {"network.sectors_per_site": 1, "network.site_positions_m": ((0.0, 0.0),)}
+        if any(key.startswith(("trace.", "gnb.beam_", "network.")) for key in given):
+            sizes |= {
+                "gnb.beam_azimuths": values["trace.file"].content.values.shape[1],
+                "gnb.beam_zeniths_deg": (90.0,),
+            }
+            sizes["network.ues"] = len(_timeline(values).steps)
+    elif values["paths.file"] and any(key.startswith(("paths.", "network.", "carrier.")) for key in given):
+        sizes |= _of_paths(values)
+    return sizes
+
+
+def preferred(values: Values, given: Collection[str]) -> dict[str, Any]:
+    """What a file that has just been named brings with it, unless the user says otherwise."""
+    brought: dict[str, Any] = {}
+    if values["trace.file"] and "trace.file" in given:
+        brought |= {"signalling.profile": "ideal", "measurement.filter_samples": 1, "warmup_s": 0}
+        brought |= {"predictor": "exhaustive", "trace.unit": values["trace.file"].content.unit}
+        brought["gnb.codebook_name"] = f"a trace of {values['trace.file'].content.values.shape[1]} beams"
+    if values["trace.file"] and any(key.startswith("trace.") for key in given):
+        interval_s = _timeline(values).interval_s
+        interval_ms = values["trace.interval_ms"] if "trace.interval_ms" in given else interval_s and 1000 * interval_s
+        if isinstance(interval_ms, int | float):
+            slot_ms = 1000 / _carrier(values).slots_per_s
+            whole_ms = max(2, round(interval_ms / slot_ms)) * slot_ms
+            brought |= {"trace.interval_ms": whole_ms, "measurement.period_ms": whole_ms}
+    if values["paths.file"] and any(key.startswith("paths.") for key in given):
+        brought["channel.interference_update_s"] = 1e-6
+    return brought
+
+
+def _beams(values: Values, end: str) -> tuple[int, np.ndarray]:
+    """How many beams a codebook file has, and their zeniths."""
+    file, shape = values[f"{end}.codebook"], (values[f"{end}.rows"], values[f"{end}.columns"])
+    if (weights := file.content.weights) is None:
+        return len(file.content.zenith_deg), file.content.zenith_deg
+    if all(isinstance(size, int) for size in shape) and weights.shape[1] != shape[0] * shape[1]:
+        raise NrsimError(
+            f"{file.path} has {len(weights)} beams of {weights.shape[1]} weights, but {end}.rows x {end}.columns is "
+            f"{shape[0]} x {shape[1]}. Set those, and give a row of weights for each beam."
+        )
+    return len(weights), np.full(len(weights), 90.0)
+
+
+def _timeline(values: Values) -> Timeline:
+    only = values["trace.only"]
+    if not isinstance(only, list | tuple | range):
+        raise NrsimError(f"trace.only = {only!r:.80}: give a list, such as [1, 2].")
+    return timeline(values["trace.file"], values["trace.passes"], tuple(map(str, only)))
+
+
+def _carrier(values: Values) -> CarrierSettings:
+    """One that is not valid is refused later, by name."""
+    try:
+        return CarrierSettings(**{name: values[f"carrier.{name}"] for name in CarrierSettings.model_fields})
+    except ValueError:
+        return CarrierSettings()
+
+
+def _of_paths(values: Values) -> dict[str, Any]:
+    file = values["paths.file"]
+    paths, sizes = file.content, dict[str, Any]()
+    sites_m = np.zeros((paths.sites, 2)) if paths.site_xyz_m is None else paths.site_xyz_m[:, :2]
+    if paths.sites > MAX_SITES or np.abs(sites_m).max() > MAX_COORDINATE_M:
+        raise NrsimError(f"{file.path}: there may be {MAX_SITES} sites, within {MAX_COORDINATE_M:,} m of the origin.")
+    if paths.step_s is not None:
+        sizes["paths.step_ms"] = round(1000 * paths.step_s, 9)
+    if paths.carrier_ghz is not None:
+        sizes["carrier.frequency_ghz"] = paths.carrier_ghz
+    return sizes | {"network.ues": paths.ues, "network.site_positions_m": tuple(map(tuple, sites_m.tolist()))}
