@@ -2,6 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnxruntime
 import pytest
 from helpers import SET_B, Strongest, assert_same_tables, cli, strongest_as_onnx
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 import nrsim
 from nrsim import NrsimError
 from nrsim.simulation.arguments import split_arguments
+from nrsim.simulation.finding import is_onnx
 
 FIXED = """
 import numpy as np
@@ -47,6 +49,26 @@ def predicted(result):
 def test_what_python_writes_is_read_back(name, first, second):
     assert split_arguments(f"{name}(a={first!r}, b={second!r})") == (name, {"a": first, "b": second})
     assert split_arguments(name) == (name, {})
+
+
+def test_a_folder_with_brackets_is_no_model_with_arguments():
+    assert [is_onnx(each) for each in ("models (new)", "m (2).onnx", "m.onnx(unit=mw)")] == [False, True, True]
+
+
+def test_an_object_that_holds_a_session_runs_as_it_is(small, tmp_path):
+    class Own(Strongest):
+        def __init__(self, session):
+            self.session = session
+
+        def predict(self, seen):
+            return nrsim.Prediction(self.session.run(None, {"x": seen.rsrp_dbm.astype(np.float32)})[0])
+
+    session = onnxruntime.InferenceSession(strongest_as_onnx(tmp_path / "m.onnx", history_axis=True))
+    expected = nrsim.run(small, Strongest()).beams.predicted_beam
+    assert nrsim.run(small, Own(session)).beams.predicted_beam.equals(expected)
+    [result] = nrsim.compare(small, [Own], vary={"predictor.session": [session]})
+    assert result.beams.predicted_beam.equals(expected)
+    assert result.label == "Own, predictor.session=<InferenceSession>"
 
 
 def test_words_are_text_and_ranges_are_taken():

@@ -59,7 +59,7 @@ class OnnxPredictor:
 
     def _fit(self, stated: dict[str, Any], options: Options) -> None:
         """Settle the layouts and the spec, and try the model, so that its faults show before a run."""
-        session, draft = session_of(self.content), PredictorSpec(**{"set_a": MAX_BEAMS} | stated)
+        session, draft = session_of(self.content), replace(PredictorSpec(MAX_BEAMS, [0]), **stated)
         history, horizon, set_a = (stated.get(key) for key in ("history", "horizon", "set_a"))
         self._inputs = inputs = Inputs(session.get_inputs(), options, len(draft.set_b), history)
         draft, count = replace(draft, history=inputs.history), inputs.batch or _TRIAL_UES

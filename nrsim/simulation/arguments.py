@@ -16,16 +16,22 @@ _HEADS = (r"\.onnx(?=\s*\()", r"\.py:\w+(?=\s*\()", r"^[\w.-]+(?=\s*\()")
 _WORDS = {"true": True, "false": False, "none": None}
 
 
+def head_of(text: str) -> str:
+    """What comes before any arguments."""
+    if re.search(r"\.(onnx|py(:\w+)?)$", text, re.IGNORECASE):  # a path may hold brackets too
+        return text
+    return next((text[: found.end()] for each in _HEADS if (found := re.search(each, text, re.IGNORECASE))), text)
+
+
 def split_arguments(text: str) -> tuple[str, dict[str, Any]]:
     """`name(k=3)` as the name and its arguments. The values are parsed, and never run."""
     if len(text) > MAX_TEXT:
         raise NrsimError(f"A plugin and its arguments may take at most {MAX_TEXT:,} characters.")
-    head = next((found for each in _HEADS if (found := re.search(each, text, re.IGNORECASE))), None)
-    if head is None or re.search(r"\.(onnx|py(:\w+)?)$", text, re.IGNORECASE):  # a path may hold brackets too
+    name, call = head_of(text), None
+    if name == text:
         return text, {}
-    name, call = text[: head.end()], None
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        call = ast.parse(f"f{text[head.end() :].strip()}", mode="eval").body
+        call = ast.parse(f"f{text[len(name) :].strip()}", mode="eval").body
     if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)) or call.args:
         raise NrsimError(f"{text:.200}: write each argument as KEY=VALUE, as in {name}(k=3, kind='some text').")
     arguments: dict[str, Any] = {}

@@ -6,7 +6,6 @@ import runpy
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
@@ -22,6 +21,7 @@ from nrsim.schemes.contract import Scheme
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.arguments import (
     check_arguments,
+    head_of,
     is_taken,
     parameters_of,
     plain,
@@ -29,6 +29,7 @@ from nrsim.simulation.arguments import (
     with_arguments,
 )
 from nrsim.simulation.catalog import STRONGEST, built_ins
+from nrsim.simulation.travel import copied
 
 ENTRY_POINT_GROUP = "nrsim.predictors"
 _LOADED_AS = "_nrsim_loaded_as"
@@ -86,7 +87,7 @@ def _is_maker(given: Any) -> bool:
 
 def _copied(value: Any, remedy: str) -> Any:
     try:
-        return deepcopy(value)
+        return copied(value)
     except TypeError as error:
         raise NrsimError(f"each drop needs its own copy, but: {error}. {remedy}") from None
 
@@ -183,8 +184,7 @@ def available_predictors() -> dict[str, str]:
 
 
 def is_onnx(source: Any) -> bool:
-    head = _split(source)[0]
-    return isinstance(head, str) and head.lower().endswith(".onnx")
+    return isinstance(source, str | os.PathLike) and head_of(os.fspath(source)).lower().endswith(".onnx")
 
 
 def _needs_set_b(source: Any) -> bool:
@@ -199,7 +199,7 @@ def takes_set_b(predictor: Any, among: Sequence[Any]) -> bool:
 
 def checked_as_data(key: str, name: str) -> str:
     """A scenario is data, so the plugins that it names must not be Python."""
-    head = _split(name)[0]
+    head = head_of(name)
     if not is_onnx(head) and head not in built_ins():
         is_python = ":" in head or ".py" in head
         remedy = "Give a Python plugin with --predictor." if is_python else suggest(head, built_ins())

@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import replace
-from pickle import PicklingError
 from typing import Any
-
-import cloudpickle
 
 from nrsim.errors import NrsimError, blaming
 from nrsim.lifecycle.contract import Controller
@@ -29,6 +26,7 @@ from nrsim.simulation.finding import (
     load_predictor,
     takes_set_b,
 )
+from nrsim.simulation.travel import CannotTravel, copied, packed
 
 __all__ = [
     "Plugin", "Plugins", "available_predictors", "find_plugin", "from_python_file", "is_onnx", "load_predictor",
@@ -132,12 +130,12 @@ class Plugins:
     def for_travel(self) -> "Plugins":
         """With objects in place of classes, where they can be copied, since a class may read a file as it starts."""
         sent = copy(self)
-        with suppress(TypeError, PicklingError):
-            cloudpickle.dumps(instance := deepcopy(self.predictor.make(self._scenario)))
+        with suppress(TypeError, CannotTravel):
+            packed(instance := copied(self.predictor.make(self._scenario)))
             sent.predictor = replace(self.predictor, given=instance)
             sent.ladder = [sent.predictor, *self.ladder[1:]]
-        with suppress(TypeError, PicklingError):
-            cloudpickle.dumps(controller := deepcopy(self.make()[1]))
+        with suppress(TypeError, CannotTravel):
+            packed(controller := copied(self.make()[1]))
             sent._controller = controller
         return sent
 
