@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 from helpers import TABLES
 
@@ -113,6 +114,7 @@ CHANGES = {
     "ue.tx_power_dbm": -20,
     "measurement.rx_beam": "best",
     "measurement.error_db": 0,
+    "measurement.position_error_m": 50,
     "measurement.thermal_noise": False,
     "inference.report_rsrp": (True, {"inference.side": "ue"}),
     "inference.second_round_beams": 2,
@@ -154,9 +156,19 @@ CHANGES = {
 }
 
 
+class ByPosition:
+    spec = nrsim.PredictorSpec(64, [0], assistance=["position"])
+
+    def predict(self, seen):
+        return nrsim.Prediction(np.arange(64) == seen.position_m[:, :1, None] // 10 % 64)
+
+
+PLUGINS = {"measurement.position_error_m": ByPosition}
+
+
 @cache
-def tables_of(scenario):
-    result = nrsim.run(scenario)
+def tables_of(scenario, plugin):
+    result = nrsim.run(scenario, plugin)
     return [getattr(result, table) for table in TABLES]
 
 
@@ -164,6 +176,5 @@ def tables_of(scenario):
 def test_each_setting_changes_some_output(key):
     value, context = CHANGES[key] if isinstance(CHANGES[key], tuple) else (CHANGES[key], {})
     before = nrsim.Scenario().override(BASE | context)
-    assert not all(
-        a.equals(b) for a, b in zip(tables_of(before), tables_of(before.override({key: value})), strict=True)
-    )
+    first, second = (tables_of(each, PLUGINS.get(key)) for each in (before, before.override({key: value})))
+    assert not all(a.equals(b) for a, b in zip(first, second, strict=True))

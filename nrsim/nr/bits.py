@@ -10,6 +10,10 @@ TCI_MAC_CE_BITS = 16  # TS 38.321 6.1.3.15
 CONFIG_BITS_PER_REPORT, CONFIG_BITS_PER_BEAM, CONFIG_COMPLETE_BITS = 32, 8, 16
 HANDOVER_REPORT_BITS, HANDOVER_COMMAND_BITS = 64, 256
 
+# The standard has no such fields for beam management, so these are assumptions too. A position has two coordinates.
+COORDINATE_BITS, COORDINATE_STEP_M = 20, 0.1
+SPEED_BITS, SPEED_STEP_MPS = 11, 0.1
+
 
 def applicability_bits(models: int) -> int:
     """An RRC message, and an octet to name each report configuration and its status."""

@@ -16,11 +16,21 @@ class Answer(NamedTuple):
     ahead: list[list[int]]  # the best for each of the next occasions
     rsrp_dbm: np.ndarray | None = None  # [instant, beam], as a prediction report gives it
     bits: int = 0  # of that report
+    rx_beam: np.ndarray | None = None  # [instant, Set A], -1 for the UE's own choice; in no report
     working: Any = None  # the scheme's whole input and output, which stay where it ran
 
     @property
     def from_ue(self) -> bool:
         return self.bits > 0
+
+
+class Special(NamedTuple):
+    """What a special sweep gave one UE. Assistance that it did not ask for is None."""
+
+    rsrp_dbm: np.ndarray  # in the sweep's order; with per_rx_beam, all the Rx beams of one beam and then of the next
+    position_m: np.ndarray | None = None
+    speed_mps: float | None = None
+    rx_beam: int | None = None
 
 
 class Readings(NamedTuple):
@@ -31,6 +41,7 @@ class Readings(NamedTuple):
 
     rsrp_dbm: np.ndarray
     sizes: tuple[int, ...]
+    special: Special | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -74,6 +85,17 @@ class TciIndication(Message):
     kind = "tci_indication"
     carried_by = "tci"
     beam: int
+
+
+@dataclass(slots=True, eq=False)
+class RxBeamIndication(Message):
+    """Receive this beam on that Rx beam, as a scheme at the network predicts; or with -1, as you see fit."""
+
+    kind = "rx_beam_indication"
+    carried_by = "tci"
+    scheme: str
+    beam: int
+    rx_beam: int
 
 
 @dataclass(slots=True, eq=False)

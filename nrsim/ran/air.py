@@ -1,7 +1,7 @@
 """The air interface: the only way from one entity to another."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from math import ceil, log10
 from typing import NamedTuple
 
@@ -22,10 +22,11 @@ _UPLINK_BITS_PER_PRB = 40
 
 
 class Burst(NamedTuple):
-    """The reference signals that a cell sends in one slot, as a mask over resources."""
+    """The reference signals that a cell sends in one slot, as a mask over resources, and the `extra` CSI-RS."""
 
     occasion: int
     resources: np.ndarray
+    extra: Set[Hashable] = frozenset()
 
 
 class Air:
@@ -81,6 +82,7 @@ class Air:
         csi_rs, ssb = (
             repeats * int(np.count_nonzero(part)) for part in (burst.resources[:set_a], burst.resources[set_a:])
         )
+        csi_rs += len(burst.extra)
         self._ledger.count_burst(cell, int(self._env.now), burst.occasion, csi_rs, ssb)
         self._physics.occupy(cell, csi_rs + SSB_SYMBOLS * ssb)
         if (cell, purpose) in self._bursts:

@@ -1,6 +1,6 @@
 """The gNB of one cell: it configures its UEs, sends reference signals, and passes reports to its procedures."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Hashable, Sequence
 from itertools import count
 from math import inf
 from typing import Any
@@ -88,14 +88,16 @@ class Gnb:
             yield Tick(context.env, slot - scenario.planning_slots, Phase.TRANSMIT)
             once = (yield from self._configure(occasion)) | (bool(collect_every) and occasion % collect_every == 0)
             yield Tick(context.env, slot, Phase.TRANSMIT)
+            extra: set[Hashable] = set()
             if self._configured:
-                skipped = scenario.measurement.is_skipped(occasion)
                 for each in {id(each): each for held in self._configured.values() for each in held}.values():
-                    resources |= (each.when_skipped if skipped else each).measured
+                    now = each.at(occasion, scenario.measurement)
+                    resources |= now.measured
+                    extra |= now.extra
                 resources[: scenario.gnb.set_a] |= once
                 resources[scenario.gnb.set_a :] = False
                 context.ledger.count_use(self.cell, occasion)
-            self._air.transmit(self.cell, "sweep", Burst(occasion, resources))
+            self._air.transmit(self.cell, "sweep", Burst(occasion, resources, extra))
 
     def _configure(self, occasion: int) -> Generator[simpy.Event, Any, np.ndarray | bool]:
         """Tell each UE what has changed for it. Returns a mask of the beams to send for monitoring."""
@@ -117,6 +119,14 @@ class Gnb:
                 if self._signalling.acknowledged:
                     self._resend_from[ue] = self._air.arrival("uplink", due)
         return self._monitor.request(occasion, dict(zip(ues, configurations, strict=True)))
+
+    def _confirm(self, ue: int, configuration: Configuration) -> None:
+        held = self._configured[ue]
+        if held[-1:] == [configuration]:
+            del held[:-1]
+            self._resend_from.pop(ue, None)
+        elif any(sweep.keeps_history for sweep in configuration.sweeps.values()) and configuration in held:
+            del held[: held.index(configuration)]  # a Set B may change again before every acknowledgement
 
     def _repeat_beams(self) -> Process:
         """P3: repeat each UE's beam, so that it can try its Rx beams. This falls halfway between two occasions."""
@@ -146,9 +156,7 @@ class Gnb:
                     case m.MeasurementReport() | m.PredictionReport() | m.SecondRoundReport():
                         for_selector.append(message)
                     case m.Acknowledgement(of=m.Reconfiguration(configuration=configuration)):
-                        if self._configured[message.ue][-1:] == [configuration]:
-                            del self._configured[message.ue][:-1]
-                            self._resend_from.pop(message.ue, None)
+                        self._confirm(message.ue, configuration)
                     case m.Acknowledgement():
                         indicator.acknowledged(message.of)
                     case m.MonitoringReport():

@@ -1,7 +1,6 @@
 """Where monitoring meets the plugins: what a model said, what it may learn, and what the controller makes of it."""
 
 from collections import defaultdict
-from dataclasses import replace
 from math import nan
 from typing import NamedTuple
 
@@ -56,13 +55,13 @@ class Judging:
         """One call for all the UEs that a model was shown together."""
         groups = defaultdict(list)
         for model, answer, measured_dbm in lessons:
-            if (detected := np.isfinite(measured_dbm)).any():
-                groups[model, answer.working.seen].append((answer.working.row, np.where(detected, measured_dbm, nan)))
+            (_, seen, row), detected = answer.working, np.isfinite(measured_dbm)
+            if detected.any() and not self._policy.is_stale(model, seen.ue[row], seen.cell[row]):
+                groups[model, seen].append((row, np.where(detected, measured_dbm, nan)))
         for (model, seen), pairs in groups.items():
             rows, measured = map(np.array, zip(*sorted(pairs, key=lambda pair: pair[0]), strict=True))
-            parts = {name: getattr(seen, name)[rows] for name in ("rsrp_dbm", "reported", "ue", "cell", "serving_beam")}
             with blaming(model):
-                self._policy.schemes[model].update(replace(seen, **parts), measured.astype(float))
+                self._policy.schemes[model].update(seen.of_rows(rows), measured.astype(float))
         return [None] * len(lessons)
 
     def decide(self, checks: list[Check], time_s: float) -> list[Verdict]:

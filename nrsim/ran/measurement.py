@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import simpy
 
+from nrsim.errors import blaming
 from nrsim.nr.configuration import Configuration
-from nrsim.nr.messages import Readings
+from nrsim.nr.messages import Readings, Special
 from nrsim.ran.air import Burst
 from nrsim.ran.l1_filter import NO_POWER_DBM, L1Filter, to_dbm
 from nrsim.ran.ledger import CSI_RS, SSB, Ledger
 from nrsim.ran.physics import Physics
 from nrsim.ran.reporting import report
 from nrsim.ran.rx_beams import RxBeams
+from nrsim.ran.special import SpecialSweeps
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
@@ -36,6 +38,7 @@ class Measured(NamedTuple):
     reports: Sequence[Readings | None]  # one for each of the configuration's reports
     monitored: tuple[np.ndarray, Readings | None] | None  # the sample [Set A], and its report
     collected: Readings | None
+    special: dict[str, Special] | None  # by scheme
 
 
 class Tracked(NamedTuple):
@@ -61,9 +64,10 @@ class Receivers:
         self._set_a, self._ssb = range(gnb.set_a), range(gnb.set_a, gnb.resources)
         self._csi_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
         self._ssb_filter = L1Filter(scenario, gnb.ssb_beams, scenario.ue.rx_beams)
+        self._special = SpecialSweeps(scenario, physics, rx_beams, streams, self._with_error)
 
     def forget(self, ue: int) -> None:
-        for memory in (self._csi_filter, self._ssb_filter, self.rx_beams):
+        for memory in (self._csi_filter, self._ssb_filter, self.rx_beams, self._special):
             memory.forget(ue)
 
     def measure(self, requests: list[Measure]) -> list[Measured]:
@@ -81,12 +85,16 @@ class Receivers:
         self._ledger.count_measurements(occasion, ue, CSI_RS, taken.sum(axis=1))
 
         power_mw, rsrp_dbm = self._csi_rs_mw(ue), np.full(wanted.shape, np.nan, np.float32)
-        rsrp_dbm[:, :set_a] = self._with_error("sweep", ue, self._csi_filter.update(occasion, ue, csi_rs, power_mw)[0])
+        rx_beams = np.zeros(wanted.shape, int)
+        filtered_dbm, rx_beams[:, :set_a] = self._csi_filter.update(occasion, ue, csi_rs, power_mw)
+        rsrp_dbm[:, :set_a] = self._with_error("sweep", ue, filtered_dbm)
         if ssb.any() and self._scenario.tracks_ssb:
             rsrp_dbm[:, set_a:] = np.where(ssb, self.rx_beams.best_ssb_dbm(ue), np.nan)
+            rx_beams[:, set_a:] = self.rx_beams.ssb_dbm[ue].argmax(axis=1)
         elif ssb.any():
             self._ledger.count_measurements(occasion, ue, SSB, ssb.sum(axis=1))
-            filtered_dbm = self._ssb_filter.update(occasion, ue, ssb, self._physics.received_mw(ue, self._ssb))[0]
+            ssb_mw = self._physics.received_mw(ue, self._ssb)
+            filtered_dbm, rx_beams[:, set_a:] = self._ssb_filter.update(occasion, ue, ssb, ssb_mw)
             rsrp_dbm[:, set_a:] = self._with_error("ssb", ue, filtered_dbm)
 
         singles: dict[int, tuple[np.ndarray, Readings | None]] = {}
@@ -97,12 +105,17 @@ class Receivers:
             if rows:
                 whole = dict(zip(rows, report(signalling, sample_dbm[rows], np.arange(set_a), None), strict=True))
         reports: dict[int, Sequence[Readings | None]] = {}
+        special = self._measure_special(requests, rsrp_dbm, rx_beams)
         for rows in _groups([id(each) for each in configurations]):
-            sweeps = [sweep for sweep, _ in configurations[rows[0]].reports]
-            made = (report(signalling, rsrp_dbm[rows], sweep.resources(set_a), sweep.strongest) for sweep in sweeps)
+            made = (
+                self._special.report(sweep, [special[row][readers[0]] for row in rows])
+                if sweep.is_special
+                else report(signalling, rsrp_dbm[rows], sweep.resources(set_a), sweep.strongest)
+                for sweep, readers in configurations[rows[0]].reports
+            )
             reports.update(zip(rows, zip(*made, strict=True), strict=False))
         return [
-            Measured(values, reports.get(row, ()), singles.get(row), whole.get(row))
+            Measured(values, reports.get(row, ()), singles.get(row), whole.get(row), special.get(row))
             for row, values in enumerate(rsrp_dbm)
         ]
 
@@ -160,6 +173,32 @@ class Receivers:
     @property
     def _occasion(self) -> int:
         return int(self._env.now) // self._scenario.period_slots
+
+    def _measure_special(
+        self, requests: list[Measure], rsrp_dbm: np.ndarray, rx_beams: np.ndarray
+    ) -> dict[int, dict[str, Special]]:
+        """By row and scheme, for the requests that have special sweeps."""
+        found: dict[int, dict[str, Special]] = {
+            row: {} for row, request in enumerate(requests) if request.configuration.special
+        }
+        for group in _groups([id(requests[row].configuration) for row in found]):
+            rows = np.array(list(found))[group]
+            configuration, occasion = requests[rows[0]].configuration, requests[0].burst.occasion
+            ue = np.array([requests[row].ue for row in rows])
+            # A UE that has not yet heard of a change may listen for what its cell no longer sends.
+            is_sent = np.array([configuration.extra <= requests[row].burst.extra for row in rows])
+            self._ledger.count_measurements(occasion, ue[is_sent], CSI_RS, len(configuration.extra))
+            used = rx_beams[rows]
+            if self._learnt:
+                used[:, : len(self._set_a)] = self.rx_beams.for_set_a(ue)
+            for name, sweep in configuration.special.items():
+                with blaming(name):
+                    measured = self._special.measure(occasion, sweep, ue, rsrp_dbm[rows], used)
+                for row, each, sent in zip(rows.tolist(), measured, is_sent, strict=True):
+                    if sweep.is_extra and not sent:
+                        each.rsrp_dbm[:] = -np.inf
+                    found[row][name] = each
+        return found
 
     def _csi_rs_mw(self, ues: np.ndarray) -> np.ndarray:
         """[ue, Rx beam, Set A], with only the Rx beam that each is received on if that is learnt."""

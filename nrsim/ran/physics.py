@@ -11,6 +11,12 @@ class Physics(Protocol):
     def received_mw(self, ues: np.ndarray, resources: range) -> np.ndarray:
         """[ue, Rx beam, resource]: the power of the serving cell's reference signals now."""
 
+    def probed_mw(self, ues: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """[ue, Rx beam, beam]: the same for CSI-RS that are sent with these weights [beam, element]."""
+
+    def motion(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every UE's position in m and velocity in m/s now, each [ue, (x, y)]."""
+
     def cell_levels_mw(self) -> np.ndarray:
         """[ue, cell]: the best SSB's power, averaged over fading; 0 for cells that are not among a UE's neighbours."""
 

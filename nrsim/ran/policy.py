@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import chain, compress, count, islice, repeat
+from itertools import chain, compress, count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nrsim.errors import NrsimError, blaming
-from nrsim.nr.configuration import Configuration, Sweep, associated_id
-from nrsim.nr.messages import Answer
+from nrsim.nr.configuration import Configuration, Limits, Sweep, associated_id
+from nrsim.nr.messages import Answer, Special
 from nrsim.nr.reports import NOT_REPORTED_DBM, PredictionLayout, index_bits
 from nrsim.predictors.contract import Observation
+from nrsim.ran.history import Histories
 from nrsim.ran.probe import Probe
 from nrsim.ran.reporting import detects_nothing, quantiser
 from nrsim.scenario.scenario import Scenario
@@ -32,7 +33,7 @@ class Plan(NamedTuple):
 
 
 class Question(NamedTuple):
-    """Which beam follows from this L1-RSRP [resource]?"""
+    """Which beam follows from this L1-RSRP [resource], or from what a special sweep gave?"""
 
     ue: int
     cell: int
@@ -41,6 +42,7 @@ class Question(NamedTuple):
     sweep: Sweep
     rsrp_dbm: np.ndarray
     serving_beam: int | None
+    special: Special | None
 
 
 class Working(NamedTuple):
@@ -76,7 +78,9 @@ class Policy:
         self.rungs = {name: rung for rung, name in enumerate(self.schemes)}
         self.is_legacy = legacy_ues(scenario, streams).tolist()
         self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(self.schemes)}
-        self._histories: dict[tuple[int, str], tuple[Sweep, dict[int, np.ndarray]]] = {}
+        self._histories = Histories(scenario.measurement)
+        self._to_reset: dict[str, set[int]] = defaultdict(set)
+        self._cells: dict[tuple[str, int], int] = {}  # by scheme and UE, since its last reset
         self._configuration = lru_cache(maxsize=4096)(self._configure)
         self._choose_monitoring_set()
 
@@ -106,6 +110,8 @@ class Policy:
                 time_s = self._scenario.occasion_s(index)
                 occasion = Occasion(index, time_s, ue[rows], cell[rows], self._scenario, self._rngs[name])
                 with blaming(name):
+                    if handed_over := self._to_reset.pop(name, None):
+                        self.schemes[name].reset(np.array(sorted(handed_over)))
                     sweeps = checked_sweeps(self.schemes[name].measure(occasion), len(rows), self._scenario.gnb)
                 for row, sweep in zip(rows, sweeps, strict=True):
                     column[row] = sweep
@@ -118,22 +124,31 @@ class Policy:
         """A UE that detected nothing of its sweep is shown to no plugin, and has no answer."""
         groups = defaultdict(list)
         for row, question in enumerate(questions):
-            groups[question.scheme, question.sweep, question.occasion].append(row)
+            if not self.is_stale(question.scheme, question.ue, question.cell):
+                groups[question.scheme, question.sweep, question.occasion].append(row)
         answers: dict[int, Answer] = {}
         for (_, sweep, _), rows in groups.items():
             # In order of UE, so that a plugin is shown the same batch on either side.
             rows.sort(key=lambda row: questions[row].ue)
-            newest = np.array([questions[row].rsrp_dbm for row in rows], float)
-            newest = newest[:, sweep.resources(self._scenario.gnb.set_a)]
+            newest = np.array([(questions[row].special or questions[row]).rsrp_dbm for row in rows], float)
+            if not sweep.is_special:
+                newest = newest[:, sweep.resources(self._scenario.gnb.set_a)]
             heard = ~detects_nothing(newest)
             if asked := list(compress(rows, heard.tolist())):
                 answers.update(zip(asked, self._choose([questions[row] for row in asked], newest[heard]), strict=True))
         return [answers.get(row) for row in range(len(questions))]
 
-    def forget(self, ue: int) -> None:
-        """A UE's history does not go with it to another cell."""
-        for name in self.schemes:
-            self._histories.pop((ue, name), None)
+    def forget(self, ue: int, cell: int) -> None:
+        """A UE's history does not go with it to another `cell`, nor does a plugin's state."""
+        for name, scheme in self.schemes.items():
+            self._histories.forget(ue, name)
+            if hasattr(scheme, "reset"):
+                self._to_reset[name].add(ue)
+                self._cells[name, ue] = cell
+
+    def is_stale(self, name: str, ue: int, cell: int) -> bool:
+        """Whether this is news from a cell that the UE has left, which must not follow the plugin's reset."""
+        return bool(self._cells) and self._cells.get((name, ue), cell) != cell
 
     def _choose_monitoring_set(self) -> None:
         """The scenario's, or else the one that the predictor asks for, or else Set A."""
@@ -149,29 +164,43 @@ class Policy:
     ) -> Configuration:
         gnb, most = self._scenario.gnb, self._scenario.signalling.max_report_beams
         named = {name: sweep for name, sweep in zip(names, sweeps, strict=True) if sweep is not None}
-        return Configuration(active, named, identity, gnb.set_a, gnb.resources, most)
+        return Configuration(
+            active, named, identity, Limits(gnb.set_a, gnb.resources, self._scenario.ue.rx_beams, most)
+        )
+
+    def _observation(self, questions: list[Question], newest_dbm: np.ndarray) -> Observation:
+        ues, cells, _, _, _, _, serving, special = zip(*questions, strict=True)
+        _, _, occasion, name, sweep, *_ = questions[0]
+        pairs_dbm = newest_dbm.reshape(len(ues), len(sweep.beams), -1)
+        beams, history, reported = self._histories.add(ues, name, sweep, occasion, pairs_dbm)
+        more: dict[str, Any] = {"pair_rsrp_dbm": history} if sweep.per_rx_beam else {}
+        for field in Special._fields[1:] if sweep.assistance else ():
+            if getattr(special[0], field) is not None:
+                more[field] = np.array([getattr(each, field) for each in special])
+        return Observation(
+            history.max(axis=3), reported.max(axis=3), np.array(beams), np.array(ues), np.array(cells),
+            self._scenario.occasion_s(occasion), self._rngs[name],
+            np.array([-1 if beam is None else beam for beam in serving]), **more,
+        )  # fmt: skip
 
     def _choose(self, questions: list[Question], newest_dbm: np.ndarray) -> list[Answer]:
-        ues, cells, _, _, _, _, beams = zip(*questions, strict=True)
-        _, _, occasion, name, sweep, _, _ = questions[0]
-        set_a = self._scenario.gnb.set_a
-        history, reported = self._remember(ues, name, sweep, occasion, newest_dbm)
-        time_s = self._scenario.occasion_s(occasion)
-        serving = np.array([-1 if beam is None else beam for beam in beams])
-        seen = Observation(
-            history, reported, np.array(sweep.beams), np.array(ues), np.array(cells), time_s, self._rngs[name], serving
-        )
+        (_, _, occasion, name, sweep, *_), scenario = questions[0], self._scenario
+        ues, seen = [question.ue for question in questions], self._observation(questions, newest_dbm)
         with blaming(name):
-            choice = checked_choice(self.schemes[name].choose(seen), (len(ues), set_a))
+            shape = (len(ues), scenario.gnb.set_a)
+            choice = checked_choice(self.schemes[name].choose(seen), shape, scenario.ue.rx_beams)
 
         if self.rungs[name] == 0:
             later = [] if choice.ahead is None else list(choice.ahead.swapaxes(0, 1))
             for step, scores in enumerate([choice.scores, *later]):
                 if scores is not None:
-                    self._probe.chosen(occasion + step, np.array(ues), scores, False)
+                    rx_beam = None if choice.rx_beam is None else choice.rx_beam[:, step]
+                    self._probe.chosen(occasion + step, np.array(ues), scores, False, rx_beam)
         with blaming(name):
             answers = self._answers(choice, len(ues), sweep.side == "ue")
-        if self._scenario.monitoring.enabled:
+        if choice.rx_beam is not None:
+            answers = [answer._replace(rx_beam=rx) for answer, rx in zip(answers, choice.rx_beam, strict=True)]
+        if scenario.monitoring.enabled:
             answers = [Answer(*answer[:-1], Working(choice, seen, row)) for row, answer in enumerate(answers)]
         return answers
 
@@ -210,24 +239,3 @@ class Policy:
         return [
             Answer(beams[0], mask, beams[1:], values, bits) for beams, mask, values, bits in zip(*columns, strict=True)
         ]
-
-    def _remember(
-        self, ues: tuple[int, ...], name: str, sweep: Sweep, occasion: int, newest: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """RSRP [ue, history, beam] over the last occasions that are not skipped, and which of it is real.
-
-        A UE's history starts again when its sweep changes. A gap holds the sample before it, or else the first.
-        """
-        history = np.repeat(newest[:, None], sweep.history, axis=1)
-        reported = np.ones(history.shape, bool)
-        earlier = (at for at in count(occasion, -1) if not (sweep.skips and self._scenario.measurement.is_skipped(at)))
-        wanted = list(islice(earlier, sweep.history))[::-1]
-        for row, ue in enumerate(ues if sweep.history > 1 else ()):
-            last_sweep, past = self._histories.get((ue, name), (sweep, {}))
-            past = {at: past[at] for at in wanted if at in past and last_sweep == sweep} | {occasion: newest[row]}
-            self._histories[ue, name], held = (sweep, past), next(iter(past.values()))
-            for place, at in enumerate(wanted):
-                history[row, place] = held = past.get(at, held)
-                reported[row, place] = at in past
-        unreported = ~np.isfinite(history)
-        return np.where(unreported, NOT_REPORTED_DBM, history), reported & ~unreported

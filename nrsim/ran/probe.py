@@ -12,8 +12,10 @@ class Probe(Protocol):
     def planned(self, occasion: int, sweeps: Sequence[Sweep | None]) -> None:
         """The run's predictor asked for these sweeps."""
 
-    def chosen(self, occasion: int, ues: np.ndarray, scores: np.ndarray, by_second_round: bool) -> None:
-        """The run's predictor gave these scores [ue, Set A]."""
+    def chosen(
+        self, occasion: int, ues: np.ndarray, scores: np.ndarray, by_second_round: bool, rx_beam: np.ndarray | None
+    ) -> None:
+        """The run's predictor gave these scores [ue, Set A], and if it predicts pairs, an Rx beam for each."""
 
     def scheme_applied(self, ue: int, scheme: str) -> None: ...
 

@@ -14,6 +14,7 @@ class RxBeams:
         ssb_dbm: [ue, Rx beam, SSB beam], the latest sample of each pair.
         detected: [ue, SSB beam], whether it had any power in the latest burst.
         known: [ue], whether it has any for its present cell.
+        predicted: [ue, Set A], the Rx beam that a scheme wants data on, or else -1. None until any does.
     """
 
     def __init__(self, scenario: Scenario) -> None:
@@ -23,6 +24,7 @@ class RxBeams:
         )
         self.detected = np.zeros((scenario.ues, scenario.gnb.ssb_beams), bool)
         self.known = np.zeros(scenario.ues, bool)
+        self.predicted: np.ndarray | None = None
         self._refined_ssb, self._refined_rx, self._bursts_left = np.full((3, scenario.ues), -1)
 
     def best_ssb_dbm(self, ues: int | np.ndarray) -> np.ndarray:
@@ -39,6 +41,19 @@ class RxBeams:
         learnt = self.ssb_dbm[ues].argmax(axis=1)[:, self.parent]
         return np.where(self._refined_ssb[ues, None] == self.parent, self._refined_rx[ues, None], learnt)
 
+    def for_cell(self, ues: np.ndarray) -> np.ndarray:
+        """[ue]: the Rx beam of the best SSB beam, for a CSI-RS that has no parent."""
+        return self.ssb_dbm[ues].max(axis=2).argmax(axis=1)
+
+    def predict(self, ue: int, beams: int | slice, rx_beams: int | np.ndarray) -> None:
+        if self.predicted is None:
+            self.predicted = np.full((len(self.known), len(self.parent)), -1)
+        self.predicted[ue, beams] = rx_beams
+
+    def drop_predictions(self, ue: int) -> None:
+        if self.predicted is not None:
+            self.predicted[ue] = -1
+
     def refine(self, ues: np.ndarray, tx_beams: np.ndarray, rx_beams: np.ndarray) -> None:
         self._refined_ssb[ues], self._refined_rx[ues] = self.parent[tx_beams], rx_beams
         self._bursts_left[ues] = self.ssb_dbm.shape[1]
@@ -52,6 +67,8 @@ class RxBeams:
         """Forget what was learnt on the Rx beam that this beam is received with."""
         self.ssb_dbm[ue, self.for_beams(np.array(ue), np.array(beam))] = NOT_REPORTED_DBM
         self._refined_ssb[ue] = -1
+        self.drop_predictions(ue)
 
     def forget(self, ue: int) -> None:
         self.known[ue], self._refined_ssb[ue] = False, -1
+        self.drop_predictions(ue)

@@ -34,6 +34,7 @@ class Selector:
         self._rungs = context.policy.rungs
         self._newest: dict[int, int] = {}  # by UE, the occasion of the last choice that was acted on
         self._undecided: dict[m.SecondRoundRequest, _Outcome] = {}
+        self._steered: set[tuple[int, str]] = set()  # the UEs that a scheme has given an Rx beam
 
     def decide(self, reports: list[m.Message]) -> Process:
         """Take one slot's measurement, prediction and second-round reports."""
@@ -42,9 +43,11 @@ class Selector:
             match report:
                 case m.MeasurementReport(configuration=configuration):
                     for name in report.schemes:
-                        sweep, rsrp_dbm = configuration.sweeps[name], report.readings.rsrp_dbm
-                        beam = self._indicators[report.ue].beam
-                        questions.append(Question(report.ue, self._cell, report.occasion, name, sweep, rsrp_dbm, beam))
+                        ue, sweep, (rsrp_dbm, _, special) = report.ue, configuration.sweeps[name], report.readings
+                        beam = self._indicators[ue].beam
+                        questions.append(
+                            Question(ue, self._cell, report.occasion, name, sweep, rsrp_dbm, beam, special)
+                        )
                         active.append(name == configuration.active)
                 case m.PredictionReport(scheme=name):
                     acted_on = name == report.configuration.active
@@ -81,7 +84,7 @@ class Selector:
             if answer.second_round is not None and (active or not answer.beams):
                 undecided.append(outcome)
             elif active:
-                self._indicate(ue, occasion, answer.beams[0])
+                self._indicate(outcome, 0, answer.beams[0])
             if answer.ahead:
                 foreseen.append(outcome)
                 if active:
@@ -92,9 +95,18 @@ class Selector:
             self._context.env.process(self._serve_ahead(occasion, foreseen))
         yield from self._monitor.judge(predicted)
 
-    def _indicate(self, ue: int, occasion: int, beam: int) -> None:
-        if ue in self._indicators and occasion >= self._newest[ue]:
-            self._indicators[ue].want(beam, occasion)
+    def _indicate(self, outcome: _Outcome, step: int, beam: int) -> None:
+        """Serve a beam for an answer's instant number `step`."""
+        ue, occasion, rx_beams = outcome.ue, outcome.occasion + step, outcome.answer.rx_beam
+        if ue not in self._indicators or occasion < self._newest[ue]:
+            return
+        self._indicators[ue].want(beam, occasion)
+        # It is not acknowledged, so it goes with every choice.
+        if rx_beams is not None or (ue, outcome.scheme) in self._steered:
+            self._steered.add((ue, outcome.scheme))
+            scenario, rx_beam = self._context.scenario, -1 if rx_beams is None else int(rx_beams[step, beam])
+            size = index_bits(scenario.gnb.set_a) + index_bits(scenario.ue.rx_beams + 1)
+            self._context.air.send(m.RxBeamIndication(ue, self._cell, occasion, size, outcome.scheme, beam, rx_beam))
 
     def _serve_ahead(self, occasion: int, outcomes: list[_Outcome]) -> Process:
         """Indicate predicted beams so that they are in use as their occasion starts, and then have them judged."""
@@ -105,7 +117,7 @@ class Selector:
         yield Tick(env, max(env.now, slot - lead), Phase.TRANSMIT)
         for outcome, step in due:
             if outcome.active and self._newest[outcome.ue] == outcome.occasion:
-                self._indicate(outcome.ue, occasion, outcome.answer.ahead[step][0])
+                self._indicate(outcome, step + 1, outcome.answer.ahead[step][0])
         yield Tick(env, max(env.now, self._context.air.arrival("uplink", slot)), Phase.JUDGE)
         yield from self._monitor.judge([Said(o.ue, occasion, o.scheme, o.answer, step + 1) for o, step in due])
 
@@ -135,8 +147,8 @@ class Selector:
         scores = np.fmax(report.readings.rsrp_dbm[: self._context.scenario.gnb.set_a], -np.inf)
         beam = int(scores.argmax())
         if outcome.answer.beams:
-            self._indicate(outcome.ue, outcome.occasion, beam)
+            self._indicate(outcome, 0, beam)
             return []
         if self._rungs[outcome.scheme] == 0:
-            self._context.probe.chosen(outcome.occasion, np.array([outcome.ue]), scores[None], True)
+            self._context.probe.chosen(outcome.occasion, np.array([outcome.ue]), scores[None], True, None)
         return [outcome._replace(answer=m.Answer([beam], None, [], bits=outcome.answer.bits))]

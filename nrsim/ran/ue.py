@@ -11,11 +11,11 @@ from nrsim.nr import bits
 from nrsim.nr import messages as m
 from nrsim.nr.configuration import Configuration
 from nrsim.ran.air import Burst
-from nrsim.ran.clock import Process
+from nrsim.ran.clock import Phase, Process, Tick
 from nrsim.ran.context import Context
 from nrsim.ran.handover import NeighbourWatch
 from nrsim.ran.indication import ACCESS_APPLICATION_SLOTS
-from nrsim.ran.measurement import Measure
+from nrsim.ran.measurement import Measure, Measured
 from nrsim.ran.policy import Question
 from nrsim.ran.recovery import Recovery
 from nrsim.ran.self_monitoring import SelfMonitor
@@ -32,6 +32,7 @@ class Ue:
         self._requests: dict[int, m.MonitoringRequest] = {}  # by occasion
         self._models = SelfMonitor(context, index)
         self._has_heard_cell = False
+        self._pairs_from = -1  # the occasion of its own model's newest answer with Rx beams
         context.env.process(self._listen())
         context.env.process(self._measure())
         self._tracks_ssb = context.scenario.tracks_ssb
@@ -58,11 +59,15 @@ class Ue:
                         context.at(due, partial(self._point, self.cell, message.beam))
                     case m.TciIndication():
                         self._point(self.cell, message.beam)
+                    case m.RxBeamIndication():
+                        self._receive_on(self.cell, message.scheme, message.beam, message.rx_beam)
                     case m.TciActivation():
                         self._acknowledge(message, bits.ACK_BITS)
                     case m.MonitoringRequest():
                         self._requests[message.occasion] = message
                     case m.Reconfiguration():
+                        if self.scheme != message.configuration.active:
+                            self._receive_as_usual()
                         self.configuration = message.configuration
                         self._models.configured(self.cell, self.configuration)
                         refused = self.configuration.active in self._models.refused
@@ -97,8 +102,7 @@ class Ue:
             whole = configuration
             if self._models.refused:
                 self._models.state_applicability(self.cell, configuration)  # until the gNB acts on it
-            if timing.is_skipped(occasion):
-                configuration = configuration.when_skipped
+            configuration = configuration.at(occasion, timing)
             collected = bool(collect_every) and occasion % collect_every == 0
             [measured] = yield from context.measure.ask(
                 Measure(self.index, burst, configuration, request.beams if request else None, collected)
@@ -110,26 +114,53 @@ class Ue:
             if collected:
                 self._report(m.CollectionReport, occasion, measured.collected)
             if configuration.at_ue:
-                yield from self._predict(configuration, occasion, measured.rsrp_dbm)
+                yield from self._predict(configuration, occasion, measured)
             if request and whole.at_ue:
                 once_dbm = measured.monitored[0] if measured.monitored else np.full(len(request.beams), np.nan)
                 self._models.judge(request, whole, once_dbm)
 
-    def _predict(self, configuration: Configuration, occasion: int, rsrp_dbm: np.ndarray) -> Process:
+    def _predict(self, configuration: Configuration, occasion: int, measured: Measured) -> Process:
         context, sweeps, beam = self._context, configuration.sweeps, self.serving_beam
         if not (names := [name for name in configuration.at_ue if name not in self._models.refused]):
             return
-        questions = (Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm, beam) for name in names)
+        rsrp_dbm, special = measured.rsrp_dbm, measured.special or {}
+        questions = (
+            Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm, beam, special.get(name))
+            for name in names
+        )
         for name, answer in zip(names, (yield from context.choose.ask(*questions)), strict=True):
             if answer is None:
                 continue
             if answer.working is not None:
                 self._models.answers[name], answer = (occasion, answer), m.Answer(*answer[:-1])
+            if name == configuration.active and (answer.rx_beam is not None or self._pairs_from >= 0):
+                context.env.process(self._use_pairs(name, occasion, answer.rx_beam, sweeps[name].latency_slots))
+                answer = answer._replace(rx_beam=None)
             report = m.PredictionReport(self.index, self.cell, occasion, answer.bits, configuration, name, answer)
             if latency := sweeps[name].latency_slots:
                 context.at(context.slot + latency, partial(self._air.send, report))
             else:
                 self._air.send(report)
+
+    def _use_pairs(self, scheme: str, occasion: int, rx_beams: np.ndarray | None, latency: int) -> Process:
+        """Follow its own model's Rx beams [instant, Set A], each from its occasion on, until a newer answer."""
+        context, cell = self._context, self.cell
+        yield Tick(context.env, context.slot + latency, Phase.COMPUTE)
+        self._pairs_from = occasion
+        for step, rx_beam in enumerate([-1] if rx_beams is None else rx_beams):
+            yield Tick(context.env, max(context.slot, (occasion + step) * context.period_slots), Phase.TIMER)
+            if self._pairs_from == occasion:
+                self._receive_on(cell, scheme, slice(None), rx_beam)
+
+    def _receive_on(self, cell: int, scheme: str, beams: int | slice, rx_beams: int | np.ndarray) -> None:
+        if cell == self.cell and scheme == self.scheme and not (self._tracks_ssb and self._recovery.is_asking):
+            self._context.receivers.rx_beams.predict(self.index, beams, rx_beams)
+            self._context.physics.steer_receivers()
+
+    def _receive_as_usual(self) -> None:
+        if (rx_beams := self._context.receivers.rx_beams).predicted is not None:
+            rx_beams.drop_predictions(self.index)
+            self._context.physics.steer_receivers()
 
     def _second_round(self, request: m.SecondRoundRequest) -> Process:
         yield self._air.next_burst(request.cell, ("second round", request.occasion, self._context.slot))
@@ -183,7 +214,7 @@ class Ue:
         context.transfer(self.index, source, target)
         context.physics.set_serving_cell(self.index, target)
         context.receivers.forget(self.index)
-        context.policy.forget(self.index)
+        context.policy.forget(self.index, target)
         context.probe.handed_over(self.index)
         self._recovery.restart(
             context.slot + context.scenario.carrier.slots(context.scenario.handover.interruption_ms / 1000)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 FIGURES = (
     ("Top-1", "top1", ".1%"),
     ("Top-4", "top4", ".1%"),
+    ("Top-1 of beam pairs", "pair_top1", ".1%"),
     ("Within 1 dB", "within_1db", ".1%"),
     ("Mean RSRP gap, dB", "gap_db", ".2f"),
     ("Served within 1 dB", "served_within_1db", ".1%"),

@@ -73,6 +73,7 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
         spreads[f"{name}.mean"] = mean(column(name))
     return {
         **{name: pooled(name, "samples") for name in ("top1", "top4", "within_1db", "gap_db")},
+        "pair_top1": pooled("pair_top1", "pair_samples"),
         "served_within_1db": over(column("served_within_1db") * with_power, with_power),
         "served_gap_db": pooled("served_gap_db", "served_samples"),
         "beam_delay_ms": pooled("beam_delay_ms", "beam_switches"),

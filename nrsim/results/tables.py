@@ -28,6 +28,7 @@ COLUMNS = {
         "ssb_measured": _COUNT, "ul_bits": _COUNT, "dl_bits": _COUNT, "fallback_share": _FLOAT,
         "upkeep_measured": _COUNT, "perceived_mbps": _FLOAT, "beam_switches": _COUNT, "beam_delay_ms": _FLOAT,
         "beam_failures": _COUNT, "handovers": _COUNT, "occasions": _COUNT, "outages": _COUNT,
+        "pair_samples": _COUNT, "pair_top1": _FLOAT,
     },
     "cells": {
         "cell": _INT, "ues": _INT, "occasions_in_use": _COUNT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT,
@@ -39,7 +40,10 @@ COLUMNS = {
     },
     "modes": {"ue": _INT, "cell": _INT, "scheme": _TEXT, "fallback": pa.bool_(), "start_s": _FLOAT, "end_s": _FLOAT},
 }  # fmt: skip
-_FULL_BEAMS = {"scores": pa.list_(pa.float32()), "rsrp_dbm": pa.list_(pa.float32())}
+_FULL_BEAMS = {
+    "scores": pa.list_(pa.float32()), "rsrp_dbm": pa.list_(pa.float32()), "predicted_rx_beam": _INT,
+    "genie_rx_beam": _INT,
+}  # fmt: skip
 _ROWS_PER_GROUP = 32_768
 
 # A drop's part of one table.

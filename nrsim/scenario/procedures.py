@@ -13,6 +13,7 @@ PROFILES = following(
         "measurement.rx_beam": ("best", "learnt"),
         "measurement.error_db": (0, 2),
         "measurement.thermal_noise": (False, True),
+        "measurement.position_error_m": (0, 1),
         "signalling.quantised": (False, True),
         "signalling.max_report_beams": (MAX_BEAMS, 8),
         "signalling.legacy_report_beams": (MAX_BEAMS, 4),
@@ -43,6 +44,9 @@ class MeasurementSettings(Section):
     )
     error_db: float = setting(2.0, "Gaussian error of L1-RSRP after filtering: 95% lie within this.", ge=0, le=20)
     thermal_noise: bool = setting(True, "Add the error that noise gives an estimate, which grows at low SNR.")
+    position_error_m: float = setting(
+        1.0, "Standard deviation of each coordinate of a UE's position, for a plugin that asks for it.", ge=0, le=1000
+    )
 
     @property
     def cycle(self) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from nrsim.errors import NrsimError
 from nrsim.predictors.contract import Observation, Predictor
 from nrsim.schemes.contract import Choice, Occasion, Sweep
+from nrsim.schemes.predicted import set_b_sweep
 
 
 class Adaptive:
@@ -18,6 +19,10 @@ class Adaptive:
 
     def __init__(self, model: Predictor, price: float = 0.004, most: int = 4) -> None:
         self._model, self._price, self._most = model, price, most
+        if model.spec.rx_beams is not None or hasattr(model, "choose_set_b"):
+            raise NrsimError("adaptive takes no model that predicts beam pairs or chooses its Set B.")
+        if hasattr(model, "reset"):
+            self.reset = model.reset
         self.codebook_ids = model.spec.codebook_ids
         self.monitoring_beams = range(model.spec.set_a // 2)  # the upper rows, which hold nearly every best beam
 
@@ -26,11 +31,7 @@ class Adaptive:
         if scenario.gnb.set_a != spec.set_a or scenario.measurement.skipped_occasions:
             raise NrsimError(f"it needs a Set A of {spec.set_a} beams, and no skipped occasions.")
         self._noise_dbm = scenario.ue_noise_dbm
-        return Sweep(
-            spec.set_b,
-            side=scenario.inference.side,
-            latency_slots=scenario.carrier.slots(scenario.inference.latency_ms / 1000),
-        )
+        return set_b_sweep(spec, scenario)
 
     def choose(self, seen: Observation) -> Choice:
         prediction = self._model.predict(seen)

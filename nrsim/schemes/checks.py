@@ -7,13 +7,13 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.predictors.contract import checked_scores
-from nrsim.scenario.settings import GnbSettings
+from nrsim.scenario.settings import MAX_BEAMS, GnbSettings
 from nrsim.schemes.contract import Choice, Sweep
 
 
 def check_sweep(sweep: Sweep, gnb: GnbSettings) -> None:
     size = gnb.ssb_beams if sweep.rs == "ssb" else gnb.set_a
-    if max(sweep.beams) >= size:
+    if sweep.weights is None and max(sweep.beams) >= size:
         raise NrsimError(f"it measures {sweep.rs} beam {max(sweep.beams)}, but the codebook has 0 to {size - 1}.")
 
 
@@ -29,7 +29,7 @@ def checked_sweeps(answer: Any, ues: int, gnb: GnbSettings) -> Sequence[Sweep | 
     return sweeps
 
 
-def checked_choice(choice: Any, shape: tuple[int, int]) -> Choice:
+def checked_choice(choice: Any, shape: tuple[int, int], rx_beams: int = MAX_BEAMS) -> Choice:
     """A copy of what `choose` returned."""
     if not isinstance(choice, Choice):
         raise NrsimError(f"choose must return an nrsim.Choice, not {type(choice).__name__}.")
@@ -46,7 +46,15 @@ def checked_choice(choice: Any, shape: tuple[int, int]) -> Choice:
             None if values is None else checked_scores(values, whole, "ue, 1 + n, Set A", f"the values of {name}")
             for name, values in (("rsrp_dbm", choice.rsrp_dbm), ("probability", choice.probability))
         )
-        return Choice(checked_scores(choice.scores, shape, "ue, Set A"), second_round, ahead, rsrp_dbm, probability)
+        rx_beam = None if choice.rx_beam is None else np.array(choice.rx_beam)
+        if rx_beam is not None and not (
+            rx_beam.shape == whole and rx_beam.dtype.kind in "iu" and -1 <= rx_beam.min() <= rx_beam.max() < rx_beams
+        ):
+            raise NrsimError(f"rx_beam must be whole numbers from -1 to {rx_beams - 1}, [ue, 1 + n, Set A]: {whole}.")
+        scores = checked_scores(choice.scores, shape, "ue, Set A")
+        return Choice(scores, second_round, ahead, rsrp_dbm, probability, rx_beam)
+    if choice.rx_beam is not None:
+        raise NrsimError("a Choice with rx_beam needs scores.")
     if second_round is None or not second_round.any(axis=1).all() or choice.ahead is not None:
         raise NrsimError("a Choice without scores needs a second round for every UE, and cannot look ahead.")
     return Choice(None, second_round)

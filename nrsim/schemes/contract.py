@@ -37,6 +37,7 @@ class Choice:
             a newer choice has been made by then. Needs `scores`.
         rsrp_dbm: [ue, 1 + n, Set A], predicted RSRP for this occasion and those, if the UE is to report it.
         probability: like `rsrp_dbm`, of each beam's being the best, if confidence is to be monitored.
+        rx_beam: like `rsrp_dbm`, the Rx beam that the UE is to receive each beam on; -1 leaves it to the UE.
     """
 
     scores: np.ndarray | None = None
@@ -44,10 +45,11 @@ class Choice:
     ahead: np.ndarray | None = None
     rsrp_dbm: np.ndarray | None = None
     probability: np.ndarray | None = None
+    rx_beam: np.ndarray | None = None
 
 
 class Scheme(Protocol):
-    """It may also have a predictor's `update`; `codebook_ids`, the only codebooks that it applies to; and
+    """It may also have a predictor's `update` and `reset`; `codebook_ids`, the only codebooks that it applies to; and
     `monitoring_beams`, the part of Set A to check it against where the scenario names none. With `has_model = False`,
     a swap of models passes it by."""
 

@@ -1,10 +1,14 @@
 """The scheme that measures Set B and asks a predictor."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from nrsim.errors import NrsimError
+from nrsim.nr.configuration import beams_among
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import Observation, Predictor, PredictorSpec, checked_prediction
 from nrsim.scenario.scenario import Scenario
@@ -19,6 +23,8 @@ def set_b_sweep(spec: PredictorSpec, scenario: Scenario) -> Sweep:
         skips=scenario.measurement.skipped_occasions > 0,
         strongest=scenario.signalling.max_report_beams if spec.partial_reports else None,
         latency_slots=scenario.carrier.slots(scenario.inference.latency_ms / 1000),
+        assistance=spec.assistance, patterns=spec.set_b_patterns, weights=spec.set_b_weights,
+        per_rx_beam=spec.per_rx_beam,
     )  # fmt: skip
 
 
@@ -38,17 +44,34 @@ class Predicted:
                 f"it predicts {spec.set_a} beams, but the scenario's codebook has {gnb.set_a}. "
                 "Change gnb.beam_azimuths or gnb.beam_zeniths_deg, or use another predictor."
             )
-        on_ssb = spec.set_b_codebook == "ssb"
+        if spec.rx_beams not in (None, scenario.ue.rx_beams):
+            raise NrsimError(
+                f"it scores {spec.rx_beams} Rx beams, but the UEs have {scenario.ue.rx_beams}. "
+                "Change ue.beam_azimuths_deg, or use another predictor."
+            )
+        if spec.set_b_weights is not None and len(spec.set_b_weights[0]) != gnb.rows * gnb.columns:
+            raise NrsimError(
+                f"its set_b_weights are for {len(spec.set_b_weights[0])} elements, but the array has "
+                f"{gnb.rows} x {gnb.columns}. Change gnb.rows or gnb.columns, or use another predictor."
+            )
         self._predictor, self._scenario, self._timing = predictor, scenario, scenario.measurement
         skipped = self._timing.skipped_occasions
-        if on_ssb and skipped:
-            raise NrsimError("with measurement.skipped_occasions, measured occasions serve a Set B beam: SSB is none.")
+        if spec.set_b_codebook != "set_a" and skipped:
+            kind = "SSB" if spec.set_b_codebook == "ssb" else "one with its own weights"
+            raise NrsimError(
+                f"with measurement.skipped_occasions, measured occasions serve a Set B beam: {kind} is none."
+            )
         self._again = scenario.inference.second_round_beams
         self._sweep = set_b_sweep(spec, scenario)
         check_sweep(self._sweep, gnb)
         self.codebook_ids, self.notes = spec.codebook_ids, []
         if hasattr(predictor, "update"):
             self.update = predictor.update
+        if hasattr(predictor, "reset"):
+            self.reset = predictor.reset
+        self._choose_set_b, self._chosen = getattr(predictor, "choose_set_b", None), dict[int, Sweep]()
+        if self._choose_set_b and spec.set_b_patterns:
+            raise NrsimError("it has both set_b_patterns and choose_set_b. Keep one.")
         if not spec.knows(gnb.codebook_id):
             known = " and ".join(f"'{each}'" for each in spec.codebook_ids)
             self.notes.append(f"trained on the codebook {known}, run on '{gnb.codebook_id}'")
@@ -61,20 +84,33 @@ class Predicted:
         if spec.horizon < skipped:
             self.notes.append(f"asked for {skipped} occasions, but predicts {spec.horizon}; its last beam was held")
 
-    def measure(self, occasion: Occasion) -> Sweep:
-        return self._sweep
+    def measure(self, occasion: Occasion) -> Sweep | list[Sweep | None]:
+        if self._choose_set_b is None:
+            return self._sweep
+        ues = occasion.ue.tolist()
+        if not self._timing.is_skipped(occasion.index):
+            answer = self._choose_set_b(occasion)
+            sets = list(answer) if isinstance(answer, Iterable) else []
+            if not sets or not isinstance(sets[0], Iterable):
+                sets = [sets] * len(ues)
+            if len(sets) != len(ues):
+                raise NrsimError(f"choose_set_b must return beams, or a list of beams for each of {len(ues)} UEs.")
+            sweep_of = cache(lambda beams: replace(self._sweep, beams=beams, keeps_history=True))
+            for ue, beams in zip(ues, sets, strict=True):
+                self._chosen[ue] = sweep_of(beams_among(beams, self._sweep.beams, "What choose_set_b returns"))
+        return [self._chosen.get(ue) for ue in ues]
 
     def choose(self, seen: Observation) -> Choice:
         spec, timing = self._predictor.spec, self._timing
         if not timing.skipped_occasions:
-            scores, rsrp_dbm, probability = self._predict(seen, 1)
-            return Choice(scores[:, 0], self._best(scores[:, 0]) if self._again else None, None, rsrp_dbm, probability)
+            scores, *more = self._predict(seen, 1)
+            return Choice(scores[:, 0], self._best(scores[:, 0]) if self._again else None, None, *more)
         measured = StrongestMeasured(spec).predict(seen).scores[:, :1]
         certain = (measured == measured.max(axis=2, keepdims=True)).astype(float)
         if not timing.is_skipped(self._scenario.occasion_at(seen.time_s) + 1):
             return Choice(measured[:, 0], rsrp_dbm=measured, probability=certain)
         scores, *later = self._predict(seen, timing.skipped_occasions)
-        pairs = zip((measured, certain), later, strict=True)
+        pairs = zip((measured, certain, np.full(measured.shape, -1)), later, strict=True)
         return Choice(measured[:, 0], None, scores, *(None if b is None else np.hstack([a, b]) for a, b in pairs))
 
     def _best(self, scores: np.ndarray) -> np.ndarray:
@@ -84,7 +120,7 @@ class Predicted:
         return mask & (scores > -np.inf)
 
     def _predict(self, seen: Observation, instants: int) -> list[Any]:
-        """Scores, predicted RSRP and probability, for at most that many instants."""
+        """Scores, predicted RSRP, probability and Rx beams, for at most that many instants."""
         prediction = checked_prediction(self._predictor, seen)
-        given = (prediction.scores, prediction.rsrp_dbm, prediction.probability)
+        given = (prediction.scores, prediction.rsrp_dbm, prediction.probability, prediction.rx_beam)
         return [None if values is None else values[:, :instants] for values in given]

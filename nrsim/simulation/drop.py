@@ -124,7 +124,7 @@ class Simulation:
     @property
     def positions_m(self) -> np.ndarray:
         """[ue, (x, y)], now."""
-        return self._world.channel.source.mobility.position_m(self.time_s).copy()
+        return self._world.channel.position_m(self.time_s).copy()
 
     def describe_ues(self, cells: np.ndarray, time_s: float) -> dict[str, np.ndarray]:
         """Where each UE is at a time, and how it stands to these cells [ue]."""

@@ -13,15 +13,18 @@ from nrsim.simulation.world import World
 
 
 class Links:
-    """Implements the entities' Physics. `truth_dbm` [ue, Set A] is the error-free L1-RSRP of the latest occasion."""
+    """Implements the entities' Physics.
+
+    `truth_dbm` [ue, Set A] is the error-free L1-RSRP of the latest occasion, and `best_rx` the Rx beam that gives it.
+    """
 
     def __init__(self, env: simpy.Environment, scenario: Scenario, world: World, rx_beams: RxBeams) -> None:
         self._env, self._scenario, self._world = env, scenario, world
-        self._learnt = rx_beams if scenario.measurement.rx_beam == "learnt" else None
+        self._rx_beams, self._learnt = rx_beams, scenario.measurement.rx_beam == "learnt"
         self._ues, self._set_a = np.arange(scenario.ues), range(scenario.gnb.set_a)
         self._filter = L1Filter(scenario, len(self._set_a), scenario.ue.rx_beams)
         self.truth_dbm = np.full((scenario.ues, len(self._set_a)), np.nan, np.float32)
-        self._best_rx = np.zeros(self.truth_dbm.shape, int)
+        self.best_rx = np.zeros(self.truth_dbm.shape, int)
         self._tx_beam, self._ue_beam = np.full((2, scenario.ues), NO_BEAM)
         self._rx_beam, self._due = np.zeros(scenario.ues, int), False
         self._sampled_slot = -1.0
@@ -31,17 +34,23 @@ class Links:
     def observe(self, occasion: int) -> None:
         """Bring the truth up to this occasion."""
         wanted = np.ones(self.truth_dbm.shape, bool)
-        self.truth_dbm, self._best_rx = self._filter.update(occasion, self._ues, wanted, self._sample())
+        self.truth_dbm, self.best_rx = self._filter.update(occasion, self._ues, wanted, self._sample())
         self.steer_receivers()
 
     def received_mw(self, ues: np.ndarray, resources: range) -> np.ndarray:
         return self._world.received_mw(int(self._env.now), ues, resources)
 
+    def probed_mw(self, ues: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self._world.probed_mw(int(self._env.now), ues, weights)
+
+    def motion(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._world.channel.motion(self._env.now / self._scenario.carrier.slots_per_s)
+
     def cell_levels_mw(self) -> np.ndarray:
         return self._world.cell_levels_mw(int(self._env.now))
 
     def tracked_snr_db(self, ues: np.ndarray) -> np.ndarray:
-        power_mw = self._sample()[ues, self._rx_for(ues, self._ue_beam[ues]), self._tx_beam[ues]]
+        power_mw = self._sample()[ues, self._rx_in_use(ues), self._tx_beam[ues]]
         return self._snr_db(power_mw)
 
     def control_snr_db(self, ue: int, beam: int | None) -> float:
@@ -86,10 +95,15 @@ class Links:
         return to_dbm(power_mw) - self._scenario.ue_noise_dbm
 
     def _rx_for(self, ues: np.ndarray, beams: np.ndarray) -> np.ndarray:
-        return self._best_rx[ues, beams] if self._learnt is None else self._learnt.for_beams(ues, beams)
+        return self._rx_beams.for_beams(ues, beams) if self._learnt else self.best_rx[ues, beams]
+
+    def _rx_in_use(self, ues: np.ndarray) -> np.ndarray:
+        beams, predicted = self._ue_beam[ues], self._rx_beams.predicted
+        usual = self._rx_for(ues, beams)
+        return usual if predicted is None else np.where(predicted[ues, beams] < 0, usual, predicted[ues, beams])
 
     def _steer(self, _: simpy.Event) -> None:
-        self._due, self._rx_beam = False, self._rx_for(self._ues, self._ue_beam)
+        self._due, self._rx_beam = False, self._rx_in_use(self._ues)
         if self._latest_mw is not None:
             self._update_control(self._latest_mw)
         if self._world.data_plane is not None:

@@ -39,6 +39,7 @@ class Observer:
         self._cards: dict[int, Scorecard] = {}
         self._card: Scorecard | None = None
         self._scores: dict[int, np.ndarray] = defaultdict(lambda: np.full(links.truth_dbm.shape, np.nan))
+        self._predicted_rx: dict[int, np.ndarray] = defaultdict(lambda: np.full(scenario.ues, -1))
         self._totals = Totals(scenario.ues)
         self._sweeps: Counter[Sweep | None] = Counter()
         self._set_b_is_fixed, self._period, self._longest_latency = True, scenario.period_slots, 0
@@ -49,11 +50,16 @@ class Observer:
         self._longest_latency = max([self._longest_latency, *(sweep.latency_slots for sweep in distinct if sweep)])
         if occasion in self._scored and self._set_b_is_fixed:
             self._sweeps.update(sweeps)
-            self._set_b_is_fixed = len(self._sweeps.keys() - {None}) <= 1
+            seen = [sweep for sweep in self._sweeps if sweep]
+            self._set_b_is_fixed = len(seen) <= 1 and not any(len(set(each.patterns or ())) > 1 for each in seen)
 
-    def chosen(self, occasion: int, ues: np.ndarray, scores: np.ndarray, by_second_round: bool) -> None:
+    def chosen(
+        self, occasion: int, ues: np.ndarray, scores: np.ndarray, by_second_round: bool, rx_beam: np.ndarray | None
+    ) -> None:
         if occasion in self._scored and self._scenario.measurement.is_judged(occasion):
             self._scores[occasion][ues] = scores
+            if rx_beam is not None:
+                self._predicted_rx[occasion][ues] = rx_beam[np.arange(len(ues)), scores.argmax(axis=1)]
             self._set_b_is_fixed &= not by_second_round
 
     def scheme_applied(self, ue: int, scheme: str) -> None:
@@ -93,6 +99,7 @@ class Observer:
             self._count_service(self._ues)
             if occasion in self._scored:
                 card = Scorecard(self._links.truth_dbm, self._scores[occasion], self._scheme.copy(), self._cell.copy())
+                card.best_rx, card.predicted_rx = self._links.best_rx, self._predicted_rx[occasion]
                 self._card = self._cards[occasion] = card
                 self._env.process(self._follow(occasion))
 
@@ -114,7 +121,7 @@ class Observer:
 
     def _score(self, occasion: int) -> None:
         card, measured = self._cards.pop(occasion), self._ledger.measured[occasion]
-        del self._ledger.measured[occasion], self._scores[occasion]
+        del self._ledger.measured[occasion], self._scores[occasion], self._predicted_rx[occasion]
         columns: dict[str, Any] = card.columns() | {"beams_measured": measured[:, CSI_RS] + measured[:, SSB]}
         columns |= {"ssb_measured": measured[:, SSB], "upkeep_measured": measured[:, UPKEEP]}
         columns |= {"time_s": np.full(len(self._ues), self._scenario.occasion_s(occasion)), "ue": self._ues}
@@ -168,7 +175,7 @@ class Observer:
             for sweep, times in self._sweeps.items():
                 if sweep is not None:
                     duty = timing.measured_occasions / timing.cycle if sweep.skips else 1
-                    sent += times * len(sweep.beams) * duty * np.array([sweep.rs != "ssb", 1])
+                    sent += times * len(sweep.in_turn(0).beams) * duty * np.array([sweep.rs != "ssb", 1])
             nominal = 1 - sent / (self._sweeps.total() * self._scenario.gnb.set_a)
         self._tables.append(
             "cells", cell=np.arange(cells), ues=np.bincount(self._world.channel.at_the_drop["cell"], minlength=cells),

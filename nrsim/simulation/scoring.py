@@ -40,12 +40,15 @@ def against_genie(truth_dbm: np.ndarray, scores: np.ndarray) -> dict[str, np.nda
 class Scorecard:
     """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP; `scores` is NaN for no prediction.
 
-    A UE with no power on any beam is in outage, and its truth becomes NaN.
+    A UE with no power on any beam is in outage, and its truth becomes NaN. `best_rx` [ue, Set A] is each
+    beam's best Rx beam, and `predicted_rx` [ue] is that of the predicted pair, or -1.
     """
 
     def __init__(self, truth_dbm: np.ndarray, scores: np.ndarray, schemes: list[str], cells: np.ndarray) -> None:
         self.truth_dbm = np.where(truth_dbm.max(axis=1, keepdims=True) > NO_POWER_DBM, truth_dbm, np.nan)
         self.scores, self.schemes, self.cells = scores, schemes, cells
+        self.best_rx: np.ndarray = np.zeros(truth_dbm.shape, int)
+        self.predicted_rx: np.ndarray = np.full(len(truth_dbm), -1)
         self.slots_served = np.zeros(truth_dbm.shape)  # by each beam, until the next occasion
         self.slots_without = np.zeros(len(truth_dbm))  # any beam
 
@@ -56,7 +59,11 @@ class Scorecard:
         served = self.slots_served.sum(axis=1)
         slots = np.where(outage, np.nan, np.maximum(served + self.slots_without, 1))
         served[served == 0] = np.nan
-        return against_genie(self.truth_dbm, self.scores) | {
+        scored, predicted_rx = against_genie(self.truth_dbm, self.scores), self.predicted_rx
+        genie_rx = self.best_rx[np.arange(len(served)), np.asarray(scored["genie_beam"])]
+        return scored | {
+            "genie_rx_beam": np.ma.array(genie_rx, mask=outage),
+            "predicted_rx_beam": np.ma.array(predicted_rx, mask=predicted_rx < 0),
             "serving_beam": np.ma.array(self.slots_served.argmax(axis=1), mask=np.isnan(served) | outage),
             "served_gap_db": (self.slots_served * gap_db).sum(axis=1) / served,
             "served_within_1db": (self.slots_served * (gap_db < MARGIN_DB)).sum(axis=1) / slots,
@@ -71,7 +78,10 @@ class Totals:
 
     def add(self, columns: dict[str, np.ndarray]) -> None:
         rank, outage = np.ma.filled(columns["genie_rank"], np.iinfo(np.int32).max), np.isnan(columns["genie_rsrp_dbm"])
+        predicted_rx = np.ma.filled(columns["predicted_rx_beam"], -1)
         terms: dict[str, Any] = {
+            "pair_samples": (predicted_rx >= 0) & ~outage,
+            "pair_top1": (rank == 1) & (predicted_rx == np.asarray(columns["genie_rx_beam"])),
             "within_1db": columns["gap_db"] < MARGIN_DB,
             "served_within_1db": np.fmax(columns["served_within_1db"], 0),
             "top1": rank == 1,
@@ -96,6 +106,7 @@ class Totals:
         counted = (
             "samples",
             "served_samples",
+            "pair_samples",
             "csi_rs_measured",
             "ssb_measured",
             "upkeep_measured",
@@ -106,6 +117,7 @@ class Totals:
         over |= {
             "served_within_1db": "with_power",
             "served_gap_db": "served_samples",
+            "pair_top1": "pair_samples",
             "genie_rsrp_dbm": "with_power",
         }
         with np.errstate(invalid="ignore"):
