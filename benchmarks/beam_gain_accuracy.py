@@ -16,9 +16,9 @@ import numpy as np
 from nrsim.antenna.array import PlanarArray, rotation
 from nrsim.antenna.codebook import Codebook
 from nrsim.antenna.element import MACRO_ELEMENT
-from nrsim.channel.projection import Projection, doppler_hz
 from nrsim.channel.beamspace import add_gains
 from nrsim.channel.paths import Paths
+from nrsim.channel.projection import Projection, doppler_hz
 
 RANGE_DB = 40
 

@@ -12,11 +12,11 @@ import numpy as np
 
 import nrsim
 from nrsim.antenna.beam_sets import staggered_set_b
-from nrsim.channel.projection import doppler_hz
 from nrsim.channel.beamspace import all_taps
 from nrsim.channel.layout import heading
 from nrsim.channel.links import Antennas
 from nrsim.channel.network import NetworkChannel
+from nrsim.channel.projection import doppler_hz
 from nrsim.streams import Streams
 
 ALL_FADE = {"link.fading_interferers": 18, "link.fading_share": 0}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nrsim.errors import NrsimError, PluginError
+    from nrsim.files.sionna_rt import save_sionna_paths
     from nrsim.lifecycle.contract import Controller, Decision, Kpis
     from nrsim.predictors.contract import Observation, Prediction, Predictor, PredictorSpec
     from nrsim.report.accuracy import plot_gap, plot_top_k
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from nrsim.simulation.drop import Simulation
     from nrsim.simulation.plugins import load_predictor
     from nrsim.simulation.runner import run
+    from nrsim.study.check import check
     from nrsim.study.comparison import compare
     from nrsim.study.environment import BeamManagementEnv as BeamManagementEnv
     from nrsim.training.collection import collect
@@ -31,14 +33,16 @@ if TYPE_CHECKING:
 __all__ = [
     "Choice", "Comparison", "Controller", "Dataset", "Decision", "Kpis", "NrsimError", "Observation", "Occasion",
     "PluginError", "Prediction", "Predictor", "PredictorSpec", "Result", "Scenario", "Scheme", "Simulation", "Sweep",
-    "collect", "compare", "evaluate", "load_predictor", "load_result", "load_results", "plot_accuracy_map",
+    "check", "collect", "compare", "evaluate", "load_predictor", "load_result", "load_results", "plot_accuracy_map",
     "plot_beams", "plot_gap", "plot_gap_map", "plot_layout", "plot_measurements", "plot_messages", "plot_modes",
-    "plot_patterns", "plot_ratios", "plot_signalling", "plot_throughput", "plot_top_k", "run", "train", "write_report",
+    "plot_patterns", "plot_ratios", "plot_signalling", "plot_throughput", "plot_top_k", "run", "save_sionna_paths",
+    "train", "write_report",
 ]  # fmt: skip
 
 # Names load on first use, so that `nrsim --help` waits for neither numba nor pandas.
 _HOMES = {
     "errors": ("NrsimError", "PluginError"),
+    "files.sionna_rt": ("save_sionna_paths",),
     "lifecycle.contract": ("Controller", "Decision", "Kpis"),
     "predictors.contract": ("Observation", "Prediction", "Predictor", "PredictorSpec"),
     "report.accuracy": ("plot_gap", "plot_top_k"),
@@ -55,6 +59,7 @@ _HOMES = {
     "simulation.drop": ("Simulation",),
     "simulation.plugins": ("load_predictor",),
     "simulation.runner": ("run",),
+    "study.check": ("check",),
     "study.comparison": ("compare",),
     "study.environment": ("BeamManagementEnv",),  # not in __all__, since it needs an extra
     "training.collection": ("collect",),

@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from nrsim.antenna.array import PlanarArray, rotation
 from nrsim.antenna.codebook import Codebook, gnb_codebook, ue_codebook
 from nrsim.antenna.element import MACRO_ELEMENT
-from nrsim.channel.projection import Projection
 from nrsim.channel.beamspace import all_taps
 from nrsim.channel.paths import Paths
+from nrsim.channel.projection import Projection
 from nrsim.compiled.functions import amplitude, arctan2_deg, phasor
 from nrsim.scenario.settings import GnbSettings, UeSettings
 

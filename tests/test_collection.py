@@ -57,7 +57,7 @@ def data(small, tmp_path_factory):
 def test_offline_evaluation_and_the_closed_loop_agree(small, tmp_path, changes, spec, side):
     quiet = {"recovery.enabled": False, "signalling.loss_by_snr": False, "link.enabled": False}
     scenario, spec = small.override(changes | quiet), nrsim.PredictorSpec(**{"set_a": 64, "set_b": SET_B} | spec)
-    data = nrsim.collect(scenario, tmp_path, drops=1, samples=None, side=side, set_b=spec, seed=5)
+    data = nrsim.collect(scenario, tmp_path, drops=1, samples="all", side=side, set_b=spec, seed=5)
     offline, online = Mixer(spec), Mixer(spec)
     [scored] = nrsim.evaluate(data, offline, split="all")
     looped = nrsim.run(scenario, online, seed=5, training_drops=True).summary
@@ -100,7 +100,7 @@ def test_pandas_opens_it_and_workers_change_nothing(small, data, tmp_path):
 def test_events_change_the_world_that_is_collected_but_not_what_is_measured(small, tmp_path):
     events = [{"at_s": 0.1, "predictor": "bl_8_64", "gnb": {"columns": 16}}]
     scenario = small.override({"events": events, "ue.legacy_share": 0.5})
-    data = nrsim.collect(scenario, tmp_path / "all", drops=1, samples=None)
+    data = nrsim.collect(scenario, tmp_path / "all", drops=1, samples="all")
     assert not np.isnan(next(data.read("set_a_dbm"))["set_a_dbm"]).any()
     assert [codebook.split()[0] for codebook in data.codebook_ids] == ["4x16", "4x8"]
     with pytest.raises(nrsim.NrsimError, match="lies after the last sample"):

@@ -94,3 +94,38 @@ def test_any_value_is_refused_by_name_or_survives_storage(key, value):
         assert Scenario().override(scenario.model_dump(mode="json")) == scenario
     else:
         assert any(known in refusal for known in KEYS)
+
+
+CLEAN = 'base = "paper-sbp"\nduration_s = 0.5\n\n[channel]\nmodel = "UMi"\nsoft_los = true\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.replace("UMi", "umi").replace("paper-sbp", "Paper-SBP").replace("[channel]\nmodel", "[Channel]\nMODEL"),
+    ],
+)
+def test_a_file_as_people_save_it_is_the_clean_one(tmp_path, text):
+    (tmp_path / "clean.toml").write_text(CLEAN)
+    (tmp_path / "SAVED.TOML").write_bytes(text.encode())
+    assert Scenario.load(tmp_path / "SAVED.TOML") == Scenario.load(tmp_path / "clean.toml")
+    assert Scenario.load(tmp_path / "SAVED.TOML").network.isd_m == 200
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed", "cause"),
+    [
+        ("0.5", "0,5", "decimal point"),
+        ("0.5", "0.5;", "semicolon"),
+        ("true", "True", "small letters"),
+        ('"UMi"', "UMi", "in quotes"),
+        ('"UMi"', "\u201cUMi\u201d", "straight quotes"),
+        ("base", "My study\nbase", "title"),
+        ("soft_los", "Model = 'UMa'\nsoft_los", "channel.model is set twice"),
+    ],
+)
+def test_a_slip_of_typing_is_named(tmp_path, clean, typed, cause):
+    (tmp_path / "s.toml").write_bytes(CLEAN.replace(clean, typed).encode())
+    with pytest.raises(NrsimError, match=cause):
+        Scenario.load(tmp_path / "s.toml")

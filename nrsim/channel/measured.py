@@ -16,7 +16,9 @@ _NEED_TRUE_LEVELS = ("signalling.quantised", "signalling.loss_by_snr", "measurem
 
 
 class MeasuredChannel:
-    """One cell, and one Rx beam. A sweep holds until the next is due. An SSB is sent on the middle one of its beams.
+    """Each UE has a cell of its own, and one Rx beam. A sweep holds until the next is due.
+
+    An SSB is sent on the middle one of its beams.
 
     Attributes:
         occasions_present: [ue], how many occasions each pass lasts.
@@ -31,7 +33,7 @@ class MeasuredChannel:
         self._power_mw = np.pad(_power_mw(scenario, trace.values[rows], rows), ((0, 1), (0, 0)))
         self._xy_m = None if trace.xy_m is None else trace.xy_m[rows]
         self._beams = np.array([*range(scenario.gnb.set_a), *central_beams(scenario.gnb)])
-        self._ues, self.serving_cell = np.arange(scenario.ues), np.zeros(scenario.ues, int)
+        self._ues, self.serving_cell = np.arange(scenario.ues), np.arange(scenario.ues)
         self.occasions_present = -(-steps * scenario.step_slots // scenario.period_slots)
         self.at_the_drop = self.describe_ues(self.serving_cell, 0)
 

@@ -11,6 +11,7 @@ import nrsim
 from nrsim.cli import options as o
 from nrsim.cli.calibrate import calibrate
 from nrsim.cli.chart import chart
+from nrsim.cli.check import check
 from nrsim.cli.printing import json_printer, print_summaries, print_table, progress_bars, say
 from nrsim.cli.studies import paper, report
 from nrsim.cli.training import collect, evaluate, train
@@ -92,6 +93,7 @@ def compare(
 app.command()(collect)
 app.command()(train)
 app.command()(evaluate)
+app.command()(check)
 app.command()(report)
 app.command()(paper)
 app.command()(calibrate)

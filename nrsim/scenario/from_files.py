@@ -22,7 +22,7 @@ _OF_THE_MODEL = (
     "ue.high_loss_share", "ue.in_car",
 )  # fmt: skip
 _OF_ANTENNAS = (
-    "network.bearings_deg", "gnb.rows", "gnb.columns", "gnb.element", "gnb.pattern", "gnb.codebook", "gnb.downtilt_deg",
+    "network.bearings_deg", "network.site_positions_m", "gnb.rows", "gnb.columns", "gnb.element", "gnb.pattern", "gnb.codebook", "gnb.downtilt_deg",
     "ue.rows", "ue.columns", "ue.pattern", "ue.codebook", "ue.bearing_deg", "ue.rotation_rpm",
 )  # fmt: skip
 # By a file's key, the settings that it leaves without effect.
@@ -75,7 +75,7 @@ def fixed(values: Values, given: Collection[str]) -> dict[str, Any]:
         sizes["ue.beam_azimuths_deg"] = (0.0,) * count if azimuths_deg is None else tuple(azimuths_deg.tolist())
     if values["trace.file"]:
         sizes |= {"link.enabled": False, "handover.enabled": False, "ue.panels": 1, "ue.beam_azimuths_deg": (0.0,)}
-        sizes |= {"network.sectors_per_site": 1, "network.site_positions_m": ((0.0, 0.0),)}
+        sizes["network.sectors_per_site"] = 1
         if any(key.startswith(("trace.", "gnb.beam_", "network.")) for key in given):
             sizes |= {
                 "gnb.beam_azimuths": values["trace.file"].content.values.shape[1],

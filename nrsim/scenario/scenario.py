@@ -177,6 +177,8 @@ class Scenario(s.Section):
 
     @property
     def cells(self) -> int:
+        if self.trace.file:
+            return self.ues  # passes are made one after another, so each has the cell to itself
         return (len(self.network.site_positions_m) or self.network.sites) * self.network.sectors_per_site
 
     @property

@@ -144,6 +144,8 @@ def _simulated(
 
 def _result(each: Run, parts: list[Any]) -> Result:
     plugins = each.plugins.describe(each.script)
+    if each.scenario.channel_file and len(parts) > 1:
+        plugins["notes"] = [*plugins["notes"], "every drop replays the same file, so intervals leave out its variety"]
     result = Result(new_manifest(each.scenario, each.seed, range(len(parts)), each.training_drops, plugins), parts)
     if each.settings is not None:
         result.summary["settings"] = each.settings

@@ -96,7 +96,11 @@ def _spec(scenario: Scenario, set_b: Sequence[int] | PredictorSpec | str | None)
     set_a, given = scenario.gnb.set_a, scenario.predictor if set_b is None else set_b
     if not isinstance(given, str | PredictorSpec):
         return PredictorSpec(set_a, given)
-    spec = getattr(find_plugin(given, as_data=set_b is None).make(), "spec", None) if isinstance(given, str) else given
+    spec = (
+        getattr(find_plugin(given, as_data=set_b is None).make(scenario), "spec", None)
+        if isinstance(given, str)
+        else given
+    )
     if not isinstance(spec, PredictorSpec) or spec.set_a != set_a:
         raise NrsimError(f"{given} has no Set B for the scenario's {set_a} beams. Give one, such as --set-b 0,4,...,60")
     return spec
@@ -164,7 +168,7 @@ class _Samples(Tables):
             return
         rows, present, time_s = self.sim.scenario.ues, columns["ue"], columns["time_s"][0]
         # A pass of a trace that has ended keeps its rows, which are empty.
-        cell, genie_beam = np.zeros(rows, int), np.ma.masked_all(rows, int)
+        cell, genie_beam = np.array([ue.cell for ue in self.sim.ues]), np.ma.masked_all(rows, int)
         true_dbm = np.full((rows, self.sim.scenario.gnb.set_a), np.nan)
         cell[present], genie_beam[present], true_dbm[present] = (columns[n] for n in ("cell", "genie_beam", "rsrp_dbm"))
         self.codebook_ids |= {gnb.settings.codebook_id for gnb in self.sim.gnbs}

@@ -36,10 +36,12 @@ def evaluate(
     if split not in get_args(Split) or side not in (None, *get_args(Side)):
         raise NrsimError(f"split is one of {', '.join(get_args(Split))}, and side is 'ue' or 'network'.")
     datasets, plugin = open_datasets(data), find_plugin(predictor, set_b=set_b)
-    instance, notes = plugin.make(), []
-    if not hasattr(instance, "spec"):
-        raise NrsimError(f"{plugin.name} is a scheme, which chooses what is measured. Only `nrsim run` can score it.")
+    notes = []
     for each in datasets:
+        if not hasattr(instance := plugin.make(each.scenario), "spec"):
+            raise NrsimError(
+                f"{plugin.name} is a scheme, which chooses what to measure. Only `nrsim run` can score it."
+            )
         with blaming(f"{each.name} does not fit {plugin.name}"):
             own = Predicted(instance, each.scenario).notes
         check_fit(each, instance.spec)
@@ -50,11 +52,11 @@ def evaluate(
 
 
 def _score(data: Dataset, plugin: Plugin, split: Split, side: Side | None, progress: Progress | None) -> dict[str, Any]:
-    spec, scenario, own, plain = plugin.make().spec, data.scenario, _Tally(), _Tally()
+    spec, scenario, own, plain = plugin.make(data.scenario).spec, data.scenario, _Tally(), _Tally()
     baseline = StrongestMeasured(spec, scenario.gnb)
     drops = drop_examples(data, spec, split, [loop_view(data, side)], judged=True)
     for drop, (examples, cell) in zip(data.drops(split), drops, strict=True):
-        predictor, rng = plugin.make(), Streams(data.seed, drop, training=True).get("scheme", 0)
+        predictor, rng = plugin.make(scenario), Streams(data.seed, drop, training=True).get("scheme", 0)
         ends, ues = np.divmod(examples.past[:, -1], scenario.ues)
         for rows in np.split(np.arange(len(ends)), np.flatnonzero(np.diff(ends)) + 1) if len(ends) else ():
             end, ue, future = ends[rows[0]], ues[rows], examples.future[rows]
