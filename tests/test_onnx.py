@@ -136,19 +136,22 @@ def test_torch_with_beam_indices_and_two_outputs(torch, path, dynamo, free):
 
 @pytest.mark.parametrize(
     ("kind", "dynamo", "tolerance"),
-    [("float16", False, 0.02), ("float64", False, 1e-9), ("bfloat16", False, 0.1), ("float16", True, 0.02)],
+    [("float16", False, 0.02), ("float64", False, 1e-9), ("bfloat16", False, 0.1), ("bfloat16", True, 0.1)],
 )
 def test_torch_in_any_float_type_at_a_fixed_batch_size(torch, path, kind, dynamo, tolerance):
     kind, seen = getattr(torch, kind), observed()
-    inner = torch.float32 if kind is torch.bfloat16 else kind  # the runtime has few operators for it
-
-    def forward(layers, x):
-        return layers[0](x.to(inner)).to(kind)
-
     x = torch.tensor((seen.rsrp_dbm[:, 0] + 90) / 10).to(kind)
-    network = exported(torch, path, forward, [torch.nn.Linear(16, 64).to(inner)], [x[:2]], dynamo, None)
+    network = exported(torch, path, lambda n, x: n[0](x) * 2, [torch.nn.Linear(16, 64).to(kind)], [x[:2]], dynamo, None)
     scores = load(path, mean=-90, std=10).predict(seen).scores[:, 0]
     np.testing.assert_allclose(scores, network(x).double(), atol=tolerance)
+
+
+def test_a_type_that_an_operator_lacks_is_converted_only_when_asked(torch, path):
+    x = torch.tensor(observed().rsrp_dbm)
+    network = exported(torch, path, lambda n, x: n[0](x).flatten(1), [torch.nn.Conv1d(1, 4, 1).double()], [x])
+    with pytest.raises(NrsimError, match=r"Conv.*float32=True"):
+        load(path)
+    np.testing.assert_allclose(load(path, float32=True).predict(observed()).scores[:, 0], network(x), atol=1e-4)
 
 
 def test_a_torch_lstm_with_the_batch_second_and_an_output_at_every_step(torch, path):
@@ -348,6 +351,23 @@ def test_the_strongest_beams_come_sorted_with_their_indices(path):
         np.testing.assert_allclose(np.c_[x, beams], best, rtol=1e-6)
 
 
+def test_a_set_b_that_changes_is_fed_as_measured_or_in_fixed_columns(small, path):
+    spec = {"set_b": [9, 2, 30, 4], "set_b_patterns": [[9, 2], [4, 30]]}
+    seen = observed(beams=[4, 30])
+    written(
+        path,
+        "(double[n,2] x, int64[n,2] i) => (int64[n,1] y)",
+        "k = ArgMax<axis=1>(x) y = GatherElements<axis=1>(i, k)",
+    )
+    narrow = load(path, **spec)
+    assert (narrow.feeds(seen)["i"] == [4, 30]).all()
+    wide = load(written(path, "(double[n,4] x) => (double[n,4] y)"), classes=spec["set_b"], **spec)
+    np.testing.assert_array_equal(wide.feeds(seen)["x"], np.c_[np.full((5, 2), -156), seen.rsrp_dbm[:, 0, ::-1]])
+    first, second = (nrsim.run(small, each).beams.predicted_beam for each in (narrow, wide))
+    assert first.equals(second)
+    assert set(first) == set(spec["set_b"])
+
+
 @pytest.mark.parametrize("shape", ["16", "1,16", "n,16", "n,2,16", "n,32"])
 def test_beam_indices_in_any_shape(path, shape):
     written(path, f"(int32[{shape}] i, float[n,2,16] x) => (float[n,2,16] y)")
@@ -362,7 +382,9 @@ def test_a_layout_is_the_transposition_that_its_axes_name(order, channel, data):
     array = np.random.default_rng(0).random(tuple(sizes.values()))
     tensor = np.expand_dims(array.transpose([list(sizes).index(name) for name in order]), channel)
     axes = [*order[:channel], 1, *order[channel:]]
-    layout = fitted(tensor.shape, batch_axis(axes, 4, "axes"), axes, sizes["history"], sizes["beam"])
+    free = [name != 1 and sizes[name] > 1 and data.draw(st.booleans()) for name in axes]
+    shape = ["free" if is_free else size for size, is_free in zip(tensor.shape, free, strict=True)]
+    layout = fitted(shape, batch_axis(axes, 4, "axes"), axes, sizes["history"], sizes["beam"])
     np.testing.assert_array_equal(layout.tensor(array), tensor, strict=True)
     np.testing.assert_array_equal(layout.array(tensor, len(array)), array, strict=True)
 
@@ -401,6 +423,9 @@ PLAIN = "(float[n,16] x) => (float[n,16] y)"
         ([PLAIN], "unit=db", "unit='db': it should be 'dbm'"),
         ([PLAIN], "units=mw", "Did you mean 'unit'"),
         ([PLAIN], "mean=[1, 2]", "1 or 16 numbers"),
+        ([PLAIN], "classes=[]", "at least 1"),
+        ([PLAIN], "classes=range(5000, 5016)", "less than or equal"),
+        ([PLAIN], "assistance=[speed]", "Python predictor"),
         ([PLAIN], "std=0", "above 0"),
         ([PLAIN], "history=0", "whole number"),
         ([PLAIN], "rsrp_unit=mw", "needs an output of RSRP"),

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
 from nrsim.errors import NrsimError
 
 MAX_MODEL_BYTES = 1_000_000_000
 _EXTERNAL = b"\x0a\x08location"  # how protobuf writes the key that every external tensor has
-_BFLOAT16 = "tensor(bfloat16)"
 
 
 @lru_cache(maxsize=16)
@@ -28,7 +29,7 @@ def session_of(model: bytes) -> Any:
         if too_new := re.search(r"Unsupported model IR version.*|Opset \d+ is under development", str(error)):
             cause = f"{too_new[0].rstrip('.')}. Upgrade onnxruntime, or export with an older opset or IR version."
         elif "NOT_IMPLEMENTED" in str(error):
-            cause += ". Export it in float32, or upgrade onnxruntime."
+            cause += ". If it is in another float type, say float32=True. Or else upgrade onnxruntime."
         raise NrsimError(f"ONNX Runtime {onnxruntime.__version__} cannot load it: {cause}") from None
 
 
@@ -84,7 +85,7 @@ def _parsed(content: bytes) -> Any:
     try:
         return onnx.load_from_string(content)
     except Exception as error:  # protobuf's own
-        raise NrsimError(f"it is no ONNX model: {error}.") from None
+        raise NrsimError(f"cannot load it, since it is no ONNX model: {error}.") from None
 
 
 def _within(message: Any, kind: type) -> Iterator[Any]:
@@ -98,29 +99,29 @@ def _within(message: Any, kind: type) -> Iterator[Any]:
                 yield from _within(part, kind)
 
 
-def for_numpy(content: bytes) -> bytes:
-    """With float32 in the place of any bfloat16 input or output, since NumPy has no such type."""
-    session = session_of(content)
-    inputs, outputs = (
-        {each.name for each in tensors if each.type == _BFLOAT16}
-        for tensors in (session.get_inputs(), session.get_outputs())
-    )
-    if not inputs | outputs:
-        return content
-    from onnx import NodeProto, TensorProto, helper
+def runnable(content: bytes, float32: bool) -> bytes:
+    """With float32 in the place of bfloat16, which NumPy and most operators lack; or, if asked, of every float type."""
+    if not float32:
+        with suppress(NrsimError):  # if bfloat16 is not the cause, the next session will say what is
+            session = session_of(content)
+            if all(each.type != "tensor(bfloat16)" for each in (*session.get_inputs(), *session.get_outputs())):
+                return content
+    from onnx import AttributeProto, TensorProto, TypeProto, numpy_helper
 
-    model = _parsed(content)
-    graph, inner = model.graph, {name: f"{name}/bfloat16" for name in inputs | outputs}
-    for node in _within(graph, NodeProto):
-        for names in (node.input, node.output):
-            names[:] = [inner.get(name, name) for name in names]
-    for tensor in (*graph.input, *graph.output, *graph.value_info):
-        if tensor.name in inner:
-            tensor.type.tensor_type.elem_type = TensorProto.FLOAT
-    for name in sorted(inputs):
-        graph.node.insert(0, helper.make_node("Cast", [name], [inner[name]], to=TensorProto.BFLOAT16))
-    for name in sorted(outputs - inputs):
-        graph.node.append(helper.make_node("Cast", [inner[name]], [name], to=TensorProto.FLOAT))
+    model, kinds = _parsed(content), [TensorProto.BFLOAT16, *[TensorProto.FLOAT16, TensorProto.DOUBLE] * float32]
+    for tensor in [each for each in _within(model, TensorProto) if each.data_type in kinds]:
+        if tensor.data_type == TensorProto.BFLOAT16:  # the upper half of a float32
+            bits = np.frombuffer(tensor.raw_data, "<u2") if tensor.raw_data else np.array(tensor.int32_data)
+            values = (bits.astype(np.uint32) << 16).view(np.float32).reshape(tuple(tensor.dims))
+        else:
+            values = numpy_helper.to_array(tensor).astype(np.float32)
+        tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+    for declared in _within(model, TypeProto.Tensor):
+        if declared.elem_type in kinds:
+            declared.elem_type = TensorProto.FLOAT
+    for attribute in _within(model, AttributeProto):
+        if attribute.name in ("to", "dtype") and attribute.i in kinds:
+            attribute.i = TensorProto.FLOAT
     return model.SerializeToString()
 
 

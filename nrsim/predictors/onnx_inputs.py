@@ -7,7 +7,7 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.nr.reports import NOT_REPORTED_DBM
-from nrsim.predictors.contract import Observation
+from nrsim.predictors.contract import Observation, PredictorSpec
 from nrsim.predictors.onnx_layout import Layout, advice, batch_axis, fitted
 from nrsim.predictors.onnx_options import LINEAR, UNIT_DBM, Options
 
@@ -25,13 +25,19 @@ def named(tensors: Sequence[Any], key: str, name: str) -> Any:
 class Inputs:
     """The RSRP input, and any of beam indices. `batch` is the number of UEs that each call must have, if any."""
 
-    def __init__(self, tensors: Sequence[Any], options: Options, beams: int, history: int | None) -> None:
-        rsrp, indices = _roles(tensors, options)
+    def __init__(self, tensors: Sequence[Any], options: Options, spec: PredictorSpec, history: int | None) -> None:
+        (rsrp, indices), beams = _roles(tensors, options), len(spec.set_b)
         if options.strongest and (indices is None or options.strongest > beams):
             raise NrsimError(f"strongest needs an input of beam indices, and can be at most Set B's {beams}.")
         beams, axes = options.strongest or beams, options.input_axes
         axis = batch_axis(axes, len(rsrp.shape), "input_axes")
         layout = fitted(rsrp.shape, axis, axes, history, beams)
+        widths = {len(each) for each in spec.set_b_patterns or ()}
+        self._columns = {beam: column for column, beam in enumerate(spec.set_b)} if widths else None
+        if indices is not None and len(widths) == 1 and history in (None, 1) and not options.strongest:
+            [width] = widths
+            if as_measured := fitted(rsrp.shape, axis, axes, 1, width):
+                layout, beams, self._columns = as_measured, width, None
         if layout is None:
             raise NrsimError(
                 f"its input '{rsrp.name}' does not hold [history, Set B] = [{history or '?'}, {beams}] for each UE. "
@@ -55,9 +61,13 @@ class Inputs:
 
     def feeds(self, seen: Observation) -> list[dict[str, np.ndarray]]:
         """For each call that it takes to serve all the UEs. Where the batch size is fixed, UEs are repeated."""
-        rsrp_dbm, beams = np.asarray(seen.rsrp_dbm), np.asarray(seen.beams)[..., None, :] + self._options.first_beam
+        rsrp_dbm, beams = np.asarray(seen.rsrp_dbm), np.asarray(seen.beams)
+        if self._columns:  # Set B changes, and each of its beams keeps its column
+            rsrp_dbm = np.full((*rsrp_dbm.shape[:2], len(self._columns)), NOT_REPORTED_DBM)
+            rsrp_dbm[:, :, [self._columns[beam] for beam in beams]] = seen.rsrp_dbm
+            beams = np.array([*self._columns])
         if self._indices:
-            beams = np.broadcast_to(beams, rsrp_dbm.shape)
+            beams = np.broadcast_to(beams + self._options.first_beam, rsrp_dbm.shape)
             if self._options.strongest:  # with one row of indices, every occasion is in the newest one's order
                 order = np.argsort(-rsrp_dbm[:, -self._indices[2].steps :], kind="stable")
                 order = order[..., : self._options.strongest]

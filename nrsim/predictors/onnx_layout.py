@@ -71,7 +71,7 @@ def fitted(
         return None
     pair = [steps, beams] if steps_first else [beams, steps]
     if None in long:
-        needed = {1: [steps * beams], 2: pair}.get(len(long), [])
+        needed = {1: [steps * beams], 2: [*pair]}.get(len(long), [])
         if not needed or any(size not in (None, need) for size, need in zip(long, needed, strict=True)):
             return None
         sizes = [1 if size == 1 else needed.pop(0) for size in sizes]
@@ -87,7 +87,8 @@ def advice(shape: Sequence[Any], beams: int | None, step: str, key: str) -> str:
     if len(long) == 2 and long[0] == beams != long[1]:
         return f"If its beams come before its {step}, say {key}=[batch, beam, {step}]."
     if beams and fixed and fixed % beams == 0:
-        return f"If it holds {fixed // beams} occasion(s) of {beams} beams, say {step}={fixed // beams}."
+        steps = fixed // beams
+        return f"Check the number of beams. If it holds {steps} occasion(s) of {beams}, say {step}={steps}."
     return (
         f"Check set_b and set_a, give a free size as {step}=..., or name its axes, as in {key}=[{step}, batch, beam]."
     )

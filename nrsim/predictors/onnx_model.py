@@ -11,7 +11,7 @@ import numpy as np
 from nrsim.errors import NrsimError
 from nrsim.nr.configuration import beam_indices
 from nrsim.predictors.contract import Observation, Prediction, PredictorSpec, checked_prediction
-from nrsim.predictors.onnx_file import cause_of, for_numpy, read_model, session_of
+from nrsim.predictors.onnx_file import cause_of, read_model, runnable, session_of
 from nrsim.predictors.onnx_inputs import Inputs
 from nrsim.predictors.onnx_options import Options, checked_options
 from nrsim.predictors.onnx_outputs import Outputs
@@ -27,7 +27,7 @@ class OnnxPredictor:
     """The spec comes from the `arguments`, then from `spec` or the file's metadata, and then from its shapes.
 
     Attributes:
-        content: the model, with any external data inside.
+        content: the model as it is run, with any external data inside.
         names_its_beams: whether it is a classifier that says which beams it scores, but not how large Set A is.
     """
 
@@ -43,8 +43,8 @@ class OnnxPredictor:
     def _open(self, path: Path, spec: PredictorSpec | None, arguments: dict[str, Any]) -> None:
         said = {key: arguments.pop(key) for key in _SPEC_FIELDS if key in arguments}
         options, content = checked_options(arguments), read_model(path)
-        self.sha256, self.content = sha256(content).hexdigest(), for_numpy(content)
-        session = session_of(content)
+        self.sha256, self.content = sha256(content).hexdigest(), runnable(content, options.float32)
+        session = session_of(self.content)
         self.metadata: dict[str, str] = session.get_modelmeta().custom_metadata_map
         try:
             self._fit(_stated(spec, self.metadata.get(SPEC_KEY), said), options)
@@ -61,7 +61,9 @@ class OnnxPredictor:
         """Settle the layouts and the spec, and try the model, so that its faults show before a run."""
         session, draft = session_of(self.content), replace(PredictorSpec(MAX_BEAMS, [0]), **stated)
         history, horizon, set_a = (stated.get(key) for key in ("history", "horizon", "set_a"))
-        self._inputs = inputs = Inputs(session.get_inputs(), options, len(draft.set_b), history)
+        if draft.assistance or draft.per_rx_beam or draft.rx_beams:
+            raise NrsimError("for assistance, per_rx_beam or rx_beams, call the model from a Python predictor.")
+        self._inputs = inputs = Inputs(session.get_inputs(), options, draft, history)
         draft, count = replace(draft, history=inputs.history), inputs.batch or _TRIAL_UES
         feed = self.feeds(_trial(draft, count))
         if not next(iter(feed.values())).any() and not options.relative:
@@ -71,8 +73,8 @@ class OnnxPredictor:
             horizon, set_a,
         )  # fmt: skip
         named = [] if outputs.classes is None else outputs.classes.tolist()
-        if set_a and max(named, default=0) >= set_a:
-            raise NrsimError(f"its classes name beam {max(named)}, but Set A's beams are 0 to {set_a - 1}.")
+        if max(named, default=0) >= draft.set_a:
+            raise NrsimError(f"its classes name beam {max(named)}, but Set A's beams are 0 to {draft.set_a - 1}.")
         self.names_its_beams = set_a is None and (bool(named) or not outputs.beams)
         self._least_set_a = 1 + max([0, *named, *(draft.set_b if draft.set_b_codebook == "set_a" else ())])
         set_a = set_a or (MAX_BEAMS if self.names_its_beams else outputs.beams)
@@ -125,5 +127,6 @@ def _stated(spec: PredictorSpec | None, stored: str | None, said: dict[str, Any]
 
 
 def _trial(spec: PredictorSpec, count: int) -> Observation:
-    rng, shape, ues = np.random.default_rng(0), (count, spec.history, len(spec.set_b)), np.arange(count)
-    return Observation(rng.uniform(-105, -75, shape), np.ones(shape, bool), np.array(spec.set_b), ues, 0 * ues, 0, rng)
+    beams = np.array(spec.set_b_patterns[0] if spec.set_b_patterns else spec.set_b)
+    rng, shape, ues = np.random.default_rng(0), (count, spec.history, len(beams)), np.arange(count)
+    return Observation(rng.uniform(-105, -75, shape), np.ones(shape, bool), beams, ues, 0 * ues, 0, rng)

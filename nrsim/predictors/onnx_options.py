@@ -1,5 +1,6 @@
 """What a user can say about how an ONNX model is fed and read. docs/onnx.md explains each."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nrsim.errors import NrsimError
+from nrsim.scenario.settings import MAX_BEAMS
 
 Unit = Literal["dbm", "dbw", "mw", "w"]
 Numbers = float | list[float] | list[list[float]]
@@ -18,6 +20,7 @@ LINEAR = ("mw", "w")
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
+    float32: bool = False
     input: str | None = None
     beams_input: str | None = None
     input_axes: list[Literal["batch", "history", "beam", 1]] | None = None
@@ -37,7 +40,7 @@ class Options(BaseModel):
     probability: str | None = None
     rsrp: str | None = None
     label: str | None = None
-    classes: list[int] | None = None
+    classes: Annotated[list[Annotated[int, Field(ge=0, le=MAX_BEAMS)]], Field(min_length=1)] | None = None
     output_axes: list[Literal["batch", "horizon", "history", "beam", 1]] | None = None
 
     rsrp_std: Numbers = 1.0
@@ -68,4 +71,4 @@ def checked_options(arguments: Mapping[str, Any]) -> Options:
     except ValidationError as error:
         first = error.errors()[0]
         key = str(first["loc"][0])
-        raise NrsimError(f"{key}={given[key]!r:.80}: {first['msg'].replace('Input', 'it')}.") from None
+        raise NrsimError(f"{key}={given[key]!r:.80}: {re.sub('^(Input|List)', 'it', first['msg'])}.") from None
