@@ -4,6 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import nrsim
@@ -51,6 +52,7 @@ EXAMPLES = {
     "conformal": lambda lines: (
         len(lines) == 4 and all(top1 < aim <= met < aim + 0.03 for aim, met, _, top1 in lines[1:])
     ),
+    "remembering": lambda lines: lines[1][3] < 0.7 * lines[1][1] and lines[2][3] < lines[2][2] - 0.1 and lines[2][4],
     "gymnasium_agent": lambda lines: lines[2][-1] > max(lines[0][-1], lines[1][-1]),
 }
 
@@ -59,6 +61,19 @@ EXAMPLES = {
 def test_each_example_shows_what_it_says(script, capsys):
     lines = printed(script, capsys)
     assert EXAMPLES[script](lines), lines
+
+
+def test_the_remembering_example_forgets_a_ue_at_its_handover():
+    model, rng = nrsim.load_predictor(f"{ROOT / 'scenarios' / 'remembering.py'}:Remembering"), np.random.default_rng(0)
+
+    def best(beam, rsrp_dbm):
+        values, ues = np.full((2, 1, 1), rsrp_dbm), np.arange(2)
+        seen = nrsim.Observation(values, values < 0, np.array([beam]), ues, ues, 0, rng, position_m=np.zeros((2, 2)))
+        return model.predict(seen).scores[:, 0].argmax(axis=1).tolist()
+
+    assert best(5, -60.0) == [5, 5]
+    model.reset(np.array([1]))
+    assert best(9, -90.0) == [5, 9]
 
 
 def test_every_column_and_figure_is_documented(small):
