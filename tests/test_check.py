@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 import threading
 import time
 from dataclasses import replace
@@ -11,15 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
-from helpers import Strongest, WideThenNarrow, strongest_as_onnx
+from helpers import Strongest, WideThenNarrow, cli, strongest_as_onnx
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
 import nrsim
+from nrsim import check
 from nrsim.simulation.catalog import built_ins, model_card
-from nrsim.study.check import check
 from nrsim.study.complexity import flops, parameters
 
 ROOT = Path(__file__).parents[1]
@@ -141,6 +140,35 @@ def test_honest_state_randomness_and_rounding_are_no_fault(function):
     assert found(predictor(function)) == {}
 
 
+def test_assistance_pairs_own_weights_and_a_changing_set_b_are_examined():
+    def pairs(self, seen, scores):
+        return spread(seen.pair_rsrp_dbm)
+
+    def flat(self, seen, scores):
+        return np.zeros((len(scores), 1, 64))
+
+    paired = {"per_rx_beam": True, "rx_beams": 8}
+    assert found(predictor(pairs, **paired)) == {}
+    assert found(predictor(lambda *a: pairs(*a) - pairs(*a).mean(axis=0), **paired)).keys() == {"batch"}
+    assert found(predictor(lambda _, seen, s: s, **paired)).keys() == {"contract"}
+    moving = predictor(lambda _, seen, s: -s / seen.speed_mps[:, None, None], assistance=["speed"])
+    assert found(moving) == {"not_finite": ["UEs that stand still"]}
+
+    class Choosing(predictor(flat)):
+        def choose_set_b(self, occasion):
+            return occasion.rng.choice(self.spec.set_b, 4, replace=False)
+
+    class Unseeded(Choosing):
+        def choose_set_b(self, occasion):
+            return np.random.default_rng().choice(self.spec.set_b, 4, replace=False)
+
+    assert found(Unseeded).keys() == {"copies_differ"}
+    for plugin in (Choosing, predictor(flat, set_b=range(4), set_b_codebook="own", set_b_weights=np.eye(4, 32))):
+        report = check(plugin, settings=QUICK)
+        assert (report["findings"], report["baseline"]) == ([], None)
+        assert any("no baseline" in note for note in report["notes"])
+
+
 def test_all_faults_are_told_at_once():
     def bad(self, seen, scores):
         scores = shifted(self, seen, scores - scores.mean(axis=0))
@@ -178,6 +206,13 @@ def test_what_cannot_be_made_copied_or_sent_is_found():
     assert found(Locked()).keys() == {"copy"}
     assert found(predictor(lambda _, seen, s: lock and s)).keys() == {"travel"}
     assert found(object).keys() == found(predictor(None, set_a=3)).keys() == {"make"}
+
+
+def test_a_session_of_its_own_is_no_fault_and_is_counted(tmp_path):
+    plugin = Strongest()
+    plugin.session = onnxruntime.InferenceSession(strongest_as_onnx(tmp_path / "m.onnx"))
+    report = check(plugin, settings=QUICK)
+    assert (report["findings"], report["parameters"]) == ([], 17 * 64)
 
 
 def test_schemes_are_examined_too():
@@ -229,7 +264,13 @@ def test_each_built_in_is_sound_and_costs_what_torch_counted(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["gaussian_process.py:GaussianProcess", "conformal.py:Conformal", "online_learning.py:Learning"]
+    "name",
+    [
+        "gaussian_process.py:GaussianProcess",
+        "conformal.py:Conformal",
+        "remembering.py:Remembering",
+        "online_learning.py:Learning",
+    ],
 )
 def test_each_example_is_sound(name):
     assert found(f"{ROOT / 'scenarios'}/{name}") == {}
@@ -270,6 +311,12 @@ def one_node(kind, shown, *stored, domain="", **settings):
     )
     versions = [helper.make_opsetid(*each) for each in (("", 17), ("ai.onnx.ml", 1), ("com.microsoft", 1))]
     return helper.make_model(graph, opset_imports=versions, ir_version=9).SerializeToString()
+
+
+def test_a_model_with_nothing_to_count_has_no_flops(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(one_node("Relu", ones(1, 64)))
+    report = check(tmp_path / "m.onnx", settings=QUICK, set_b=range(64))
+    assert (report["flops"], report["operators_not_counted"]) == (None, ["Relu"])
 
 
 def ones(*shape, dtype=np.float32):
@@ -313,10 +360,8 @@ def test_a_quantised_model_counts_as_the_original(tmp_path):
 
 
 def command(*arguments, cwd):
-    start = "from nrsim.cli import app, check; app.app.command()(check.check); app.main()"
     settings = [word for key, value in QUICK.items() for word in ("--set", f"{key}={value}")]
-    line = [sys.executable, "-c", start, "check", *arguments, *settings]
-    return subprocess.run(line, capture_output=True, encoding="utf-8", cwd=cwd, check=False)
+    return cli("check", *arguments, *settings, cwd=cwd)
 
 
 def test_the_command_exits_by_what_it_found(tmp_path):

@@ -80,6 +80,22 @@ def test_a_predictor_that_was_used_here_works_in_workers(small, spawned):
     assert_same_tables(nrsim.run(small, model, drops=2, executor=spawned), here)
 
 
+def test_a_plugin_may_hold_its_own_session(small, tmp_path, spawned):
+    path = strongest_as_onnx(tmp_path / "m.onnx")
+    plugin = OwnSession(path)
+    here = nrsim.run(small, plugin, drops=2)
+    assert here.beams.predicted_beam.equals(nrsim.run(small, Strongest, drops=2).beams.predicted_beam)
+    assert_same_tables(nrsim.run(small, plugin, drops=2, workers=2), here)
+    assert_same_tables(nrsim.run(small, plugin, drops=2, executor=spawned), here)
+
+    def reading_it_here():
+        assert os.getpid() == caller
+        return OwnSession(path)
+
+    caller = os.getpid()
+    assert nrsim.run(small, reading_it_here, drops=2, executor=spawned).beams.gap_db.equals(here.beams.gap_db)
+
+
 def test_each_worker_has_one_session_with_one_thread(tmp_path):
     plugin = OwnSession(path := strongest_as_onnx(tmp_path / "m.onnx"))
 

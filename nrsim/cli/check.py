@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+import nrsim
 from nrsim.cli import options as o
 from nrsim.cli.printing import json_printer, print_table, say
 
@@ -20,10 +21,8 @@ def check(
 ) -> None:  # fmt: skip
     """Look for faults in a predictor or scheme, and give its size, FLOPs, latency and accuracy."""
     show = json_printer() if as_json else _print
-
-    from nrsim.study.check import check as checked
-
-    report = checked(predictor, scenario, settings=o.parse_settings(settings), set_b=o.parse_set_b(set_b), seed=seed)
+    changes = o.parse_settings(settings)
+    report = nrsim.check(predictor, scenario, settings=changes, set_b=o.parse_set_b(set_b), seed=seed)
     show(report)
     raise typer.Exit(0 if report["sound"] else 1)
 

@@ -18,7 +18,7 @@ from nrsim.simulation.finding import Plugin, find_plugin, has
 from nrsim.simulation.runner import run
 from nrsim.simulation.travel import CannotTravel, packed
 from nrsim.study import complexity
-from nrsim.study.check_calls import DECISIONS, Recorder, of_ues
+from nrsim.study.check_calls import DECISIONS, Recorder
 from nrsim.study.check_faults import Findings, Trial
 
 _FIGURES = ("top1", "top4", "within_1db", "gap_db", "served_within_1db", "mor_ue", "samples")
@@ -54,7 +54,7 @@ def _fitting(instance: Any) -> tuple[str, dict[str, Any]]:
         return "paper-sbp", changes
     temporal = Scenario.load("paper-tbp")
     is_temporal = spec.horizon > 1 or spec.set_a == temporal.gnb.set_a
-    name = "paper-tbp" if is_temporal and spec.set_b_codebook != "ssb" else "paper-sbp"
+    name = "paper-tbp" if is_temporal and spec.set_b_codebook == "set_a" else "paper-sbp"
     preset = Scenario.load(name)
     if spec.set_a != preset.gnb.set_a:
         zeniths_deg = preset.gnb.beam_zeniths_deg
@@ -67,9 +67,11 @@ def _fitting(instance: Any) -> tuple[str, dict[str, Any]]:
 
 
 def _spec_of(sweep: Sweep, scenario: Scenario) -> PredictorSpec:
-    codebook: Any = "ssb" if sweep.rs == "ssb" else "set_a"
-    partial_reports = sweep.strongest is not None
-    return PredictorSpec(scenario.gnb.set_a, sweep.beams, set_b_codebook=codebook, partial_reports=partial_reports)
+    codebook: Any = "own" if sweep.weights is not None else "ssb" if sweep.rs == "ssb" else "set_a"
+    return PredictorSpec(
+        scenario.gnb.set_a, sweep.beams, set_b_codebook=codebook, partial_reports=sweep.strongest is not None,
+        set_b_patterns=sweep.patterns, set_b_weights=sweep.weights,
+    )  # fmt: skip
 
 
 class _Check:
@@ -179,9 +181,10 @@ class _Check:
             "batch_latency_us_per_ue": together_s and together_s * 1e6 / trial.ues,
         }
         if isinstance(instance, OnnxPredictor) and alone_s is not None:
-            feeds = instance.feeds(of_ues(trial.call.seen, [0]))
+            feeds = instance.feeds(trial.call.seen.of_rows(np.arange(1)))
             total, self.report["operators_not_counted"] = complexity.flops(instance.content, feeds)
-            self.report["flops"] = total // (instance._inputs.batch or 1)
+            self.report["flops"] = total // (instance._inputs.batch or 1) or None
+            self.notes += ["It has none of the operators whose FLOPs are counted"] * (not total)
 
     def _baseline(self, spec: PredictorSpec) -> None:
         try:

@@ -1,6 +1,6 @@
 """The calls that a real run makes to a plugin: recorded, cut to some of their UEs, and made again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import fields, is_dataclass, replace
 from functools import partial
@@ -17,7 +17,6 @@ from nrsim.schemes.contract import Choice
 
 DECISIONS, PLANS = ("predict", "choose"), ("measure", "choose_set_b")
 _KEPT_DECISIONS = 8
-_SHARED = ("beams",)  # the arrays of an observation that have no UE axis
 
 
 class Call(NamedTuple):
@@ -48,11 +47,6 @@ def arrays(value: Any) -> dict[str, np.ndarray]:
     return {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
 
 
-def of_ues(seen: Observation, rows: Sequence[int] | np.ndarray) -> Observation:
-    parts = {name: array for name, array in arrays(seen).items() if name not in _SHARED and len(array) == len(seen.ue)}
-    return replace(seen, **{name: array[rows] for name, array in parts.items()})  # type: ignore[arg-type]
-
-
 def ask(plugin: Any, call: Call) -> Any:
     """Its answer, as it stood when it was given."""
     with blaming(call.method):
@@ -68,7 +62,7 @@ def held_to_contract(plugin: Any, call: Call, answer: Any, scenario: Scenario) -
         if call.method == "predict":
             return checked_prediction(SimpleNamespace(spec=plugin.spec, predict=lambda _: answer), call.seen)
         if call.method == "choose":
-            return checked_choice(answer, (len(call.seen.ue), scenario.gnb.set_a))
+            return checked_choice(answer, (len(call.seen.ue), scenario.gnb.set_a), scenario.ue.rx_beams)
         return checked_sweeps(answer, len(call.seen.ue), scenario.gnb) if call.method == "measure" else answer
 
 
@@ -110,7 +104,8 @@ class Recorder:
     def _made_up(self, call: Call) -> Any:
         if call.method == "predict":
             spec = self._plugin.spec
-            return Prediction(zeros := np.zeros((len(call.seen.ue), spec.horizon, spec.set_a)), zeros, zeros)
+            zeros = np.zeros((len(call.seen.ue), spec.horizon, spec.set_a))
+            return Prediction(zeros if spec.rx_beams is None else np.stack([zeros] * spec.rx_beams, 3), zeros, zeros)
         if call.method == "choose_set_b":
             return self._plugin.spec.set_b
         return Choice(np.zeros((len(call.seen.ue), self._scenario.gnb.set_a))) if call.method == "choose" else None

@@ -17,7 +17,7 @@ from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.contract import Observation
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.fingerprint import digest
-from nrsim.study.check_calls import DECISIONS, PLANS, Call, arrays, ask, held_to_contract, of_ues
+from nrsim.study.check_calls import DECISIONS, PLANS, Call, arrays, ask, held_to_contract
 
 _REMEDIES = {
     "make": "Give it `spec` and `predict`, or `measure` and `choose`, and a constructor that runs as it is called.",
@@ -104,7 +104,7 @@ class Trial:
     def examine(self, takes_partial_reports: bool) -> list[str]:
         """Adds the findings, and returns notes on what could not be examined."""
         seen, whole = self.call.seen, self._reply("real input", self.call.seen)
-        alone = self._reply("one UE", of_ues(seen, [self.ues - 1]))
+        alone = self._reply("one UE", seen.of_rows(np.array([-1])))
         for case, extreme in _extremes(seen, takes_partial_reports):
             self._reply(case, extreme)
         if not self._copies_agree():
@@ -115,23 +115,23 @@ class Trial:
         first, second = rows[: self.ues // 2], rows[self.ues // 2 :]
         other_dbm = seen.rsrp_dbm.copy()
         other_dbm[first] = np.where(seen.reported[first], other_dbm[first, :, ::-1] - 9, other_dbm[first])
-        among_others = self._reply("other neighbours", replace(seen, rsrp_dbm=other_dbm))
+        among_others = self._reply("other neighbours", _measuring(seen, other_dbm))
         if among_others.draws == whole.draws:
             self._compare("batch", "when other UEs measure something else", whole, second, among_others, second)
         if whole.draws != _Copy(None).draws:
             return ["It draws from its `rng`, so the size and order of a batch may change its answers"]
         self._compare("batch", "when it is alone in the batch", whole, [-1], alone, [0])
         turned = np.roll(rows, 1 + self.ues // 3)
-        reordered = self._reply("another order", of_ues(seen, turned))
+        reordered = self._reply("another order", seen.of_rows(turned))
         self._compare("batch", "when the UEs come in another order", whole, turned, reordered, rows)
-        early = self._reply("half the UEs", of_ues(seen, second))
-        late = self._reply("half the UEs", of_ues(seen, second), after=of_ues(seen, first))
+        early = self._reply("half the UEs", seen.of_rows(second))
+        late = self._reply("half the UEs", seen.of_rows(second), after=seen.of_rows(first))
         self._compare("calls_differ", "after a call for other UEs", early, slice(None), late, slice(None))
         return []
 
     def latency_s(self, ues: int) -> float | None:
         """The median time of a call for so many UEs."""
-        copy, seen, times = self._ready(), of_ues(self.call.seen, np.arange(ues)), list[float]()
+        copy, seen, times = self._ready(), self.call.seen.of_rows(np.arange(ues)), list[float]()
         with suppress(Exception):  # a finding tells of it
             while len(times) < 3 or (len(times) < _TIMED_CALLS and sum(times) < _TIMED_S):
                 later = replace(seen, time_s=seen.time_s + self._scenario.occasion_s(len(times)))
@@ -220,6 +220,12 @@ def _close(ours: np.ndarray, theirs: np.ndarray, is_same_sum: bool) -> bool:
     return np.allclose(theirs, ours, rtol=share, atol=share * scale, equal_nan=True)
 
 
+def _measuring(seen: Observation, rsrp_dbm: np.ndarray) -> Observation:
+    """With other RSRP, which each beam's pairs follow."""
+    pairs = None if seen.pair_rsrp_dbm is None else seen.pair_rsrp_dbm + (rsrp_dbm - seen.rsrp_dbm)[..., None]
+    return replace(seen, rsrp_dbm=rsrp_dbm, pair_rsrp_dbm=pairs)
+
+
 def _extremes(seen: Observation, takes_partial_reports: bool) -> Iterator[tuple[str, Observation]]:
     """Inputs that a long run will meet, though a short one may not."""
     values, known = seen.rsrp_dbm, seen.reported
@@ -234,10 +240,15 @@ def _extremes(seen: Observation, takes_partial_reports: bool) -> Iterator[tuple[
         "one beam far above the rest": np.where(is_best, -44.0, -140.0),
     }
     for case, level_dbm in levels.items():
-        yield case, replace(seen, rsrp_dbm=np.where(is_absent, values, level_dbm))
+        yield case, _measuring(seen, np.where(is_absent, values, level_dbm))
+    if seen.speed_mps is not None:
+        yield "UEs that stand still", replace(seen, speed_mps=np.zeros_like(seen.speed_mps))
     if values.shape[1] > 1:
         newest = np.arange(values.shape[1])[:, None] == values.shape[1] - 1
         held_dbm = np.repeat(values[:, -1:], values.shape[1], axis=1)
-        yield "no history yet", replace(seen, rsrp_dbm=held_dbm, reported=known & newest)
+        yield "no history yet", replace(_measuring(seen, held_dbm), reported=known & newest)
     if takes_partial_reports:
-        yield "one beam reported", replace(seen, rsrp_dbm=np.where(is_best, values, NOT_REPORTED_DBM), reported=is_best)
+        yield (
+            "one beam reported",
+            replace(_measuring(seen, np.where(is_best, values, NOT_REPORTED_DBM)), reported=is_best),
+        )

@@ -100,7 +100,7 @@ def _stored(graph: Any) -> Iterator[int]:
             elif node.domain == "ai.onnx.ml":
                 yield len(each.floats)
             elif node.op_type == "Constant" and len(each.t.dims) > 1 and each.t.data_type not in _INDICES:
-                yield prod(each.t.dims)
+                yield prod(each.t.dims) * bool(onnx.numpy_helper.to_array(each.t).any())  # zeros are a first state
     yield from (prod(t.dims) for t in graph.initializer if t.name not in apart and t.data_type not in _INDICES)
 
 
