@@ -63,7 +63,7 @@ def test_a_reference_reads_the_same_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("20.5", "n/a"), "line 2: 'n/a' is not a number"),
         (CLEAN.replace("20.5", "20,5"), "line 2 has 8 fields"),
         (CLEAN.replace(",10,", ",50,"), "line 3 gives asa_deg a second value"),
-        (CLEAN.replace("large_scale", "large scale"), "line 5 needs a metric, and large_scale or full"),
+        (CLEAN.replace("large_scale", "large scale"), "line 5: .large scale. is neither large_scale nor full"),
         (CLEAN.replace("value", "x"), "one column named value"),
         (CLEAN.replace("InH", "UMa"), "no rows for full, InH, 30 GHz, config 1"),
     ],

@@ -1,6 +1,8 @@
 """Codebooks, as angles or weights, and element patterns."""
 
 import re
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ _BEAM, _ELEMENT = ("beam", "beam_index", "beam_id"), ("element", "element_index"
 _REAL, _IMAGINARY, _AMPLITUDE = ("re", "real"), ("im", "imag", "imaginary"), ("amplitude", "amp", "magnitude", "mag")
 # The first that a file has is used: nrsim's own, then HFSS's and CST's, with the most losses counted first.
 _GAINS = (
-    "gain_dbi", "gain_db", "dB(RealizedGainTotal)", "dB(GainTotal)", "dB(DirTotal)",
+    "gain_dbi", "dB(RealizedGainTotal)", "dB(GainTotal)", "dB(DirTotal)",
     "Abs(Grlz)[dBi]", "Abs(Gain)[dBi]", "Abs(Dir.)[dBi]",
 )  # fmt: skip
 
@@ -98,6 +100,9 @@ def _beam_order(table: Table) -> np.ndarray:
 
 def _weights(table: Table) -> np.ndarray | None:
     """[beam, element], or None if the table holds no weights."""
+    if table.headings and [name for name in table.keys if name] == [str(n) for n in range(sum(map(bool, table.keys)))]:
+        # pandas numbers the columns of an array, which says no more than having no header.
+        table = replace(table, headings=None, columns=list(compress(table.columns, table.keys)))
     if not table.headings:
         weights = np.stack([table.complex_numbers(column) for column in range(len(table.columns))], axis=1)
         first = table.columns[-1]
@@ -177,7 +182,8 @@ def read_pattern(path: Path) -> PatternFile:
         if len(zeniths) * len(azimuths) > 4 * len(table):
             raise NrsimError("the directions do not form a grid. Give every azimuth at every zenith angle.")
         grid, gain = np.full((len(zeniths), len(azimuths)), np.nan), np.maximum(gain, NULL_DBI)
-        grid[row[::-1], place[::-1]] = gain[::-1]
+        first = ~_repeats(row * len(azimuths) + place)
+        grid[row[first], place[first]] = gain[first]
         # Two numerical solutions of one direction, such as azimuths 0 and 360, may differ in a deep null.
         differs = np.abs(10 ** ((grid[row, place] - gain.max()) / 10) - 10 ** ((gain - gain.max()) / 10)) > 0.01
         table.refuse(differs, column, "is a second gain for its direction. Export one frequency and one port")
@@ -186,7 +192,12 @@ def read_pattern(path: Path) -> PatternFile:
         for z, a in np.argwhere(np.isnan(grid)):
             raise NrsimError(f"no row gives zenith {zeniths[z]:g}, azimuth {azimuths[a]:g}. Give a full grid.")
         ends = np.union1d(azimuths, [-180, 180])
-        return PatternFile(zeniths, ends, np.array([np.interp(ends, azimuths, cut, period=360) for cut in grid]))
+        grid = np.array([np.interp(ends, azimuths, cut, period=360) for cut in grid])
+        ahead_dbi = grid[np.abs(zeniths - 90).argmin(), np.abs(ends).argmin()]
+        if grid[0].max() > max(grid.max() - 1, ahead_dbi + 6):
+            raise NrsimError("the element faces zenith 0 (+z). Turn it to face azimuth 0, zenith 90 (+x), with +z up.")
+        zeniths[[0, -1]] = 0, 180
+        return PatternFile(zeniths, ends, grid)
 
 
 def _gain_column(table: Table) -> int:

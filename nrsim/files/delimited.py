@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
@@ -16,6 +16,9 @@ GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 MAX_COLUMNS = 10_000
 _REAL = r"(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?|inf)"
 _NUMBER = re.compile(rf"\(?[-+]?{_REAL}(?:[ij]| ?[-+]-? ?{_REAL}[ij]| ?%)?\)?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?(deg|°|rad|dbm|dbi|db|mw|linear|[mnuµμ]?s|m|[kmg]?hz|-|)[)\]]?", re.IGNORECASE)
+# These start with # and are not remarks: #N/A, #DIV/0!, and the ##### of a narrow column.
+_SPREADSHEET_ERROR = r"#(N/A|[A-Z/0]+[!?]|##+)"
 _SAMPLE_LINES = 200
 _BLOCK_CHARACTERS = 1 << 22
 
@@ -52,7 +55,7 @@ def read_delimited(file: TextIO, max_cells: int) -> Delimited:
         firsts, lengths = block.offsets.to_numpy()[:-1], np.diff(block.offsets.to_numpy())
         ends = np.arange(1, len(cells) + 1) * (pc.binary_length(cells).to_numpy() > 0)
         filled = np.maximum(np.maximum.reduceat(ends, firsts) - firsts, 0)
-        kept = (filled > 0) & ~_comments(cells.take(firsts), lengths, width)
+        kept = (filled > 0) & ~_remarks(cells.take(firsts), lengths < width)
         if headings is None and not count and kept.any():
             # Without a header, only a delimiter at the end of every line can be told from a missing value.
             width = min(width, int(filled[kept].max()))
@@ -73,6 +76,8 @@ def read_delimited(file: TextIO, max_cells: int) -> Delimited:
         raise NrsimError("the file holds no rows.")
     line, empty = np.concatenate(lines), np.concatenate(empty_lines)
     columns = [pa.chunked_array(chunk) for chunk in chunks[:width]]
+    if re.fullmatch("total|sum|mean|average", last := str(columns[0][-1]), re.IGNORECASE):
+        raise NrsimError(f"line {line[-1]} is a summary, '{last}'. Delete it.")
     between = empty[(empty > line[0]) & (empty < line[-1])]
     return Delimited(headings, columns, line, between, _decimal_mark(rows[start:], delimiter))
 
@@ -82,17 +87,16 @@ def _plain(text: str) -> str:
 
 
 def _has_content(line: str) -> bool:
-    return re.match(r'\s*#(?!N/A)|[\s,;|"=-]*$', line) is None
+    return bool(re.match(rf"{_SPREADSHEET_ERROR}[,;|\t]", line)) or not re.match(r'\s*#|```|[\s,;|"=-]*$', line)
 
 
-def _comments(first_cells: Any, lengths: np.ndarray, width: int) -> np.ndarray:
-    """[row]: remarks, and rules of dashes."""
+def _remarks(first_cells: Any, short: np.ndarray) -> np.ndarray:
+    """[row]: comments, and rules of dashes."""
     import pyarrow.compute as pc
 
-    remark, rule = (
-        pc.match_substring_regex(first_cells, p).to_numpy(False) for p in ("^#($|[^N]|N[^/])", "^[-=]{3,}$")
-    )
-    return remark | (rule & (lengths < width))
+    patterns = ("^#", f"^{_SPREADSHEET_ERROR}$", "^[-=`]{3,}$")
+    comment, error, rule = (pc.match_substring_regex(first_cells, pattern).to_numpy(False) for pattern in patterns)
+    return np.where(short, comment | rule, comment & ~error)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -150,8 +154,8 @@ def _header(sample: list[str], rows: list[list[str]], delimiter: str) -> tuple[l
     width = max(len(_filled(row)) for row in later)
     numeric = sorted({place for row in later for place, cell in enumerate(row) if _is_number(cell)})
     if not numeric:
-        first = next(index for index, row in enumerate(rows) if len(_filled(row)) >= width)
-        return (None, 0) if width == 1 else (_filled(rows[first]), first + 1)
+        top = next(index for index, row in enumerate(rows) if len(_filled(row)) >= width)
+        return (None, 0) if width == 1 else (_filled(rows[top]), top + 1)
     headings, start = None, 0
     for index, row in enumerate(rows):
         cells = [row[place] for place in numeric if place < len(row)]
@@ -160,19 +164,29 @@ def _header(sample: list[str], rows: list[list[str]], delimiter: str) -> tuple[l
             return _filled(row), index + 1
         if 2 * numbers > len(numeric) and not any(map(_is_text, cells[:1])):
             break
-        if 2 * texts > len(numeric):
+        if headings and row and all(map(_UNIT.fullmatch, row)):
+            units = zip(headings, chain(row, repeat("")), strict=False)
+            headings, start = [_with_unit(*pair) for pair in units], index + 1
+        # pandas leaves its index without a heading.
+        elif texts and 2 * (texts + (not cells[0])) > len(numeric):
             headings, start = _filled(row), index + 1
         elif headings is None and any(map(_is_text, row)) and 2 * numbers <= len(numeric):
             start = index + 1
-    if headings is None:
-        # NumPy's savetxt writes its header as a remark.
-        first = next((index for index, row in enumerate(rows) if row and index >= start), 0)
-        remark = _filled(_split(sample[first - 1].lstrip("# "), delimiter)) if first > start else []
-        named = len(remark) == width and any(re.search(r"[_\d(\[]", cell) for cell in remark[-1:])
-        headings, start = (remark, first) if named and all(map(_is_text, remark)) else (None, start)
-    if not any(rows[start:]):
+    first = next((index for index, row in enumerate(rows) if row and index >= start), None)
+    if first is None:
         raise NrsimError("the file holds no rows of numbers.")
-    return headings, start
+    if headings is None and first > start:
+        # NumPy's savetxt writes its header as a comment.
+        comment = _filled(_split(sample[first - 1].lstrip("# "), delimiter))
+        if sample[first - 1].startswith("#") and len(comment) == width and all(map(_is_text, comment)):
+            headings = comment
+    return headings, first
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    """For a row of units under the header."""
+    unit = unit.strip("()[]-")
+    return heading if not unit or unit.lower() in re.split(r"[\W_]+", heading.lower())[1:] else f"{heading} ({unit})"
 
 
 def _is_heading(row: list[str], below: list[list[str]]) -> bool:

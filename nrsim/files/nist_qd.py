@@ -36,11 +36,17 @@ def read_nist_qd(path: Path, gnbs: Sequence[int] | None, carrier_ghz: float | No
     step, sites, ue_of, delay_s, aod, zod, aoa, zoa, gain_db, phase = map(np.concatenate, zip(*parts, strict=True))
     if not len(step):
         raise NrsimError(f"no path leads from the nodes {gnbs} to the others.")
-    stated_ghz = _carrier_ghz(np.concatenate([values for _, _, values in links.values()], axis=1))
-    if (carrier_ghz := stated_ghz or carrier_ghz) is None:
-        raise NrsimError("it has no direct path from which to work out the carrier. Give carrier_ghz.")
-    # The tracer's phase holds only that of the reflections.
-    ray = 10 ** (gain_db / 20) * np.exp(1j * (phase - 2 * np.pi * carrier_ghz * 1e9 * delay_s))
+    stated_ghz, has_carrier = _direct_path(np.concatenate([values for _, _, values in links.values()], axis=1))
+    if has_carrier:
+        phase = -phase  # the tracer counts a delay as a phase advance
+    elif carrier_ghz := stated_ghz or carrier_ghz:
+        phase -= 2 * np.pi * carrier_ghz * 1e9 * delay_s
+    else:
+        raise NrsimError(
+            "it has no direct path from which to work out the carrier. Convert it with nrsim.files.paths, "
+            "as write_paths(new, read_paths(file, carrier_ghz=60))."
+        )
+    ray = 10 ** (gain_db / 20) * np.exp(1j * phase)
     amplitude = ray.astype(np.complex64)[:, None, None] * CO_POLAR
     return PathFile(
         step, sites, ue_of, delay_s, aod, zod, aoa, zoa, amplitude, np.zeros(len(step)),
@@ -57,14 +63,14 @@ def _links(path: Path) -> dict[tuple[int, int], tuple[int, np.ndarray, np.ndarra
             try:
                 record = json.loads(line)
                 pair = (int(record["TX"]), int(record["RX"]))
-                if record.get("PAA_TX", 0) == record.get("PAA_RX", 0) == 0:
+                if int(record.get("PAA_TX", 0)) == int(record.get("PAA_RX", 0)) == 0:
                     if pair in links:
                         raise ValueError(f"TX {pair[0]} and RX {pair[1]} are there twice")
                     links[pair] = _paths(record)
             except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
                 cause = f"it lacks {error}" if isinstance(error, KeyError) else error
                 raise NrsimError(
-                    f"line {number} is not a link of NIST Q-D's qdOutput.json: {cause}. Give the file as it was written."
+                    f"line {number} is not a link of NIST Q-D's qdOutput.json: {cause}. Give the file unedited."
                 ) from None
     if not links:
         raise NrsimError("the file holds no link.")
@@ -79,10 +85,10 @@ def _paths(record: dict[str, Any]) -> tuple[int, np.ndarray, np.ndarray]:
     if any([len(step) for step in field] != counts for field in fields):
         raise ValueError("its fields differ in their numbers of paths")
     values = np.array([[value for step in field for value in step] for field in fields], float)
-    # The tracer fills a step without paths with null.
-    real = np.isfinite(values[[0, 5]]).all(axis=0)
+    # A step without paths is an empty list, or MATLAB's null for NaN.
+    real = ~np.isnan(values).all(axis=0)
     if not np.isfinite(values[:, real]).all():
-        raise ValueError("a path lacks an angle or its phase")
+        raise ValueError("a path has a value that is not a finite number")
     return len(counts), np.repeat(np.arange(len(counts)), counts)[real], values[:, real]
 
 
@@ -90,9 +96,18 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _carrier_ghz(values: np.ndarray) -> float | None:
-    """From the direct paths, whose gain is that of free space: 1 / (4π f delay)²."""
+def _direct_path(values: np.ndarray) -> tuple[float | None, bool]:
+    """The carrier in GHz, and whether the phases hold that of the delay (the tracer's enablePhaseOutput).
+
+    The file states neither. But a direct path has the gain of free space, 1 / (4π f delay)², and no other phase.
+    """
     delay_s, aod, zod, aoa, zoa, gain_db, phase = values
-    direct = (phase == 0) & (delay_s > 0) & (np.abs(zod + zoa - 180) + np.abs((aod - aoa) % 360 - 180) < 0.01)
-    carriers_ghz = 10 ** (-gain_db[direct] / 20) / (4 * np.pi * delay_s[direct]) / 1e9
-    return float(f"{carriers_ghz.min():.5g}") if direct.any() else None
+    straight = (delay_s > 0) & (np.abs(zod + zoa - 180) + np.abs((aod - aoa) % 360 - 180) < 0.01)
+    if straight.any():
+        delay_s, gain_db, phase = delay_s[straight], gain_db[straight], phase[straight]
+        carriers_ghz = 10 ** (-gain_db / 20) / (4 * np.pi * delay_s) / 1e9
+        path = carriers_ghz.argmin()
+        carrier_ghz = float(f"{carriers_ghz[path]:.5g}")
+        if phase[path] == 0 or np.cos(phase[path] - 2 * np.pi * carrier_ghz * 1e9 * delay_s[path]) > 0.9999:
+            return carrier_ghz, bool(phase[path])
+    return None, False

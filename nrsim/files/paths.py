@@ -153,10 +153,10 @@ def _positions(table: Table, kind: str, step: np.ndarray, node: np.ndarray) -> n
     xyz_m = np.full((step.max() + 1, node.max() + 1, 3), np.nan)
     for axis, plane in zip("xyz", np.moveaxis(xyz_m, -1, 0), strict=True):
         values = table.required([f"{kind}_{axis}"], METRES)
-        plane[step[::-1], node[::-1]] = values[::-1]
+        plane[step, node] = values
         for row in np.flatnonzero(np.abs(plane[step, node] - values) > 1e-3):
             rule = "A site cannot move" if kind == "site" else "A UE has one position in a step"
-            raise NrsimError(f"{table.place(row)} has another {kind}_{axis}_m than an earlier row. {rule}.")
+            raise NrsimError(f"{table.place(row)} and another row differ in {kind}_{axis}_m. {rule}.")
         for track in (plane[:, index] for index in np.flatnonzero(np.isnan(plane).any(axis=0))):
             known = np.flatnonzero(~np.isnan(track))
             track[:] = np.interp(np.arange(len(track)), known, track[known])

@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -92,6 +92,11 @@ class Table:
             raise NrsimError(f"{self.name(found[0])} and {self.name(found[1])} give the same thing. Keep one.")
         return found[0] if found else None
 
+    def column(self, name: str) -> int:
+        if (column := self.find(name)) is None:
+            raise self.lacks(f"one column named {name}")
+        return column
+
     def lacks(self, what: str) -> NrsimError:
         has = f"Its headings are {', '.join(self.headings)[:200]}" if self.headings else "It has no header row"
         return NrsimError(f"it needs {what}. {has}.")
@@ -119,14 +124,14 @@ class Table:
             raise self.lacks(f"a column named {names[0]}_{next(iter(units))}")
         return values
 
-    def numbers(self, column: int, missing: bool = False) -> np.ndarray:
+    def numbers(self, column: int, missing: bool = False, suffix: str = "") -> np.ndarray:
         """[row] of float64. They are finite, unless `missing` allows NaN for an empty cell and -inf for no power."""
         values = self.columns[column]
         if not isinstance(values, np.ndarray):
-            values = self._parse(column)
+            values = self._parse(column, suffix)
         elif values.dtype.kind not in "fiu":
             problem = "is complex, where a real number is needed" if values.dtype.kind == "c" else "is not a number"
-            self.refuse(np.ones(1, bool), column, problem)
+            self.refuse(np.ones(len(values), bool), column, problem)
         values = values.astype(float, copy=False)
         self.refuse(values == np.inf if missing else ~np.isfinite(values), column, "is not a number")
         return values
@@ -145,6 +150,11 @@ class Table:
         self.refuse(~np.isfinite(values), column, "is not a number")
         return values.astype(complex)
 
+    def texts(self, column: int) -> np.ndarray:
+        """[row] of str, none of them empty."""
+        names, codes = self.categories(column)
+        return names[codes]
+
     def categories(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values as text, in order (by size if all are numbers), and [row] of indices into them."""
         values = self.columns[column]
@@ -156,16 +166,16 @@ class Table:
             encoded = values.combine_chunks().dictionary_encode()
             texts, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
             self.refuse(np.array([not text for text in texts])[codes], column, "is empty, where a name is needed")
-        texts = [_whole(text) for text in texts]
+        texts = [_whole(unicodedata.normalize("NFC", text)) for text in texts]
         names = sorted(set(texts), key=_natural)
         order = {name: index for index, name in enumerate(names)}
         return np.array(names), np.array([order[text] for text in texts])[codes]
 
-    def _parse(self, column: int) -> np.ndarray:
+    def _parse(self, column: int, suffix: str) -> np.ndarray:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        texts = self.columns[column]
+        texts = pc.utf8_rtrim(self.columns[column], f" {suffix}") if suffix else self.columns[column]
         other_mark = "," if self.decimal_mark == "." else "."
         if pc.any(marked := pc.match_substring(texts, other_mark)).as_py():
             grouped = pc.and_(marked, pc.match_substring_regex(texts, f"^{GROUPED}$")).to_numpy()
@@ -178,7 +188,7 @@ class Table:
             texts = pc.if_else(pc.is_in(pc.ascii_lower(texts), pa.array(MISSING)), "nan", texts)
         pattern = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
         wrong = ~pc.match_substring_regex(texts, pattern, ignore_case=True).to_numpy()
-        if wrong.any() and np.isfinite(_complex(str(texts[int(wrong.argmax())]))):
+        if re.search(r"\d[ij]\)?$", str(texts[int(wrong.argmax())])):
             self.refuse(wrong, column, "is complex, where a real number is needed")
         self.refuse(wrong, column, "is not a number")
         return texts.cast(pa.float64()).to_numpy()
@@ -230,7 +240,7 @@ def _check_size(rows: int, columns: int) -> None:
 
 def _npy(path: Path) -> Table:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError) as error:
         raise NrsimError(f"not a whole .npy file of numbers or text ({error}). Save it with numpy.save.") from None
     if array.ndim not in ((1,) if array.dtype.names else (1, 2)):
@@ -238,7 +248,7 @@ def _npy(path: Path) -> Table:
     _check_size(len(array), len(array.dtype.names or ()) or array[:1].size)
     array = np.array(array)
     if array.dtype.names:
-        return _table({name: array[name] for name in array.dtype.names}.items())
+        return _table((name, array[name]) for name in array.dtype.names)
     return Table(None, list(array.reshape(len(array), -1).T))
 
 
@@ -252,8 +262,7 @@ def _parquet(path: Path) -> Table:
             cells = sum(group.column(column).num_values for group in groups for column in range(group.num_columns))
             _check_size(file.metadata.num_rows, cells // max(file.metadata.num_rows, 1))
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-            table = file.read(names)
-        return _table((name, _from_arrow(name, column)) for name, column in zip(names, table.columns, strict=True))
+            return _table((name, _from_arrow(name, file.read([name]).column(0))) for name in names)
     except pa.ArrowException as error:
         raise NrsimError(f"not a Parquet table of numbers and text: {error}") from None
 
@@ -263,7 +272,8 @@ def _from_arrow(name: str, column: Any) -> Any:
     import pyarrow.compute as pc
 
     kind = column.type
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+    listed = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    if listed and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)):
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         for row in np.flatnonzero((lengths > 0) & (lengths < lengths.max())):
             raise NrsimError(f"row {row} (from 0) of '{name}' lists {lengths[row]} values, and others {lengths.max()}.")
@@ -274,19 +284,18 @@ def _from_arrow(name: str, column: Any) -> Any:
         return column.cast(pa.float64()).to_numpy()
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_temporal(kind):
         return column.to_numpy()
-    return column if pa.types.is_nested(kind) else pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+    if pa.types.is_nested(kind):
+        return pa.chunked_array([pa.repeat(str(kind), len(column))])  # ignored, or refused by its type's name
+    return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
 
 
-def _table(named: Any) -> Table:
+def _table(named: Iterable[tuple[str, Any]]) -> Table:
     """From pairs of a name and a column. One with several values in a row becomes name_0, name_1, ..."""
-    table = Table([], [])
-    assert table.headings is not None
+    headings, columns = [], []
     for name, values in named:
-        if isinstance(values, np.ndarray) and values.ndim == 2:
-            table.headings += [f"{name}_{index}" for index in range(values.shape[1])]
-            table.columns += list(values.T)
-        else:
-            table.headings.append(name)
-            table.columns.append(values)
+        several = isinstance(values, np.ndarray) and values.ndim == 2
+        headings += [f"{name}_{index}" for index in range(values.shape[1])] if several else [name]
+        columns += list(values.T) if several else [values]
+    table = Table(headings, columns)
     _check_size(len(table.columns) and len(table), len(table.columns))
     return table

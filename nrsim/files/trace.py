@@ -36,7 +36,7 @@ def read_trace(path: Path) -> Trace:
             )
         values = np.ascontiguousarray(np.stack([table.numbers(column, missing=True) for column in beams]).T)
         if not table.headings:
-            _refuse_other_columns(values)
+            _refuse_other_data(values, is_text=table.lines is not None)
         labels, time_s = _labels(table), _times(table)
         if len(table.empty_lines) and len(beams) == len(table.columns):
             raise NrsimError(
@@ -61,10 +61,10 @@ def read_labels(path: Path) -> np.ndarray:
         columns = [column for column in range(len(table.columns)) if not table.headings or table.keys[column]]
         if len(columns) != 1:
             raise table.lacks("a single column, or one named ue or pass")
-        names, codes = table.categories(columns[0])
+        labels = table.texts(columns[0])
         # Above names that are not numbers, only its wording tells a heading.
-        headed = not table.headings and key(names[codes[0]]) in map(key, (*_UES, *_PASSES, "label"))
-        return names[codes[int(headed) :]]
+        headed = not table.headings and key(labels[0]) in map(key, (*_UES, *_PASSES, "label"))
+        return labels[int(headed) :]
 
 
 def _beam_columns(table: Table) -> tuple[list[int], Literal["dbm", "linear"] | None]:
@@ -96,10 +96,17 @@ def _beam_columns(table: Table) -> tuple[list[int], Literal["dbm", "linear"] | N
     return [column for _, column in members], unit
 
 
-def _refuse_other_columns(values: np.ndarray) -> None:
+def _refuse_other_data(values: np.ndarray, is_text: bool) -> None:
     """Without headings, a column that is unlike all the beams is likely a time, an index or a position."""
+    remedy = "Remove it, or name the columns in a header: time_s, ue, beam_0, beam_1, ..."
+    if is_text and np.isnan(values[:, 0]).all():
+        raise NrsimError(f"column 1 is empty, so it may not be a beam. {remedy}")
     sample = values[:1000]
     sample = sample[np.isfinite(sample).all(axis=1)]
+    steps = np.diff(sample[:2], axis=1)
+    even = (np.ptp(steps, axis=1) < 0.01 * np.abs(steps[:, 0])).tolist()
+    if is_text and values.shape[1] > 4 and even == [True, False]:
+        raise NrsimError(f"the first row is evenly spaced, so it may be the beams' angles or numbers. {remedy}")
     if len(sample) < 3:
         return
     steps = np.diff(sample, axis=0)
@@ -110,15 +117,13 @@ def _refuse_other_columns(values: np.ndarray) -> None:
     }
     for sign, columns in signs.items():
         if (columns[0] or columns[-1]) and columns.mean() <= 0.25:
-            raise NrsimError(
-                f"column {1 if columns[0] else len(columns)} {sign}, unlike the others, so it may not be a beam. "
-                "Remove it, or name the columns in a header: time_s, ue, beam_0, beam_1, ..."
-            )
+            column = 1 if columns[0] else len(columns)
+            raise NrsimError(f"column {column} {sign}, unlike the others, so it may not be a beam. {remedy}")
 
 
 def _labels(table: Table) -> np.ndarray | None:
     columns = [column for names in (_UES, _PASSES) if (column := table.find(*names)) is not None]
-    parts = [names[codes] for names, codes in map(table.categories, columns)]
+    parts = [table.texts(column) for column in columns]
     return np.char.add(np.char.add(parts[0], "/"), parts[1]) if len(parts) == 2 else next(iter(parts), None)
 
 
