@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import SET_B
 from hypothesis import given
@@ -233,6 +234,40 @@ def test_a_ue_that_falls_back_picks_its_own_rx_beam_again(small):
         nrsim.run(scenario, kind(per_rx_beam=True, rx_beams=8), controller=Off) for kind in (Noting, Backwards)
     )
     assert wrong.summary["throughput_mbps"]["mean"] == pytest.approx(right.summary["throughput_mbps"]["mean"], rel=0.1)
+
+
+def test_a_trace_serves_patterns_and_positions_and_refuses_own_weights(tmp_path):
+    values_dbm, x_m = np.random.default_rng(0).uniform(-90, -60, (8, 64)), np.arange(8) * 0.2
+    pd.DataFrame(values_dbm).add_prefix("beam_").assign(x_m=x_m, y_m=5).to_csv(tmp_path / "trace.csv", index=False)
+    scenario = nrsim.Scenario().override({"trace.file": tmp_path / "trace.csv", "trace.unit": "dbm"})
+    plugin = Noting(range(64), set_b_patterns=PATTERNS, assistance=["position", "speed", "rx_beam"])
+    nrsim.run(scenario, plugin)
+    assert len(plugin.seen) == 8
+    for sweep, seen in enumerate(plugin.seen):
+        np.testing.assert_allclose(seen.rsrp_dbm[0, 0], values_dbm[sweep, PATTERNS[sweep % 4]], atol=1e-4)
+        np.testing.assert_allclose(seen.position_m, [[x_m[sweep], 5]], atol=1e-6)
+    assert plugin.seen[-1].speed_mps == pytest.approx([10])
+    with pytest.raises(nrsim.NrsimError, match="trace"):
+        nrsim.run(scenario, Noting([0], set_b_codebook="own", set_b_weights=np.ones((1, 32))))
+
+
+def test_a_scheme_can_change_its_weights_at_each_occasion(quick):
+    weights, seen = gnb_codebook(quick.gnb).weights, []
+
+    class Turning:
+        def measure(self, occasion):
+            return Sweep([0], weights=weights[[occasion.index]], history=2)
+
+        def choose(self, shown):
+            seen.append(shown)
+            return nrsim.Choice(np.zeros((len(shown.ue), 64)))
+
+    result = nrsim.run(quick.override({"measurement.filter_samples": 3}), Turning)
+    single = nrsim.run(quick)
+    assert (len(seen), result.summary["mor"], result.summary["mor_ue"]) == (10, None, 63 / 64)
+    for beam, shown in enumerate(seen):
+        assert not shown.reported[:, 0].any()
+        np.testing.assert_allclose(shown.rsrp_dbm[:, 1, 0], truth_dbm(single, shown)[:, beam], atol=0.02)
 
 
 class Outside(Noting):

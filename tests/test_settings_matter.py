@@ -1,8 +1,10 @@
 """No setting is accepted and ignored."""
 
+import json
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import TABLES
 
@@ -18,6 +20,9 @@ GRID, INDOORS = {"network.sites": 7, "network.ues_per_sector": 1}, {"ue.indoor_s
 BUSY = {"monitoring.period_ms": 20, "duration_s": 0.6}
 WEAK = {"gnb.tx_power_dbm": 10}
 EAGER = GRID | {"handover.hysteresis_db": 0, "handover.time_to_trigger_ms": 0}
+# A file takes the place of much of BASE.
+TRACE = {"trace.file": "trace.npy", "trace.unit": "dbm"}
+PATHS = {"paths.file": "paths.json", "paths.step_ms": 20, "carrier.frequency_ghz": 30, "warmup_s": 0}
 # Another value for each setting, and what else must hold for it to apply.
 CHANGES = {
     "duration_s": 0.1,
@@ -153,7 +158,41 @@ CHANGES = {
     "traffic.model": "ftp3",
     "traffic.file_mb": (0.1, {"traffic.model": "ftp3"}),
     "traffic.files_per_s": (9, {"traffic.model": "ftp3"}),
+    "network.bearings_deg": [0],
+    "network.ues": 4,
+    "gnb.pattern": "pattern.csv",
+    "gnb.codebook": ("codebook.csv", {"predictor": "exhaustive"}),
+    "gnb.codebook_name": ("another", {"predictor": "sbp2_16_64", "inference.side": "ue"}),
+    "ue.panels": 1,
+    "ue.rows": 2,
+    "ue.pattern": "pattern.csv",
+    "ue.codebook": "codebook.csv",
+    "trace.file": ("other.npy", TRACE),
+    "trace.unit": ("linear", TRACE),
+    "trace.offset_db": (-70, TRACE),
+    "trace.passes": ("passes.csv", TRACE),
+    "trace.only": (["a"], TRACE | {"trace.passes": "passes.csv"}),
+    "trace.interval_ms": (40, TRACE),
+    "paths.file": ("other.json", PATHS),
+    "paths.step_ms": (40, PATHS),
+    "paths.gnbs": ([1], PATHS),
 }
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("files"), np.random.default_rng(0)
+    pd.DataFrame({"azimuth_deg": range(-35, 40, 10)}).to_csv(folder / "codebook.csv", index=False)
+    sphere = [(zenith, azimuth, 0) for zenith in range(0, 181, 45) for azimuth in range(0, 360, 45)]
+    pd.DataFrame(sphere, columns=["zenith_deg", "azimuth_deg", "gain_dbi"]).to_csv(folder / "pattern.csv", index=False)
+    pd.DataFrame({"pass": list("aaaabbbb")}).to_csv(folder / "passes.csv", index=False)
+    for trace, paths in (("trace.npy", "paths.json"), ("other.npy", "other.json")):
+        np.save(folder / trace, rng.uniform(1, 9, (8, 16)))
+        ray = {"Delay": 1e-7, "AODEL": 95, "AOAAZ": 200, "AOAEL": 85, "Gain": -100, "Phase": 0}
+        steps = {name: [[value]] * 4 for name, value in ray.items()} | {"PAA_TX": 0, "PAA_RX": 0}
+        links = (steps | {"TX": tx, "RX": 1 - tx, "AODAZ": rng.uniform(0, 60, (4, 1)).tolist()} for tx in (0, 1))
+        (folder / paths).write_text("\n".join(map(json.dumps, links)))
+    return folder
 
 
 class ByPosition:
@@ -173,8 +212,9 @@ def tables_of(scenario, plugin):
 
 
 @pytest.mark.parametrize("key", sorted(dict(setting_fields()).keys()))
-def test_each_setting_changes_some_output(key):
+def test_each_setting_changes_some_output(key, files, monkeypatch):
+    monkeypatch.chdir(files)
     value, context = CHANGES[key] if isinstance(CHANGES[key], tuple) else (CHANGES[key], {})
-    before = nrsim.Scenario().override(BASE | context)
+    before = nrsim.Scenario().override(context if key.startswith(("trace.", "paths.")) else BASE | context)
     first, second = (tables_of(each, PLUGINS.get(key)) for each in (before, before.override({key: value})))
     assert not all(a.equals(b) for a, b in zip(first, second, strict=True))
