@@ -87,7 +87,7 @@ class Simulation:
         self._observer = observer = Observer(env, scenario, world, links, ledger, self._tables, [*schemes], is_legacy)
         self._air = air = Air(env, scenario, ledger, links, streams)
         receivers = Receivers(env, scenario, links, rx_beams, ledger, streams)
-        told = scenario.model_copy(update={"events": ()})  # no plugin may know of a drift before it measures it
+        told = scenario.as_told()
         self._policy = policy = Policy(told, schemes, streams, observer, _bystanders or {})
         judging = Judging(told, policy, controller, streams)
         context = Context(
