@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import nrsim
 from nrsim.channel.beamspace import all_taps
 from nrsim.link import receiver
-from nrsim.link.abstraction import bicm_capacity, block_error_rate, effective_sinr_db, link_curves
+from nrsim.link.abstraction import bicm_capacity, block_error_rate, effective_sinr_db, link_curves, mean_shortfalls
 from nrsim.nr.mcs import transport_block_bits
 from nrsim.simulation.world import World
 from nrsim.streams import Streams
@@ -21,6 +21,11 @@ def planar(channel):
     return np.ascontiguousarray(
         np.stack([channel.real, channel.imag]).transpose(3, 2, 0, 1).reshape(2, 4, 16), np.float32
     )
+
+
+def effective_db(modulation, sinr):
+    shortfalls = mean_shortfalls(link_curves(), sinr, len(sinr), np.empty(len(sinr), np.float32))
+    return effective_sinr_db(link_curves(), modulation, shortfalls[modulation])
 
 
 def mmse_sinr(sent, covariance):
@@ -82,11 +87,9 @@ def test_block_errors_lie_within_a_quarter_db_of_simulated_ldpc(mcs, sinr_db, bl
     )
 
 
-@given(st.floats(-10, 12), st.integers(0, 2))
+@given(st.floats(-10, 28), st.integers(0, 2))
 def test_effective_sinr_of_a_flat_channel_is_its_sinr(sinr_db, modulation):
-    assert effective_sinr_db(link_curves(), modulation, np.full(16, 10 ** (sinr_db / 10)), 16) == pytest.approx(
-        sinr_db, abs=0.01
-    )
+    assert effective_db(modulation, np.full(16, 10 ** (sinr_db / 10))) == pytest.approx(sinr_db, abs=0.01)
 
 
 @pytest.mark.parametrize("share", [0, 0.1])
@@ -126,9 +129,7 @@ def test_csi_equals_a_plain_calculation_over_the_whole_network(share):
                 leak @ leak.conj().mT if means[cell] >= share * (1 + sum(means.values())) else means[cell] * np.eye(2)
             )
         sinr = max((mmse_sinr(wanted @ precoder, covariance)[0] for precoder in PRECODERS[:4]), key=np.mean)
-        assert world.data_plane.ues["measured"]["sinr_db"][ue, 2] == pytest.approx(
-            effective_sinr_db(link_curves(), 2, sinr, 16), abs=0.02
-        )
+        assert world.data_plane.ues["measured"]["sinr_db"][ue, 2] == pytest.approx(effective_db(2, sinr), abs=0.02)
 
 
 def test_a_lone_ue_with_a_perfect_link_gets_the_peak_rate(small):

@@ -17,13 +17,14 @@ from nrsim.compiled.simd import (
     LANES,
     WIDE,
     fold,
+    halves,
+    load2_spread,
     load4_repeated,
     load8,
     load16,
     load_wide,
     store,
     times_j,
-    zeros8,
     zeros16,
     zeros_wide,
 )
@@ -155,12 +156,17 @@ def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: f
         factor = space.tx[link, tx_beam, path] * space.rx[link, panel, beam, path]
         work[0, path], work[1, path] = factor * cos, factor * sin
     for tap in range(space.taps[link]):
-        in_phase = quadrature = zeros8()
-        for p in range(space.tap_paths[link, tap, 0], space.tap_paths[link, tap, 1]):
-            still = load8(space.coupling, (link, panel, p, 0, 0))
-            in_phase += still * work[0, p]
-            quadrature += still * work[1, p]
-        store(out, (tap, 0, 0), in_phase + times_j(quadrature))
+        first, end = np.intp(space.tap_paths[link, tap, 0]), np.intp(space.tap_paths[link, tap, 1])
+        in_phase = quadrature = zeros16()
+        for path in range(first, end - 1, 2):
+            two = load16(space.coupling, (link, panel, path, 0, 0))
+            in_phase += two * load2_spread(work, (0, path))
+            quadrature += two * load2_spread(work, (1, path))
+        total = halves(in_phase + times_j(quadrature))
+        if (end - first) % 2:
+            last = load8(space.coupling, (link, panel, end - 1, 0, 0))
+            total += last * work[0, end - 1] + times_j(last) * work[1, end - 1]
+        store(out, (tap, 0, 0), total)
 
 
 @kernel

@@ -61,11 +61,11 @@ def _addressable(array: Any, index: Any) -> bool:
     return array.layout == "C" and array.dtype in (types.float32, types.complex64) and len(index) == array.ndim
 
 
-def _loader(count: int, width: int) -> Callable[..., Any]:
+def _loader(count: int, width: int, each: int = 1) -> Callable[..., Any]:
     def load(_: Any, array: Any, index: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             loaded = builder.load(_pointer(context, builder, signature, values, count), align=4, typ=_floats(count))
-            return _pick(builder, loaded, loaded, [lane % count for lane in range(width)])
+            return _pick(builder, loaded, loaded, [lane // each % count for lane in range(width)])
 
         return (Vector(width)(array, index), build) if _addressable(array, index) else None
 
@@ -78,7 +78,7 @@ def _zeros(width: int) -> Callable[..., Any]:
 
 # Each takes (array, index tuple) and reads consecutive floats; a complex64 is two of them.
 load32, load16, load8, load_wide = _loader(32, 32), _loader(16, 16), _loader(8, 8), _loader(WIDE, WIDE)
-load4_repeated, load2_repeated = _loader(4, 16), _loader(2, 8)
+load4_repeated, load2_repeated, load2_spread = _loader(4, 16), _loader(2, 8), _loader(2, 16, each=8)
 zeros32, zeros16, zeros8, zeros_wide = _zeros(32), _zeros(16), _zeros(8), _zeros(WIDE)
 
 
@@ -111,6 +111,18 @@ def fold(_: Any, first: Any, second: Any) -> Any:
         return builder.fadd(even, odd)
 
     return first(first, second), build
+
+
+@intrinsic
+def halves(_: Any, vector: Any) -> Any:
+    """The sum of its first half and its second."""
+    width = vector.width // 2
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        low, high = (_pick(builder, values[0], values[0], list(range(at, at + width))) for at in (0, width))
+        return builder.fadd(low, high)
+
+    return Vector(width)(vector), build
 
 
 def _define(operation: Any, instruction: str) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nrsim.compiled.jit import inlined
+from nrsim.compiled.simd import load8, zeros8
 from nrsim.nr.mcs import CODE_RATE, MODULATION_ORDER
 
 # NR's LDPC reaches 10% BLER this far above the capacity of its modulation, on a waterfall this wide (one sigma).
@@ -14,11 +15,13 @@ CODING_GAP_DB = 1.2
 WATERFALL_DB = 0.35
 _TENTH_PERCENTILE = 1.2816
 # The tables step evenly in SINR^(1/4), which is near enough to dB and needs no logarithm.
-_STEPS, _ROOT_STEP = 512, 0.01
+_HALVINGS, _ROOT_STEP = 9, 0.01
+_STEPS = 2**_HALVINGS
 
 
 class LinkCurves(NamedTuple):
-    information: np.ndarray  # [modulation, step]: bits per symbol, with modulations QPSK, 16QAM, 64QAM
+    # [step, (value, change to the next step), modulation]: bits per symbol short of QPSK's, 16QAM's and 64QAM's most
+    shortfall: np.ndarray
     modulation: np.ndarray  # [mcs]
     threshold_db: np.ndarray  # [mcs]: effective SINR for 10% BLER
 
@@ -45,25 +48,36 @@ def link_curves() -> LinkCurves:
     modulation = MODULATION_ORDER // 2 - 1
     needed = zip(MODULATION_ORDER * CODE_RATE, information[modulation], strict=True)
     capacity_db = 40 * np.log10([np.interp(bits, curve, root) for bits, curve in needed])
-    return LinkCurves(information, modulation, capacity_db + CODING_GAP_DB)
+    shortfall = np.zeros((_STEPS, 2, 4), np.float32)  # unlike the information, it keeps its precision at high SINR
+    shortfall[:, 0, :3], shortfall[:-1, 1, :3] = (information[:, -1:] - information).T, -np.diff(information).T
+    return LinkCurves(shortfall, modulation, capacity_db + CODING_GAP_DB)
 
 
 @inlined
-def effective_sinr_db(curves: LinkCurves, modulation: int, sinr: np.ndarray, count: int) -> float:
-    """The flat SINR that carries as much information as the first `count` of `sinr` do on average."""
-    table, mean = curves.information, 0.0
+def mean_shortfalls(curves: LinkCurves, sinr: np.ndarray, count: int, work: np.ndarray) -> tuple[float, float, float]:
+    """For each modulation, over the first `count` of `sinr`. `work` is float32, and as long."""
     for index in range(count):
-        place = min(sqrt(sqrt(sinr[index])) * (1 / _ROOT_STEP), _STEPS - 1.001)
-        low = int(place)
-        mean += table[modulation, low] + (place - low) * (table[modulation, low + 1] - table[modulation, low])
-    mean /= count
-    low, step = 0, _STEPS // 2
-    while step:
-        low += step * (table[modulation, low + step] <= mean)
-        step //= 2
+        work[index] = min(
+            np.sqrt(np.sqrt(np.float32(sinr[index]))) * np.float32(1 / _ROOT_STEP), np.float32(_STEPS - 1)
+        )
+    values = changes = zeros8()
+    for index in range(count):
+        low = np.uint32(work[index])
+        entry = load8(curves.shortfall, (low, 0, 0))
+        values += entry
+        changes += entry * (work[index] - np.float32(low))
+    return (values[0] + changes[4]) / count, (values[1] + changes[5]) / count, (values[2] + changes[6]) / count
+
+
+@inlined
+def effective_sinr_db(curves: LinkCurves, modulation: int, shortfall: float) -> float:
+    """The flat SINR that carries as much information."""
+    table, column, low = curves.shortfall, np.uintp(modulation), 0
+    for power in range(_HALVINGS - 1, -1, -1):
+        low += (table[np.uintp(low + (1 << power)), 0, column] >= shortfall) << power
     low = min(low, _STEPS - 2)
-    place = low + (mean - table[modulation, low]) / (table[modulation, low + 1] - table[modulation, low])
-    return 40 * np.log10(max(place, 1e-3) * _ROOT_STEP)
+    place = low + (shortfall - table[np.uintp(low), 0, column]) / table[np.uintp(low), 1, column]
+    return 40 / np.log(10) * np.log(np.float32(max(place, 1e-3) * _ROOT_STEP))
 
 
 @inlined

@@ -8,7 +8,7 @@ from nrsim.channel.beamspace import SUB_BANDS, pair_taps
 from nrsim.channel.network import Downlink, FadingLinks
 from nrsim.compiled.buffers import scratch
 from nrsim.compiled.jit import inlined, kernel
-from nrsim.link.abstraction import LinkCurves, block_error_rate, effective_sinr_db
+from nrsim.link.abstraction import LinkCurves, block_error_rate, effective_sinr_db, mean_shortfalls
 from nrsim.link.receiver import (
     TWO_LAYERS,
     add_interferer,
@@ -128,14 +128,19 @@ def _adapt(rules: Rules, state: np.void, symbols: int) -> tuple[int, int]:
 
 
 @inlined
+def _shortfalls(rules: Rules, work: _Work, precoder: int) -> tuple[float, float, float]:
+    return mean_shortfalls(rules.curves, work.sinr, layer_sinr(work.whitened, precoder, work.sinr), work.paths[0])
+
+
+@inlined
 def _measure_csi(rules: Rules, work: _Work, sinr_db: np.ndarray, csi: np.void) -> None:
     """Choose the rank and precoder that carry the most."""
     most_bits = 0
     for rank in range(rules.max_rank):
         precoder = TWO_LAYERS if rank else best_single_layer(work.whitened)
-        count = layer_sinr(work.whitened, precoder, work.sinr)
+        shortfalls = _shortfalls(rules, work, precoder)
         for modulation in range(len(sinr_db)):
-            sinr_db[modulation] = effective_sinr_db(rules.curves, modulation, work.sinr, count)
+            sinr_db[modulation] = effective_sinr_db(rules.curves, modulation, shortfalls[modulation])
         mcs = _highest_mcs(rules.curves, sinr_db, 0.0)
         # Below the lowest MCS, a second layer would only seem to double the rate.
         if rules.block_bits[SYMBOLS_PER_SLOT, rank, mcs] > most_bits and (mcs > 0 or rank == 0):
@@ -148,8 +153,8 @@ def _measure_csi(rules: Rules, work: _Work, sinr_db: np.ndarray, csi: np.void) -
 def _transmit(rules: Rules, work: _Work, draw: float, state: np.void, symbols: int) -> int:
     """Send a block, and return the bits that it delivers."""
     mcs, bits = _adapt(rules, state, symbols)
-    count = layer_sinr(work.whitened, state["known"]["precoder"], work.sinr)
-    sinr_db = effective_sinr_db(rules.curves, rules.curves.modulation[mcs], work.sinr, count)
+    shortfalls, modulation = _shortfalls(rules, work, state["known"]["precoder"]), rules.curves.modulation[mcs]
+    sinr_db = effective_sinr_db(rules.curves, modulation, shortfalls[modulation])
     state["blocks"] += 1
     # The margin rests where the MCS can follow it no further, or it would wind up and lag when the link changes.
     if draw < block_error_rate(rules.curves, mcs, sinr_db):
