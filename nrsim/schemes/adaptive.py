@@ -5,7 +5,6 @@ import numpy as np
 from nrsim.errors import NrsimError
 from nrsim.predictors.contract import Observation, Predictor
 from nrsim.schemes.contract import Choice, Occasion, Sweep
-from nrsim.schemes.predicted import set_b_sweep
 
 
 class Adaptive:
@@ -31,7 +30,15 @@ class Adaptive:
         if scenario.gnb.set_a != spec.set_a or scenario.measurement.skipped_occasions:
             raise NrsimError(f"it needs a Set A of {spec.set_a} beams, and no skipped occasions.")
         self._noise_dbm = scenario.ue_noise_dbm
-        return set_b_sweep(spec, scenario)
+        return Sweep(
+            spec.set_b,
+            side=scenario.inference.side,
+            latency_slots=scenario.carrier.slots(scenario.inference.latency_ms / 1000),
+            assistance=spec.assistance,
+            patterns=spec.set_b_patterns,
+            weights=spec.set_b_weights,
+            per_rx_beam=spec.per_rx_beam,
+        )
 
     def choose(self, seen: Observation) -> Choice:
         prediction = self._model.predict(seen)
