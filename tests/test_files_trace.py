@@ -31,6 +31,7 @@ VARIANTS = {
     "tabs": CLEAN.replace(",", "\t").upper(),
     "spaces": "# " + CLEAN.replace(",,", ",nan,").replace(",", "  "),
     "title": "Drive test, 28 GHz,,,\ncarrier,28,,,\n,,,,\n" + CLEAN,
+    "long preamble": "# setting\n" * 300 + CLEAN,
     "blank rows": CLEAN.replace("\n", "\n\n,,,,\n# a remark\n"),
     "trailing delimiters": HEADER + ROWS.replace("\n", ",\n", 2),
     "quoted": "".join(",".join(f'"{cell}"' for cell in line.split(",")) + "\n" for line in CLEAN.split()),
@@ -126,10 +127,12 @@ BARE = "-71.5,-80.2,-90.1,-75.3,-70.1\n-72.5,-80.1,-91.2,-74.2,-70.6\n-71.1,-83.
         ("".join(f"{row / 50},{line}\n" for row, line in enumerate(BARE.split())), "column 1 rises like a time"),
         (BARE.replace("\n", ",33.42\n"), "column 6 is never negative"),
         ("-60,-30,0,30,60\n" + BARE, "first row is evenly spaced"),
+        ("-71.5," * 20_000, "more than 10,000 fields"),
+        ('b0,b1,note\n5,3,"open\n4,6,\n', "line 2: .* quotation marks"),
         (HEADER, "no rows"),
         ("", "no rows"),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_what_is_wrong_or_ambiguous_is_named(saved, text, message):
     with pytest.raises(NrsimError, match=f"t.csv: .*{message}"):

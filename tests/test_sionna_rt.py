@@ -92,7 +92,7 @@ def test_beam_gains_equal_those_of_sionnas_own_arrays(tmp_path):
         "tx_beam_zenith_deg": tx_zenith, "tx_beam_azimuth_deg": tx_azimuth, "rx_beam_azimuth_deg": rx_azimuth,
         "gain_db": 10 * np.log10(gain)[None, None],
     }  # fmt: skip
-    assert max_error_db(data) < 0.05
+    assert max_error_db(data) < 0.01
 
 
 def test_a_snapshot_without_paths_keeps_its_step(tmp_path):

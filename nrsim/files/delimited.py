@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
@@ -37,7 +37,7 @@ def read_delimited(file: TextIO, max_cells: int) -> Delimited:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    head = list(islice(file, _SAMPLE_LINES))
+    head = _head(file)
     sample = [_plain(line) for line in head]
     if not any(map(_has_content, sample)):
         raise NrsimError("the file holds no rows.")
@@ -45,8 +45,6 @@ def read_delimited(file: TextIO, max_cells: int) -> Delimited:
     rows = [_split(line, delimiter) if _has_content(line) else [] for line in sample]
     headings, start = _header(sample, rows, delimiter)
     width = len(headings or max(rows[start:], key=lambda row: len(_filled(row))))
-    if width > MAX_COLUMNS:
-        raise NrsimError(f"a table may have at most {MAX_COLUMNS:,} columns, and this one has {width:,}.")
 
     chunks: list[list[Any]] = [[] for _ in range(width)]
     lines, empty_lines, count = [np.zeros(0, int)], [np.zeros(0, int)], 0
@@ -80,6 +78,17 @@ def read_delimited(file: TextIO, max_cells: int) -> Delimited:
         raise NrsimError(f"line {line[-1]} is a summary, '{last}'. Delete it.")
     between = empty[(empty > line[0]) & (empty < line[-1])]
     return Delimited(headings, columns, line, between, _decimal_mark(rows[start:], delimiter))
+
+
+def _head(file: TextIO) -> list[str]:
+    """Enough lines to tell the layout, however many comments come first."""
+    lines, rows = [], 0
+    while rows < _SAMPLE_LINES and (line := file.readline()):
+        lines.append(line)
+        rows += _has_content(line)
+        if max(*map(line.count, ",;|\t"), len(line.split())) > MAX_COLUMNS:
+            raise NrsimError(f"line {len(lines)} has more than {MAX_COLUMNS:,} fields. Are rows and columns swapped?")
+    return lines
 
 
 def _plain(text: str) -> str:
@@ -211,11 +220,14 @@ def _blocks(head: list[str], file: TextIO, delimiter: str, line: int) -> Iterato
         lines = [_plain(text) for text in lines]
         if any('"' in text for text in lines):
             # A quoted cell may run past the block's last line.
-            reader = csv.reader(chain(lines, file), delimiter=delimiter, skipinitialspace=True)
+            reader = csv.reader(chain(lines, file), delimiter=delimiter, skipinitialspace=True, strict=True)
             rows, starts = [], []
             while reader.line_num < len(lines):
                 starts.append(reader.line_num)
-                rows.append(next(reader) or [""])
+                try:
+                    rows.append(next(reader) or [""])
+                except csv.Error as error:
+                    raise NrsimError(f"line {line + starts[-1]}: {error}. Check its quotation marks.") from None
             yield pa.array(rows), line + np.array(starts)
             line += reader.line_num
         else:
