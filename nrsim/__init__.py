@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from nrsim.scenario.scenario import Scenario
     from nrsim.schemes.contract import Choice, Occasion, Scheme, Sweep
     from nrsim.simulation.drop import Simulation
-    from nrsim.simulation.plugins import load_predictor
+    from nrsim.simulation.finding import load_predictor
     from nrsim.simulation.runner import run
     from nrsim.study.check import check
     from nrsim.study.comparison import compare
@@ -57,7 +57,7 @@ _HOMES = {
     "scenario.scenario": ("Scenario",),
     "schemes.contract": ("Choice", "Occasion", "Scheme", "Sweep"),
     "simulation.drop": ("Simulation",),
-    "simulation.plugins": ("load_predictor",),
+    "simulation.finding": ("load_predictor",),
     "simulation.runner": ("run",),
     "study.check": ("check",),
     "study.comparison": ("compare",),

@@ -68,6 +68,16 @@ def test_the_channel_does_not_depend_on_what_was_asked_before(earlier, ue, slot)
     assert (tables(busy, [slot])[:, [ue]] == tables(channel_of(changes), [slot], [ue])).all()
 
 
+def test_paths_written_over_others_are_the_same_as_new_ones():
+    source, ues = channel_of({"ue.speed_kmph": 120}).source, np.arange(210)
+    used = source.paths(ues, ues % 7, 0)
+    new, over = source.paths(ues, 0 * ues, 3), source.paths(ues, 0 * ues, 3, (used, ues))
+    assert (new.identity == over.identity).all()
+    for ours, theirs in zip(new, over, strict=True):
+        assert (ours[new.identity > 0] == theirs[new.identity > 0]).all()
+    assert (new.amplitude == over.amplitude).all()
+
+
 def test_a_link_is_the_same_alone_and_among_200_others():
     places = np.random.default_rng(0).uniform(50, 250, (201, 2))
     fixed = {"ue.speed_kmph": 30, "ue.bearing_deg": 10, "ue.course_deg": 40, "channel.soft_los": True}

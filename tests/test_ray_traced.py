@@ -10,8 +10,8 @@ import nrsim
 
 ONE_ELEMENT = {"ue.columns": 1, "ue.beam_azimuths_deg": [0], "ue.panels": 1, "ue.bearing_deg": 180}
 PLAIN = ONE_ELEMENT | {
-    "network.sectors_per_site": 1, "network.bearings_deg": [0], "gnb.element": "isotropic", "gnb.beam_zeniths_deg": [90],
-    "warmup_s": 0, "measurement.filter_samples": 1, "predictor": "exhaustive",
+    "network.sectors_per_site": 1, "network.bearings_deg": [0], "gnb.element": "isotropic",
+    "gnb.beam_zeniths_deg": [90], "warmup_s": 0, "measurement.filter_samples": 1, "predictor": "exhaustive",
 }  # fmt: skip
 RAY = {"zod_deg": 90, "aoa_deg": 180, "zoa_deg": 90, "delay_ns": 50, "gain_db": -100, "phase_deg": 0, "aod_deg": 3.75}
 FULL_DBM = 40 - 10 * np.log10(624) - 100 + 10 * np.log10(32 / 2) + 5  # both arrays' gain, over two Rx branches
@@ -56,9 +56,11 @@ def test_a_step_without_paths_is_an_outage(tmp_path):
 
 def test_a_ue_is_handed_to_the_site_that_grows_stronger_and_the_other_interferes(tmp_path):
     rays = [
-        {"time_ms": 50 * step, "site": site, "ue": ue, "gain_db": -100 + (step - 10) * (2 * site - 1) * (1 - ue) - 9 * ue * site}
-        for step in range(30) for site in range(2) for ue in range(2)
-    ]  # fmt: skip
+        {"time_ms": 50 * step, "site": site, "ue": ue, "gain_db": gain_db - 100}
+        for step in range(30)
+        for site in range(2)
+        for ue, gain_db in enumerate([(step - 10) * (2 * site - 1), -9 * site])
+    ]
     result = nrsim.run(scenario_of(tmp_path, rays, {"signalling.profile": "rel19"}))
     assert result.beams.groupby("ue").cell.agg(["first", "last"]).to_numpy().tolist() == [[0, 1], [0, 0]]
     alone = nrsim.run(scenario_of(tmp_path, [ray for ray in rays if ray["ue"]], {"signalling.profile": "rel19"}))

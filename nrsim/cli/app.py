@@ -115,7 +115,7 @@ def list_names(
             "settings": {key: f"{field.description} Default: {json.dumps(field.default)}." for key, field in fields}
         }
     else:
-        from nrsim.simulation.plugins import available_predictors
+        from nrsim.simulation.finding import available_predictors
 
         first_lines = {name: path.read_text(encoding="utf-8").partition("\n")[0] for name, path in presets().items()}
         listing = {

@@ -22,8 +22,9 @@ _OF_THE_MODEL = (
     "ue.high_loss_share", "ue.in_car",
 )  # fmt: skip
 _OF_ANTENNAS = (
-    "network.bearings_deg", "network.site_positions_m", "gnb.rows", "gnb.columns", "gnb.element", "gnb.pattern", "gnb.codebook", "gnb.downtilt_deg",
-    "ue.rows", "ue.columns", "ue.pattern", "ue.codebook", "ue.bearing_deg", "ue.rotation_rpm",
+    "network.bearings_deg", "network.site_positions_m", "gnb.rows", "gnb.columns", "gnb.element", "gnb.pattern",
+    "gnb.codebook", "gnb.downtilt_deg", "ue.rows", "ue.columns", "ue.pattern", "ue.codebook", "ue.bearing_deg",
+    "ue.rotation_rpm",
 )  # fmt: skip
 # By a file's key, the settings that it leaves without effect.
 _REPLACES = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.predictors.contract import checked_scores
-from nrsim.scenario.settings import MAX_BEAMS, GnbSettings
+from nrsim.scenario.settings import GnbSettings
 from nrsim.schemes.contract import Choice, Sweep
 
 
@@ -29,7 +29,7 @@ def checked_sweeps(answer: Any, ues: int, gnb: GnbSettings) -> Sequence[Sweep | 
     return sweeps
 
 
-def checked_choice(choice: Any, shape: tuple[int, int], rx_beams: int = MAX_BEAMS) -> Choice:
+def checked_choice(choice: Any, shape: tuple[int, int], rx_beams: int) -> Choice:
     """A copy of what `choose` returned."""
     if not isinstance(choice, Choice):
         raise NrsimError(f"choose must return an nrsim.Choice, not {type(choice).__name__}.")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import simpy
 
-from nrsim.channel.tr38901.blockage import Screen
+from nrsim.channel.screens import Screen
 from nrsim.errors import NrsimError, blaming
 from nrsim.nr.messages import Message
 from nrsim.ran.air import Air
@@ -29,10 +29,11 @@ from nrsim.results.storage import new_manifest
 from nrsim.results.tables import Part, Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Scheme
+from nrsim.simulation.finding import Plugin, find_plugin
 from nrsim.simulation.links import Links
 from nrsim.simulation.memory import check_memory, make_room, seldom_collecting
 from nrsim.simulation.observer import Observer
-from nrsim.simulation.plugins import Plugin, Plugins, find_plugin, script_name
+from nrsim.simulation.plugins import Plugins, script_name
 from nrsim.simulation.world import World
 from nrsim.streams import Streams
 

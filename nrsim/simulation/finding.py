@@ -73,8 +73,8 @@ def fresh(given: Any, scenario: Scenario | None, arguments: Mapping[str, Any]) -
     if not _is_maker(given):
         return _copied(given, "Pass its class instead of an object.")
     parameters, own = parameters_of(given), _copied(dict(arguments), "Give arguments that can be copied.")
-    if "scenario" in parameters:  # without its events: no plugin may know of a drift before it measures it
-        own["scenario"] = (scenario or Scenario.load("default")).model_copy(update={"events": ()})
+    if "scenario" in parameters:
+        own["scenario"] = (scenario or Scenario.load("default")).as_told()
     for key, parameter in parameters.items():
         if key not in (*own, "**") and parameter.default is parameter.empty:
             raise NrsimError(f"it needs the argument '{key}'. Write ({key}=...) after its name.")

@@ -16,22 +16,12 @@ from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.arguments import plain
 from nrsim.simulation.finding import (
     Plugin,
-    available_predictors,
     checked_as_data,
     find_plugin,
     fresh,
-    from_python_file,
     has,
-    is_onnx,
-    load_predictor,
-    takes_set_b,
 )
 from nrsim.simulation.travel import CannotTravel, copied, packed
-
-__all__ = [
-    "Plugin", "Plugins", "available_predictors", "find_plugin", "from_python_file", "is_onnx", "load_predictor",
-    "script_name", "takes_set_b",
-]  # fmt: skip
 
 
 def _class_of(plugin: Any) -> type:

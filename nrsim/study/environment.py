@@ -11,7 +11,7 @@ from nrsim.predictors.contract import Observation
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Choice, Occasion, Scheme, Sweep
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation
-from nrsim.simulation.plugins import find_plugin
+from nrsim.simulation.finding import find_plugin
 
 try:
     import gymnasium

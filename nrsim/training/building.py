@@ -10,7 +10,7 @@ from torch import nn
 
 from nrsim.errors import NrsimError
 from nrsim.predictors.onnx_model import OnnxPredictor
-from nrsim.simulation.plugins import from_python_file
+from nrsim.simulation.finding import from_python_file
 from nrsim.training.examples import Examples
 from nrsim.training.export import Deployed, complexity, export, load_weights
 from nrsim.training.fitting import Batches, fit, temperatures

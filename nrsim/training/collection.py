@@ -21,11 +21,13 @@ from nrsim.schemes.checks import check_sweep
 from nrsim.schemes.contract import Choice, Occasion, Sweep
 from nrsim.schemes.predicted import set_b_sweep
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, whole_number
-from nrsim.simulation.plugins import find_plugin, script_name
+from nrsim.simulation.finding import find_plugin
+from nrsim.simulation.plugins import script_name
 from nrsim.simulation.runner import checked_run, each_drop
 from nrsim.simulation.workers import Progress
 from nrsim.training import Side
 from nrsim.training.dataset import FORMAT_VERSION, MANIFEST, SCHEMA, TABLE, Dataset, fingerprint
+from nrsim.training.examples import not_stored
 
 _ROWS_PER_GROUP = 16_384
 Samples = int | Literal["all"] | None
@@ -103,6 +105,8 @@ def _spec(scenario: Scenario, set_b: Sequence[int] | PredictorSpec | str | None)
     )
     if not isinstance(spec, PredictorSpec) or spec.set_a != set_a:
         raise NrsimError(f"{given} has no Set B for the scenario's {set_a} beams. Give one, such as --set-b 0,4,...,60")
+    if beyond := not_stored(spec):
+        raise NrsimError(f"A data set holds no {beyond}. Give a plain Set B, such as --set-b 0,4,...,60")
     return spec
 
 

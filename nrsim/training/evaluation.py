@@ -11,7 +11,7 @@ from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import Observation, Prediction, checked_prediction
 from nrsim.schemes.predicted import Predicted
-from nrsim.simulation.plugins import Plugin, find_plugin
+from nrsim.simulation.finding import Plugin, find_plugin
 from nrsim.simulation.scoring import MARGIN_DB, against_genie
 from nrsim.simulation.workers import Progress
 from nrsim.streams import Streams
@@ -38,10 +38,9 @@ def evaluate(
     datasets, plugin = open_datasets(data), find_plugin(predictor, set_b=set_b)
     notes = []
     for each in datasets:
-        if not hasattr(instance := plugin.make(each.scenario), "spec"):
-            raise NrsimError(
-                f"{plugin.name} is a scheme, which chooses what to measure. Only `nrsim run` can score it."
-            )
+        instance = plugin.make(each.scenario)
+        if not hasattr(instance, "spec") or hasattr(instance, "choose_set_b"):
+            raise NrsimError(f"{plugin.name} is a scheme, or picks its Set B like one. Only `nrsim run` can score it.")
         with blaming(f"{each.name} does not fit {plugin.name}"):
             own = Predicted(instance, each.scenario).notes
         check_fit(each, instance.spec)
@@ -57,6 +56,7 @@ def _score(data: Dataset, plugin: Plugin, split: Split, side: Side | None, progr
     drops = drop_examples(data, spec, split, [loop_view(data, side)], judged=True)
     for drop, (examples, cell) in zip(data.drops(split), drops, strict=True):
         predictor, rng = plugin.make(scenario), Streams(data.seed, drop, training=True).get("scheme", 0)
+        last_cell = cell[0].copy()
         ends, ues = np.divmod(examples.past[:, -1], scenario.ues)
         for rows in np.split(np.arange(len(ends)), np.flatnonzero(np.diff(ends)) + 1) if len(ends) else ():
             end, ue, future = ends[rows[0]], ues[rows], examples.future[rows]
@@ -66,7 +66,10 @@ def _score(data: Dataset, plugin: Plugin, split: Split, side: Side | None, progr
             seen = Observation(rsrp_dbm, reported, np.array(spec.set_b), ue, cell[end, ue], time_s, rng, 0 * ue - 1)
             truth = examples.label_dbm[future], future >= 0, examples.at_edge[rows]
             plain.add(Prediction(baseline.predict(seen).scores), *truth)
+            handed_over, last_cell[ue] = ue[seen.cell != last_cell[ue]], seen.cell
             with blaming(plugin.name):
+                if len(handed_over) and hasattr(predictor, "reset"):
+                    predictor.reset(handed_over)
                 own.add(checked_prediction(predictor, seen), *truth)
         if progress is not None:
             progress(1)

@@ -48,10 +48,21 @@ class Examples(NamedTuple):
         return cls(*map(np.concatenate, zip(*moved, strict=True)))
 
 
+def not_stored(spec: PredictorSpec) -> str:
+    """What it needs that no data set holds, if anything."""
+    needs = {
+        "assistance": spec.assistance, "Set B that changes": spec.set_b_patterns,
+        "beams of own weights": spec.set_b_weights, "beam pairs": spec.per_rx_beam or spec.rx_beams,
+    }  # fmt: skip
+    return " or ".join(name for name, wanted in needs.items() if wanted)
+
+
 def check_fit(data: Dataset, spec: PredictorSpec) -> None:
     """Refuse a data set that cannot give what the spec asks for."""
     gnb, cause = data.scenario.gnb, None
-    if spec.set_a != gnb.set_a:
+    if beyond := not_stored(spec):
+        cause = f"a data set holds no {beyond}. Only `nrsim run` can score it"
+    elif spec.set_a != gnb.set_a:
         cause = f"its Set A has {gnb.set_a} beams, and the model's {spec.set_a}"
     elif spec.set_b_codebook == "ssb" and max(spec.set_b) >= gnb.ssb_beams:
         cause = f"it has {gnb.ssb_beams} SSB beams, and the model measures beam {max(spec.set_b)}"

@@ -21,7 +21,7 @@ from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import checked_seed, whole_number
-from nrsim.simulation.plugins import find_plugin, is_onnx
+from nrsim.simulation.finding import find_plugin, is_onnx
 from nrsim.simulation.workers import Progress
 from nrsim.training import Labels, Split
 from nrsim.training import examples as x

@@ -90,7 +90,7 @@ def add_rays(model: RayModel, links: Bundles, paths: Paths, used: np.ndarray) ->
         if links.direct[link] != 0:
             _aim(paths, row, path, angles[link, 0, 0], angles[link, 1, 0], angles[link, 2, 0], angles[link, 3, 0])
             paths.amplitude[row, path, 0, 0], paths.amplitude[row, path, 1, 1] = links.direct[link], -links.direct[link]
-            paths.identity[row, path] = model.first_identity
+            paths.identity[row, path], paths.delay_s[row, path] = model.first_identity, 0
             path += 1
         for cluster in range(links.power.shape[1]):
             if links.power[link, cluster] == 0:
