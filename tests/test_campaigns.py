@@ -20,8 +20,8 @@ import nrsim
 from nrsim.results import tables
 from nrsim.results.campaign import campaign
 from nrsim.simulation.fingerprint import digest
+from nrsim.simulation.groups import Run, simulate
 from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.runner import Run
 
 SETTINGS = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
 SMALL = ["paper-sbp", *(word for key, value in SETTINGS.items() for word in ("--set", f"{key}={value}"))]
@@ -205,7 +205,7 @@ def test_a_worker_that_outlives_its_run_adds_nothing_to_the_next(small, tmp_path
     with campaign(tmp_path / "out", {".": {}}, 1) as place:
         pass
     with pytest.raises(FileNotFoundError):
-        Run(small, Plugins(small, None, None)).simulate(place, 0)
+        simulate((Run(small, Plugins(small, None, None)),), [place], 0)
     assert not list(tmp_path.glob("**/*.parquet"))
 
 

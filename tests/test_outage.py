@@ -16,7 +16,7 @@ def silence(monkeypatch, scenario, where):
     """`where(occasion, ue, resource)` is true for what has no power."""
     real = World.received_mw
 
-    def received_mw(self, slot, ues, resources):
+    def received_mw(self, slot, ues, resources, wanted=None):
         silent = where(slot // scenario.period_slots, ues[:, None, None], np.array(resources))
         return np.where(silent, 0, real(self, slot, ues, resources))
 

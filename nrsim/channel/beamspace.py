@@ -25,6 +25,7 @@ from nrsim.compiled.simd import (
     load_wide,
     store,
     times_j,
+    zeros8,
     zeros16,
     zeros_wide,
 )
@@ -167,6 +168,22 @@ def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: f
             last = load8(space.coupling, (link, panel, end - 1, 0, 0))
             total += last * work[0, end - 1] + times_j(last) * work[1, end - 1]
         store(out, (tap, 0, 0), total)
+
+
+@kernel
+def add_pair_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: int, weights: np.ndarray,
+                   wanted: np.ndarray, out: np.ndarray) -> None:  # fmt: skip
+    """Like `add_gains` for one time, and just for the `wanted` [link, Rx beam, Tx beam]."""
+    taps, work = np.empty((space.tap_paths.shape[1], 2, 2), np.complex64), scratch(2, space.tx.shape[2])
+    for row, link in enumerate(links):
+        for rx in range(wanted.shape[1]):
+            for beam in range(wanted.shape[2]):
+                if wanted[row, rx, beam]:
+                    pair_taps(space, link, first + beam, rx, time_s, work, taps)
+                    powers = zeros8()
+                    for tap in range(space.taps[link]):
+                        powers += load8(taps, (tap, 0, 0)) * load8(taps, (tap, 0, 0))
+                    out[row, rx, beam] += weights[row] * (powers[0] + powers[1] + powers[2] + powers[3]) / 2
 
 
 @kernel

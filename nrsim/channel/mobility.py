@@ -76,7 +76,8 @@ class Mobility:
         start = self._visited[step]
         length_m = self._travelled_m((step + 1) * STEP_S) - self._travelled_m(step * STEP_S)
         self._visited[step + 1] = start + self._clear_move(start, length_m)
-        self._visited.pop(step - _STEPS_KEPT, None)
+        if not self._scenario.handover.enabled:  # a new link's phases follow the whole route
+            self._visited.pop(step - _STEPS_KEPT, None)
         if self._rngs:
             for ue in np.flatnonzero(self._steps_left == 0):
                 self._steps_left[ue] = self._leg_steps[ue] = ceil(

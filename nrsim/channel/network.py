@@ -1,6 +1,6 @@
 """The channel of a whole drop: which links matter, and their state at any time."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from copy import copy
 from typing import NamedTuple
 
@@ -58,13 +58,23 @@ class NetworkChannel:
         self._antennas = antennas = Antennas(scenario, layout, self.source.mobility)
         self._means = MeanGains(scenario, layout, self.source, antennas)
         self.serving_cell, self._rows = self._means.ssb.argmax(axis=1), self._ues.copy()
-        self._attached = attached = Attachments(self.serving_cell, layout.cell_site, runs)
+        self._attached = attached = Attachments(
+            self.serving_cell, layout.cell_site, runs if scenario.handover.enabled else 1
+        )
         self._near = ServingSite(scenario, self.source, antennas, attached, scenario.link.enabled)
         self._far = Interferers(scenario, layout, self.source, antennas, self._means, attached)
         self._neighbours = Neighbours(scenario, layout, self._means, attached)
         self._tables = OccasionTables(scenario, self._near, attached)
         self._changed = np.zeros(len(attached.ue), bool)
         self.at_the_drop = self.describe_ues(self.serving_cell, 0)
+
+    @staticmethod
+    def depends_on(scenario: Scenario) -> Hashable:
+        """All that it reads of a scenario."""
+        link, timing = scenario.link, (scenario.period_slots, scenario.scored_slots.stop)
+        radio = scenario.network, scenario.carrier, scenario.channel, scenario.paths, scenario.gnb, scenario.ue
+        handover = scenario.handover.enabled, scenario.handover.neighbours
+        return radio, timing, handover, link.enabled, link.fading_interferers, scenario.tracks_ssb
 
     def twin(self) -> "NetworkChannel":
         """For another run, before any has started."""
@@ -76,12 +86,21 @@ class NetworkChannel:
         """Runs that share the channel can go from `slot` up to this one in turn, and nothing is worked out twice."""
         return min(self._geometry_end(slot), self._tables.end(slot))
 
-    def received_mw(self, slot: int, ues: np.ndarray, resources: range) -> np.ndarray:
-        """[ue, Rx beam, resource]: power per resource element from each UE's serving cell."""
+    def received_mw(self, slot: int, ues: np.ndarray, resources: range, wanted: np.ndarray | None = None) -> np.ndarray:
+        """[ue, Rx beam, resource]: power per resource element from each UE's serving cell.
+
+        With a mask of that shape, the entries that are not `wanted` may be 0.
+        """
         self._take_changes()
-        if not self._tables.holds(slot, resources):
-            return self.gains(ues, [slot], resources)[0] * self._power_mw
-        return self._tables.at(slot)[self._rows[ues], :, resources.start : resources.stop] * self._power_mw
+        rows = self._rows[ues]
+        if self._tables.holds(slot, resources):
+            gains = self._tables.at(slot)[rows, :, resources.start : resources.stop]
+        elif wanted is None:
+            gains = self.gains(ues, [slot], resources)[0]
+        else:
+            gains = self._near.pair_gains(rows, slot, resources, wanted)
+        gains *= self._power_mw
+        return gains
 
     def probed_mw(self, slot: int, ues: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The same on other beams, by their weights [beam, element]."""

@@ -7,13 +7,14 @@ the phase that it has gathered since time 0, and the channel fades from one node
 import numpy as np
 
 from nrsim.channel.attachments import Attachments
-from nrsim.channel.beamspace import add_gains, set_phases
+from nrsim.channel.beamspace import add_gains, add_pair_gains, set_phases
 from nrsim.channel.grid import FOR_EVER, Grid
 from nrsim.channel.links import Antennas, LinkSet, Probe, chunks
 from nrsim.channel.paths import Paths, PathSource
 from nrsim.channel.phases import gather, own_phases, shifts_hz
 from nrsim.scenario.scenario import Scenario
 
+_PAIRS_IN_A_TABLE = 1 / 12  # the share of its pairs that take as long one by one
 _WIDEST_RISE = 1e10  # of a link's power from node to node; it has no limit where one of them has no path
 
 
@@ -48,18 +49,32 @@ class ServingSite:
         self._index = 0  # of the earlier node
         # For each [row, identity]: its phase at the earlier node, and its Doppler shift until the later.
         self._cycles, self._doppler_hz = np.zeros((2, len(self.cells), source.identities))
+        # By UE and site, the latest node to which the phases of a new link were followed, and those phases.
+        self._followed: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
         self._restart()
 
     def gains(self, rows: np.ndarray, slots: np.ndarray, beams: range, probe: Probe | None = None) -> np.ndarray:
         """[time, row, Rx beam, Tx beam] of the serving links, for those of the rising `slots` before the next node."""
-        elapsed_s, nodes = self.blend(rows, slots, probe)
+        elapsed_s, nodes = self._blend(rows, slots, probe)
         gains = np.zeros((len(elapsed_s), len(rows), self._scenario.ue.rx_beams, len(beams)), np.float32)
         for node, weights in nodes:
             links, places = (node.probes[probe], rows) if probe else (node.links, rows * len(self._sectors))
             add_gains(links.space, places, elapsed_s, beams.start, weights, gains)
         return gains
 
-    def blend(
+    def pair_gains(self, rows: np.ndarray, slot: int, beams: range, wanted: np.ndarray) -> np.ndarray:
+        """[row, Rx beam, Tx beam] in one slot, and 0 for some of those that are not `wanted`."""
+        gains, slots = np.zeros(wanted.shape, np.float32), np.array([slot], float)
+        many = np.count_nonzero(wanted, axis=(1, 2)) > wanted[0].size * _PAIRS_IN_A_TABLE
+        if many.any():
+            gains[many] = self.gains(rows[many], slots, beams)[0]
+        (elapsed_s, nodes), wanted = self._blend(rows, slots), wanted & ~many[:, None, None]
+        for node, weights in nodes:
+            links = rows * len(self._sectors)
+            add_pair_gains(node.links.space, links, elapsed_s[0], beams.start, weights[0], wanted, gains)
+        return gains
+
+    def _blend(
         self, rows: np.ndarray, slots: np.ndarray, probe: Probe | None = None
     ) -> tuple[np.ndarray, list[tuple[Node, np.ndarray]]]:
         """The time of those slots since the earlier node, and each node with the weights [time, row] of its gains."""
@@ -114,20 +129,28 @@ class ServingSite:
 
     def attach(self, row: int) -> None:
         """Take in a row's new UE or cell. Its paths have the phases that they would have had all along."""
-        rows, ue, site = np.array([row]), self._attached.ue[row], self._attached.site[row]
-        self.cells[rows], self._cycles[row] = self._cells_of(self._attached.cell[rows]), 0
+        rows, ue, site = np.array([row]), int(self._attached.ue[row]), int(self._attached.site[row])
+        self.cells[rows] = self._cells_of(self._attached.cell[rows])
         if self._source.own_doppler(np.array([ue]), np.array([site]), 0) is None:
-            places = np.array([self._source.mobility.position_m(self._time_s(n))[ue] for n in range(self._index + 1)])
-            for segments in chunks(np.arange(self._index)):
-                nodes, links = np.append(segments, segments[-1] + 1), np.arange(len(segments))
-                paths = self._source.paths(0 * nodes + ue, 0 * nodes + site, 0, xy_m=places[nodes])
-                spans_s = np.array([self._span_s(segment) for segment in segments])
-                velocity_mps = np.diff(places[nodes], axis=0) / spans_s[:, None]
-                shifts = shifts_hz(self._scenario, self._source, [(paths, links), (paths, links + 1)], velocity_mps)
-                for link, span_s in enumerate(spans_s):
-                    gather(self._cycles[row : row + 1], shifts[link : link + 1], span_s)
+            self._cycles[rows] = self._follow(ue, site)
         self.refresh(rows)
         self._start_segment(rows)
+
+    def _follow(self, ue: int, site: int) -> np.ndarray:
+        """[1, identity]: a link's phases at the earlier node."""
+        start, cycles = self._followed.get((ue, site), (0, np.zeros((1, self._source.identities))))
+        for segments in chunks(np.arange(start, self._index)):
+            nodes, links = np.append(segments, segments[-1] + 1), np.arange(len(segments))
+            places_m = np.array([self._source.mobility.position_m(self._time_s(node))[ue] for node in nodes])
+            paths = self._source.paths(0 * nodes + ue, 0 * nodes + site, 0, xy_m=places_m)
+            spans_s = np.array([self._span_s(segment) for segment in segments])
+            ends, velocity_mps = [(paths, links), (paths, links + 1)], np.diff(places_m, axis=0) / spans_s[:, None]
+            for shifts, span_s in zip(
+                shifts_hz(self._scenario, self._source, ends, velocity_mps), spans_s, strict=True
+            ):
+                gather(cycles, shifts[None], span_s)
+        self._followed[ue, site] = self._index, cycles
+        return cycles
 
     def _new_node(self) -> Node:
         return Node(self._scenario, self._source, len(self.cells), len(self._sectors), self._for_data)
@@ -162,7 +185,7 @@ class ServingSite:
         return moving
 
     def _restart(self) -> None:
-        self._index, self._cycles[self._attached.rows] = 0, 0
+        self._index, self._cycles[self._attached.rows], self._followed = 0, 0, {}
         self._resume()
 
     def _resume(self) -> None:

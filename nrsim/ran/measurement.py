@@ -125,14 +125,16 @@ class Receivers:
         for occasion in np.unique(occasions).tolist():
             rows = occasions == occasion
             self._ledger.count_measurements(occasion, ue[rows], CSI_RS, wanted[rows].sum(axis=1))
-        sample_dbm = self._single_dbm("second round", ue, self._csi_rs_mw(ue))
+        sample_dbm = self._single_dbm("second round", ue, self._csi_rs_mw(ue, wanted[:, : len(self._set_a)]))
         swept = self._swept(dict(enumerate(wanted)), sample_dbm, self._scenario.signalling.legacy_report_beams)
         return [swept[row][1] for row in range(len(ue))]
 
     def refine(self, requests: list[tuple[int, int]]) -> list[None]:
         """P3, for each (ue, Tx beam): try every Rx beam, and keep the best."""
         ue, beam = map(np.array, zip(*requests, strict=True))
-        sample_mw = self._physics.received_mw(ue, self._set_a)[np.arange(len(ue)), :, beam]
+        wanted = np.zeros((len(ue), self._scenario.ue.rx_beams, len(self._set_a)), bool)
+        wanted[np.arange(len(ue)), :, beam] = True
+        sample_mw = self._physics.received_mw(ue, self._set_a, wanted)[np.arange(len(ue)), :, beam]
         best, heard = self._with_error("p3", ue, to_dbm(sample_mw)).argmax(axis=1), sample_mw.any(axis=1)
         self.rx_beams.refine(ue[heard], beam[heard], best[heard])
         self._ledger.count_measurements(self._occasion, ue, CSI_RS, sample_mw.shape[1], upkeep=True)
@@ -200,10 +202,17 @@ class Receivers:
                     found[row][name] = each
         return found
 
-    def _csi_rs_mw(self, ues: np.ndarray) -> np.ndarray:
-        """[ue, Rx beam, Set A], with only the Rx beam that each is received on if that is learnt."""
-        power_mw = self._physics.received_mw(ues, self._set_a)
-        return np.take_along_axis(power_mw, self.rx_beams.for_set_a(ues)[:, None], axis=1) if self._learnt else power_mw
+    def _csi_rs_mw(self, ues: np.ndarray, beams: np.ndarray | None = None) -> np.ndarray:
+        """[ue, Rx beam, Set A], with only the Rx beam that each is received on if that is learnt.
+
+        With a mask of `beams` [ue, Set A], the others may be 0.
+        """
+        every, wanted = np.arange(self._scenario.ue.rx_beams)[:, None], None
+        used = self.rx_beams.for_set_a(ues)[:, None] if self._learnt else every
+        if beams is not None:
+            wanted = beams[:, None] & (used == every)
+        power_mw = self._physics.received_mw(ues, self._set_a, wanted)
+        return np.take_along_axis(power_mw, used, axis=1) if self._learnt else power_mw
 
     def _single_dbm(self, purpose: str, ues: np.ndarray, power_mw: np.ndarray) -> np.ndarray:
         """[ue, resource]."""

@@ -8,8 +8,8 @@ from nrsim.scenario.settings import GnbSettings
 
 
 class Physics(Protocol):
-    def received_mw(self, ues: np.ndarray, resources: range) -> np.ndarray:
-        """[ue, Rx beam, resource]: the power of the serving cell's reference signals now."""
+    def received_mw(self, ues: np.ndarray, resources: range, wanted: np.ndarray | None = None) -> np.ndarray:
+        """[ue, Rx beam, resource]: the power of the serving cell's reference signals now, at least of the `wanted`."""
 
     def probed_mw(self, ues: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """[ue, Rx beam, beam]: the same for CSI-RS that are sent with these weights [beam, element]."""

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from math import isfinite
 from numbers import Integral
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import simpy
 
+from nrsim.channel.network import NetworkChannel
 from nrsim.channel.screens import Screen
 from nrsim.errors import NrsimError, blaming
 from nrsim.nr.messages import Message
@@ -65,12 +66,14 @@ class Simulation:
         self, scenario: ScenarioLike = "default", predictor: Any = None, *, seed: int = 0, drop: int = 0,
         script: Script | None = None, controller: Any = None, training_drops: bool = False,
         _tables: Tables | None = None, _bystanders: Mapping[str, Scheme] | None = None,
+        _channel: NetworkChannel | None = None,
     ) -> None:  # fmt: skip
         self.scenario = scenario = Scenario.load(scenario)
         self.seed, self.drop = checked_seed(seed), whole_number("drop", drop, 0, 2**32 - 1)
         self._plugins = predictor if isinstance(predictor, Plugins) else Plugins(scenario, predictor, controller)
         check_memory(scenario, drops_held=_tables is None)
-        make_room(scenario)
+        if _channel is None:
+            make_room(scenario)
         self._script, self._parts = script, dict[str, Part]()
         self._broken, self._waited = False, False
         self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, training_drops)
@@ -78,7 +81,7 @@ class Simulation:
 
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
         self.env = env = simpy.Environment(-scenario.planning_slots)
-        self._world = world = World(scenario, streams)
+        self._world = world = World(scenario, streams, _channel)
         self._tables = _tables or Tables(self.drop, scenario.output.full_beams, None)
         ledger = Ledger(scenario, self._tables, getattr(world.channel, "occasions_present", None))
         schemes, controller = self._plugins.make()
@@ -186,7 +189,10 @@ class Simulation:
     def step(self, seconds: float | None = None) -> None:
         """Advance by one measurement period, or by `seconds`, but not past the end."""
         slots = self.scenario.period_slots if seconds is None else self._slots(seconds)
-        until = min(max(self.slot, 0) + slots, self.scenario.scored_slots.stop)
+        self._advance(max(self.slot, 0) + slots)
+
+    def _advance(self, until: int) -> None:
+        until = min(until, self.scenario.scored_slots.stop)
         if self._broken:
             raise NrsimError("This drop failed or was interrupted, and cannot go on. Make a new Simulation.")
         if until > self.slot:
@@ -203,19 +209,12 @@ class Simulation:
 
     def finish(self, progress: Callable[[float], None] | None = None) -> dict[str, Part]:
         """Run to the end and return the raw tables. `progress` is told each share of the drop that is done."""
-        if not self._parts:
-            try:
-                while not self.finished:
-                    before = max(self.slot, 0)
-                    self.step(0.1)
-                    if progress is not None:
-                        progress((self.slot - before) / self.scenario.scored_slots.stop)
-                self._observer.close()
-                self._parts = self._tables.close()
-            except BaseException:
-                self._tables.discard()
-                raise
-            self._log.info("drop_finished", slot=self.slot)
+        return self._parts or finish_together([self], progress)[0]
+
+    def _close(self) -> dict[str, Part]:
+        self._observer.close()
+        self._parts = self._tables.close()
+        self._log.info("drop_finished", slot=self.slot)
         return self._parts
 
     def _slots(self, seconds: float) -> int:
@@ -266,3 +265,26 @@ class Simulation:
 
     def _log_message(self, message: Message) -> None:
         self._log.debug(message.kind, slot=self.slot, cell=message.cell, ue=message.ue, bits=message.bits)
+
+
+def finish_together(
+    drops: Sequence[Simulation],
+    progress: Callable[[float], None] | None,
+    steady_until: Callable[[int], int] | None = None,
+) -> list[dict[str, Part]]:
+    """Drops that share a channel take turns, each up to the slot at which that channel next moves on."""
+    first, end = drops[0], drops[0].scenario.scored_slots.stop
+    try:
+        while not first.finished:
+            start = max(first.slot, 0)
+            until = min(steady_until(start) if steady_until else start + first._slots(0.1), end)
+            for each in drops:
+                each._advance(until)
+                each._world.catch_up(until)
+                if progress is not None:
+                    progress((until - start) / end)
+        return [each._close() for each in drops]
+    except BaseException:
+        for each in drops:
+            each._tables.discard()
+        raise

@@ -37,8 +37,8 @@ class Links:
         self.truth_dbm, self.best_rx = self._filter.update(occasion, self._ues, wanted, self._sample())
         self.steer_receivers()
 
-    def received_mw(self, ues: np.ndarray, resources: range) -> np.ndarray:
-        return self._world.received_mw(int(self._env.now), ues, resources)
+    def received_mw(self, ues: np.ndarray, resources: range, wanted: np.ndarray | None = None) -> np.ndarray:
+        return self._world.received_mw(int(self._env.now), ues, resources, wanted)
 
     def probed_mw(self, ues: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return self._world.probed_mw(int(self._env.now), ues, weights)

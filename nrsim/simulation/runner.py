@@ -1,61 +1,28 @@
 """Many drops of one or more runs, which can be stopped and resumed."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from nrsim.results.campaign import campaign, finished_parts
 from nrsim.results.result import Result
 from nrsim.results.storage import MANIFEST, new_manifest, write_json
-from nrsim.results.tables import Part, Place, Tables, store_part
+from nrsim.results.tables import Place, store_part
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.drop import ScenarioLike, Script, Simulation, checked_seed, whole_number
-from nrsim.simulation.fingerprint import code_digest, digest
+from nrsim.simulation.drop import ScenarioLike, Script, checked_seed, whole_number
+from nrsim.simulation.groups import Group, Run, grouped, simulate, simulate_to_bytes
 from nrsim.simulation.memory import check_memory
 from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.workers import Item, Progress, executor_of, locally, packed, remotely
+from nrsim.simulation.travel import packed
+from nrsim.simulation.workers import Item, Progress, executor_of, locally, remotely
 
 MAX_DROPS, MAX_WORKERS = 100_000, 1024
 Folder = str | os.PathLike[str] | None
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """What is to be simulated. `settings` is its point of a comparison's grid."""
-
-    scenario: Scenario
-    plugins: Plugins
-    script: Script | None = None
-    seed: int = 0
-    training_drops: bool = False
-    summary_only: bool = False
-    settings: dict[str, Any] | None = None
-
-    def simulate(self, place: Place | None, drop: int, progress: Progress | None = None) -> dict[str, Part]:
-        tables = Tables(drop, self.scenario.output.full_beams, place, self.summary_only)
-        return Simulation(
-            self.scenario, self.plugins, seed=self.seed, drop=drop, script=self.script,
-            training_drops=self.training_drops, _tables=tables,
-        ).finish(progress)  # fmt: skip
-
-    def files(self, drop: int) -> dict[str, bytes]:
-        """For a worker that shares no disk with the caller."""
-        with TemporaryDirectory() as folder:
-            parts = self.simulate(Place(Path(folder), Path(folder)), drop)
-            return {table: Path(path).read_bytes() for table, path in parts.items()}
-
-    def identity(self) -> dict[str, Any]:
-        """All that its tables depend on."""
-        code = {"the code of nrsim": code_digest(), "the script": digest(self.script)}
-        code |= {f"the {role}": digest(plugin) for role, plugin in self.plugins.by_role().items()}
-        drops = {"seed": self.seed, "training_drops": self.training_drops, "summary_only": self.summary_only}
-        return self.scenario.values() | drops | code
 
 
 def run(
@@ -105,12 +72,12 @@ def execute(
         )
         places = {each: top and Place(top.folder / name, top.staging) for name, each in runs.items()}
         parts = {each: [at and finished_parts(at.folder, drop) for drop in range(drops)] for each, at in places.items()}
-        left = [(each, drop) for each in places for drop in range(drops) if not parts[each][drop]]
-        if progress is not None:
-            progress(len(runs) * drops - len(left))
-        pool = stack.enter_context(executor_of(executor if left else None))
-        for number, tables in stack.enter_context(closing(_simulated(left, places, workers, pool, progress))):
-            parts[left[number][0]][left[number][1]] = tables
+        left = {each: [drop for drop in range(drops) if not parts[each][drop]] for each in places}
+        jobs, advance = grouped(left, workers), progress or (lambda _: None)
+        advance(len(runs) * drops - sum(map(len, left.values())))
+        pool = stack.enter_context(executor_of(executor if jobs else None))
+        for each, drop, tables in stack.enter_context(closing(_simulated(jobs, places, workers, pool, advance))):
+            parts[each][drop] = tables
         results = [_result(each, parts[each]) for each in places]
         if conclude is not None:
             conclude(results, top and top.folder)
@@ -121,25 +88,32 @@ def execute(
 
 
 def _simulated(
-    left: list[tuple[Run, int]], places: Mapping[Run, Place | None], workers: int, pool: Executor | None,
-    progress: Progress | None,
-) -> Any:  # fmt: skip
-    if pool is None:
-        jobs = (partial(each.simulate, places[each], drop) for each, drop in left)
-        yield from locally(jobs, workers if left else 1, progress)
-        return
+    jobs: list[tuple[Group, int]], places: Mapping[Run, Place | None], workers: int, pool: Executor | None,
+    progress: Progress,
+) -> Generator[tuple[Run, int, Any], None, None]:  # fmt: skip
+    """Each run's drops as they end, with their tables."""
 
-    @lru_cache(maxsize=1)
-    def work(each: Run) -> bytes:
-        sent = replace(each, plugins=each.plugins.for_travel())
-        return packed(partial(sent.simulate, None) if places[each] is None else sent.files)
-
-    for number, tables in remotely(((work(each), drop) for each, drop in left), pool, progress):
-        place, drop = places[left[number][0]], left[number][1]
-        yield (
-            number,
-            tables if place is None else {t: store_part(place.folder, t, drop, data) for t, data in tables.items()},
+    @lru_cache(maxsize=4)
+    def work(group: Group) -> bytes:
+        sent = tuple(replace(each, plugins=each.plugins.for_travel()) for each in group)
+        return packed(
+            partial(simulate_to_bytes, sent) if places[group[0]] else partial(simulate, sent, [None] * len(sent))
         )
+
+    here = pool is None and (workers == 1 or not jobs)
+    calls = (partial(simulate, group, [places[each] for each in group], drop) for group, drop in jobs)
+    outcomes: Iterable[tuple[int, Any]]
+    if pool is None:
+        outcomes = locally(calls, 1 if here else workers, progress if here else None)
+    else:
+        outcomes = remotely(((work(group), drop) for group, drop in jobs), pool)
+    for number, tables_by_run in outcomes:
+        group, drop = jobs[number]
+        for each, tables in zip(group, tables_by_run, strict=True):
+            if pool is not None and (place := places[each]):
+                tables = {table: store_part(place.folder, table, drop, data) for table, data in tables.items()}
+            yield each, drop, tables
+            progress(0 if here else 1)
 
 
 def _result(each: Run, parts: list[Any]) -> Result:

@@ -60,9 +60,7 @@ def _in_worker(number: int, job: bytes, log_level: int, path: list[str], folder:
     return number, unpacked(job)(None)
 
 
-def remotely(
-    calls: Iterable[tuple[bytes, int]], executor: Executor, progress: Progress | None
-) -> Iterator[tuple[int, Any]]:
+def remotely(calls: Iterable[tuple[bytes, int]], executor: Executor) -> Iterator[tuple[int, Any]]:
     """Each call's number and outcome, as it ends. A call is what `packed` made, and its argument."""
     waiting, running, most = enumerate(calls), dict[Future[Any], int](), 1.0
     try:
@@ -76,8 +74,6 @@ def remotely(
             # Those that went well come first, so that one failure loses none of them.
             for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=lambda f: bool(f.exception())):
                 yield running.pop(future), future.result()
-                if progress is not None:
-                    progress(1)
     except BrokenExecutor as error:
         raise NrsimError(
             "A worker died: it ran out of memory, a plugin crashed it, or it was spawned by a script "

@@ -22,9 +22,11 @@ class World:
         if scenario.link.enabled and isinstance(self.channel, NetworkChannel):
             self.data_plane = DataPlane(scenario, self.channel, streams)
 
-    def received_mw(self, slot: int, ues: np.ndarray, resources: range) -> np.ndarray:
+    def received_mw(self, slot: int, ues: np.ndarray, resources: range, wanted: np.ndarray | None = None) -> np.ndarray:
         """[ue, Rx beam, resource]: power per resource element from each UE's serving cell."""
         self.catch_up(slot)
+        if wanted is not None and isinstance(self.channel, NetworkChannel):
+            return self.channel.received_mw(slot, ues, resources, wanted)
         return self.channel.received_mw(slot, ues, resources)
 
     def probed_mw(self, slot: int, ues: np.ndarray, weights: np.ndarray) -> np.ndarray:

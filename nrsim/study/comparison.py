@@ -16,8 +16,9 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.arguments import is_taken, plain, remedy
 from nrsim.simulation.drop import ScenarioLike, Script, checked_seed
 from nrsim.simulation.finding import takes_set_b
+from nrsim.simulation.groups import Run
 from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.runner import Folder, Run, execute
+from nrsim.simulation.runner import Folder, execute
 from nrsim.simulation.workers import Progress
 
 MAX_RUNS = 10_000

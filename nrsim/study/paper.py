@@ -7,8 +7,9 @@ from nrsim.results.comparison import Comparison
 from nrsim.results.result import Result
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import checked_seed
+from nrsim.simulation.groups import Run
 from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.runner import Folder, Run
+from nrsim.simulation.runner import Folder
 from nrsim.simulation.workers import Progress
 from nrsim.study.comparison import run_all
 

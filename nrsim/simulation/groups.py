@@ -1,0 +1,89 @@
+"""Runs, and the groups of them that meet the same channel, which is then worked out once for all."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from nrsim.channel.network import NetworkChannel
+from nrsim.results.tables import Part, Place, Tables
+from nrsim.scenario.scenario import Scenario
+from nrsim.simulation.drop import Script, Simulation, finish_together
+from nrsim.simulation.fingerprint import code_digest, digest
+from nrsim.simulation.memory import make_room, most_sharing
+from nrsim.simulation.plugins import Plugins
+from nrsim.simulation.workers import Progress
+from nrsim.streams import Streams
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What is to be simulated. `settings` is its point of a comparison's grid."""
+
+    scenario: Scenario
+    plugins: Plugins
+    script: Script | None = None
+    seed: int = 0
+    training_drops: bool = False
+    summary_only: bool = False
+    settings: dict[str, Any] | None = None
+
+    def identity(self) -> dict[str, Any]:
+        """All that its tables depend on."""
+        code = {"the code of nrsim": code_digest(), "the script": digest(self.script)}
+        code |= {f"the {role}": digest(plugin) for role, plugin in self.plugins.by_role().items()}
+        drops = {"seed": self.seed, "training_drops": self.training_drops, "summary_only": self.summary_only}
+        return self.scenario.values() | drops | code
+
+    def channel(self) -> Hashable:
+        """Equal for runs that can share one. A script or an event may change it, and a trace costs nothing."""
+        if self.script or self.scenario.events or self.scenario.trace.file:
+            return self
+        return self.seed, self.training_drops, NetworkChannel.depends_on(self.scenario)
+
+
+Group = tuple[Run, ...]
+
+
+def grouped(left: Mapping[Run, Sequence[int]], workers: int) -> list[tuple[Group, int]]:
+    """Jobs for the drops that each run has `left`: as few as fit the memory, but one for each worker."""
+    alike: dict[Hashable, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run, drops in left.items():
+        by_drop = alike[run.channel()]
+        for drop in drops:
+            by_drop[drop].append(run)
+    whole = [(runs, drop) for by_drop in alike.values() for drop, runs in by_drop.items()]
+    jobs = []
+    for runs, drop in whole:
+        parts = max(ceil(workers / len(whole)), ceil(len(runs) / most_sharing(runs[0].scenario, workers)))
+        jobs += [(tuple(runs[part::parts]), drop) for part in range(min(parts, len(runs)))]
+    return jobs
+
+
+def simulate(
+    group: Group, places: Sequence[Place | None], drop: int, progress: Progress | None = None
+) -> list[dict[str, Part]]:
+    """One drop's tables, for each run. They are those that it would have alone."""
+    first, shared = group[0], None
+    if len(group) > 1:
+        make_room(first.scenario)
+        shared = NetworkChannel(first.scenario, Streams(first.seed, drop, first.training_drops), len(group))
+    drops = [
+        Simulation(
+            run.scenario, run.plugins, seed=run.seed, drop=drop, script=run.script, training_drops=run.training_drops,
+            _tables=Tables(drop, run.scenario.output.full_beams, place, run.summary_only),
+            _channel=shared and shared.twin(),
+        )
+        for run, place in zip(group, places, strict=True)
+    ]  # fmt: skip
+    return finish_together(drops, progress, shared.steady_until if shared else None)
+
+
+def simulate_to_bytes(group: Group, drop: int) -> list[dict[str, bytes]]:
+    """For a worker that shares no disk with the caller."""
+    with TemporaryDirectory() as folder:
+        places = [Place(Path(folder, str(number)), Path(folder)) for number in range(len(group))]
+        return [{t: Path(path).read_bytes() for t, path in parts.items()} for parts in simulate(group, places, drop)]
