@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import nrsim
 from nrsim.antenna.codebook import gnb_codebook, ue_codebook
+from nrsim.channel.attachments import Attachments
 from nrsim.channel.layout import Layout
 from nrsim.channel.links import Antennas
 from nrsim.channel.serving import ServingSite
@@ -34,11 +35,13 @@ def nrsim_tables(links):
     scenario = one_cell(links)
     layout, ues = Layout(scenario), np.arange(links)
     source = Tr38901(scenario, layout, Streams(0, 0))
-    antennas = Antennas(scenario, layout, source.mobility)
+    antennas, attachments = Antennas(scenario, layout, source.mobility), Attachments(0 * ues, layout.cell_site, 1)
 
     def tables(instants):
         # As in a simulation, the table fades between two updates of the geometry, so every link is built twice.
-        site = ServingSite(scenario, layout, source, source.mobility, antennas, 0 * ues, sectors=False)
+        for fixed in source._fixed.values():  # nothing of a link is known beforehand
+            fixed[:] = 0
+        site = ServingSite(scenario, source, antennas, attachments, for_data=False)
         return site.gains(ues, PERIOD_SLOTS * (1.0 + np.arange(instants)), range(64))
 
     return tables

@@ -465,8 +465,9 @@ def test_without_losses_the_two_ends_never_stay_on_different_beams(real, tci_del
 
 def test_two_good_neighbours_do_not_hold_up_a_handover():
     watch = NeighbourWatch(nrsim.Scenario().override({"network.sites": 1, "handover.time_to_trigger_ms": 240}))
-    targets = [watch.update(640 * n, 0, np.array([-100, -80 + (-1) ** n, -80.0])) for n in range(4)]
-    assert targets == [None, None, None, 2]
+    first = np.array([0])
+    targets = [watch.update(640 * n, first, first, np.array([[-100, -80 + (-1) ** n, -80.0]])) for n in range(4)]
+    assert targets == [[None], [None], [None], [2]]
 
 
 def test_a_p3_result_expires_once_every_rx_beam_has_had_a_burst():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nrsim.compiled.jit import kernel
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import OFFICE_M
 
@@ -11,6 +12,21 @@ _RINGS = {1: 0, 7: 1, 19: 2}
 def heading(angle_deg: np.ndarray) -> np.ndarray:
     """Horizontal unit vectors [..., 2]."""
     return np.stack([np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))], axis=-1)
+
+
+@kernel
+def _nearest_copy(offset_m: np.ndarray, period_m: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+    """The shortest of each offset [n, 2] less whole periods. It leads from a corner of the tile that holds it."""
+    nearest_m = np.empty_like(offset_m)
+    for row in range(len(offset_m)):
+        x, y, least = offset_m[row, 0], offset_m[row, 1], np.inf
+        first, second = np.floor(x * inverse[0, 0] + y * inverse[1, 0]), np.floor(x * inverse[0, 1] + y * inverse[1, 1])
+        for i in (first, first + 1):
+            for j in (second, second + 1):
+                dx, dy = x - (i * period_m[0, 0] + j * period_m[1, 0]), y - (i * period_m[0, 1] + j * period_m[1, 1])
+                if dx * dx + dy * dy < least:
+                    nearest_m[row, 0], nearest_m[row, 1], least = dx, dy, dx * dx + dy * dy
+    return nearest_m
 
 
 class Layout:
@@ -46,11 +62,9 @@ class Layout:
         offset = xy_m - self.site_xy_m[site]
         if self._period_m is None:
             return offset
-        corner = np.floor((offset[..., None] * np.linalg.inv(self._period_m)).sum(axis=-2))
-        shifts = corner[..., None, :] + [[0, 0], [0, 1], [1, 0], [1, 1]]
-        candidates = offset[..., None, :] - (shifts[..., None] * self._period_m).sum(axis=-2)
-        nearest = np.square(candidates).sum(axis=-1).argmin(axis=-1)
-        return np.take_along_axis(candidates, nearest[..., None, None], axis=-2)[..., 0, :]
+        return _nearest_copy(
+            np.ascontiguousarray(offset).reshape(-1, 2), self._period_m, np.linalg.inv(self._period_m)
+        ).reshape(offset.shape)
 
     def closest_approach_m(self, start_m: np.ndarray, end_m: np.ndarray) -> np.ndarray:
         """[leg, 2]: from the site that each straight leg passes closest, to its point nearest that site."""

@@ -93,8 +93,8 @@ class Mobility:
         for _ in range(4):
             move = length_m[:, None] * heading(self._course_deg)
             blocked = np.hypot(*self._layout.closest_approach_m(start, start + move).T) < self._least_m
-            away = self._layout.closest_approach_m(start, start)
-            normal_deg = np.degrees(np.arctan2(away[:, 1], away[:, 0]))
+            away, normal_deg = self._layout.closest_approach_m(start[blocked], start[blocked]), np.zeros(len(start))
+            normal_deg[blocked] = np.degrees(np.arctan2(away[:, 1], away[:, 0]))
             if self._layout.walls_m is not None:
                 through = np.abs(start + move) > self._layout.walls_m
                 normal_deg = np.select(list(through.T), [0, 90], normal_deg)

@@ -194,6 +194,7 @@ class Configuration:
                 if readers is None:
                     self.reports.append((sweep, readers := []))
                 readers.append(name)
+        self.reports_ssb = any(sweep.rs == "ssb" for sweep, _ in self.reports)
         self._cycles = [len(sweep.patterns) for sweep in sweeps.values() if sweep.patterns]
         self._turns: dict[tuple[int, ...], Configuration] = {}
         sets = (beams for sweep in sweeps.values() for beams in sweep.patterns or [sweep.beams])

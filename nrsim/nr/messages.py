@@ -57,10 +57,6 @@ class Message:
     bits: int
 
     @property
-    def uplink(self) -> bool:
-        return self.carried_by == "uplink"
-
-    @property
     def sizes(self) -> tuple[int, ...]:
         """Several reports can share one transmission, and are then lost together."""
         return (self.bits,)

@@ -1,7 +1,8 @@
 """The air interface: the only way from one entity to another."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Set
+from collections.abc import Callable, Hashable, Iterator, Set
+from functools import cache
 from math import ceil, log10
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import simpy
 
 from nrsim.nr.frame import SSB_SYMBOLS, Frame
 from nrsim.nr.messages import Access, Message
-from nrsim.ran.clock import Phase, Tick
+from nrsim.ran.clock import Inbox, Phase, Tick
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.physics import Physics
 from nrsim.scenario.scenario import Scenario
@@ -18,6 +19,7 @@ from nrsim.streams import Streams
 
 # A control message is lost one time in ten at this SNR, and ten times less often for each dB above it.
 CONTROL_SNR_DB = -8
+_SAFE_SNR_DB = CONTROL_SNR_DB + 16  # beyond it, the chance is lost in rounding
 _UPLINK_BITS_PER_PRB = 40
 
 
@@ -29,42 +31,54 @@ class Burst(NamedTuple):
     extra: Set[Hashable] = frozenset()
 
 
+@cache
+def _spread_db(bits: int) -> float:
+    """What the uplink loses by spreading its power over the PRBs that a message takes."""
+    return 10 * log10(max(1, ceil(bits / _UPLINK_BITS_PER_PRB)))
+
+
+def _uniform(rng: np.random.Generator) -> Iterator[float]:
+    while True:
+        yield from rng.random(64).tolist()
+
+
 class Air:
     """Delays, loses and counts messages. An inbox yields, as one list, all that reaches its owner in a slot."""
 
     def __init__(
         self, env: simpy.Environment, scenario: Scenario, ledger: Ledger, physics: Physics, streams: Streams
     ) -> None:
-        self._env, self._scenario, self._ledger, self._physics = env, scenario, ledger, physics
-        self._frame, signalling = Frame(scenario.link.tdd_pattern), scenario.signalling
-        self._delays = {
-            "uplink": signalling.report_delay_slots,
-            "dci": signalling.request_delay_slots,
-            "tci": signalling.tci_delay_slots,
+        self._env, self._ledger, self._physics = env, ledger, physics
+        frame, signalling, self._set_a = Frame(scenario.link.tdd_pattern), scenario.signalling, scenario.gnb.set_a
+        delays = {
+            "dci": signalling.request_delay_slots, "tci": signalling.tci_delay_slots,
             "rrc": signalling.config_delay_slots,
-        }
+        }  # fmt: skip
+        # By carrier, and by the place in the frame of the slot in which a message is sent.
+        places = range(len(scenario.link.tdd_pattern))
+        self._waits = {name: [frame.next_downlink(at) + delay - at for at in places] for name, delay in delays.items()}
+        self._waits["uplink"] = [frame.next_uplink(at + signalling.report_delay_slots - 1) + 1 - at for at in places]
         self.loss_rate, self._by_snr = signalling.loss_rate, signalling.loss_by_snr
-        self._rngs = [streams.get("losses", ue) for ue in range(scenario.ues if signalling.acknowledged else 0)]
+        self._draws = [_uniform(streams.get("losses", ue)) for ue in range(scenario.ues * signalling.acknowledged)]
         # What the uplink on one PRB gains over the downlink, by power per resource element and noise figure.
         self._uplink_db = scenario.ue.tx_power_dbm - 10 * log10(12) - scenario.rs_power_dbm
         self._uplink_db += scenario.ue.noise_figure_db - scenario.gnb.noise_figure_db
-        self.gnb_inbox = [simpy.Store(env) for _ in range(scenario.cells)]
-        self.ue_inbox = [simpy.Store(env) for _ in range(scenario.ues)]
+        self.gnb_inbox = [Inbox[list[Message]](env) for _ in range(scenario.cells)]
+        self.ue_inbox = [Inbox[list[Message]](env) for _ in range(scenario.ues)]
         self.listeners: list[Callable[[Message], None]] = []
-        self._in_flight: dict[int, dict[simpy.Store, list[Message]]] = {}
+        self._in_flight: dict[int, dict[Inbox[list[Message]], list[Message]]] = {}
         self._bursts: dict[tuple[int, Hashable], simpy.Event] = defaultdict(env.event)
 
     def arrival(self, carried_by: str, slot: int) -> int:
         """When a message sent in `slot` is due. The frame and the delays are known to both ends."""
-        if carried_by == "uplink":
-            return self._frame.next_uplink(slot + self._delays["uplink"] - 1) + 1
-        return self._frame.next_downlink(slot) + self._delays[carried_by]
+        waits = self._waits[carried_by]
+        return slot + waits[slot % len(waits)]
 
     def send(self, message: Message) -> int:
         """Returns the slot in which it is due. The sender does not learn whether it was lost."""
-        slot, uplink = int(self._env.now), message.uplink
+        slot, uplink = int(self._env.now), message.carried_by == "uplink"
         arrival = self.arrival(message.carried_by, slot)
-        lost = bool(self._rngs) and self._rngs[message.ue].random() < self._loss_probability(message)
+        lost = bool(self._draws) and next(self._draws[message.ue]) < self._loss_probability(message, uplink)
         if not lost:
             if arrival not in self._in_flight:
                 self._in_flight[arrival] = defaultdict(list)
@@ -78,11 +92,8 @@ class Air:
 
     def transmit(self, cell: int, purpose: Hashable, burst: Burst, repeats: int = 1) -> None:
         """A beam takes the whole band: one symbol for a CSI-RS, four for an SSB."""
-        set_a = self._scenario.gnb.set_a
-        csi_rs, ssb = (
-            repeats * int(np.count_nonzero(part)) for part in (burst.resources[:set_a], burst.resources[set_a:])
-        )
-        csi_rs += len(burst.extra)
+        sent = burst.resources.tobytes()  # far quicker to count than a short array
+        csi_rs, ssb = repeats * sent.count(1, 0, self._set_a) + len(burst.extra), repeats * sent.count(1, self._set_a)
         self._ledger.count_burst(cell, int(self._env.now), burst.occasion, csi_rs, ssb)
         self._physics.occupy(cell, csi_rs + SSB_SYMBOLS * ssb)
         if (cell, purpose) in self._bursts:
@@ -91,13 +102,13 @@ class Air:
     def next_burst(self, cell: int, purpose: Hashable) -> simpy.Event:
         return self._bursts[cell, purpose]
 
-    def _loss_probability(self, message: Message) -> float:
+    def _loss_probability(self, message: Message, uplink: bool) -> float:
         if not self._by_snr:
             return self.loss_rate
         snr_db = self._physics.control_snr_db(message.ue, message.beam if isinstance(message, Access) else None)
-        if message.uplink:
-            snr_db += self._uplink_db - 10 * log10(max(1, ceil(message.bits / _UPLINK_BITS_PER_PRB)))
-        faded = 1 / (1 + 9 * 10 ** min(snr_db - CONTROL_SNR_DB, 30))
+        if uplink:
+            snr_db += self._uplink_db - _spread_db(message.bits)
+        faded = 1 / (1 + 9 * 10 ** (snr_db - CONTROL_SNR_DB)) if snr_db < _SAFE_SNR_DB else 0
         return 1 - (1 - self.loss_rate) * (1 - faded)
 
     def _deliver(self, _: simpy.Event) -> None:

@@ -1,5 +1,6 @@
 """Slotted time on SimPy. The clock counts slots, and a phase orders what happens within one."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from enum import IntEnum
 from typing import Any, Generic, TypeVar
@@ -30,6 +31,27 @@ class Tick(simpy.Event):
         super().__init__(env)
         self._ok, self._value = True, None  # as simpy.Timeout does, which takes no priority
         env.schedule(self, simpy.events.EventPriority(phase), slot - env.now)
+
+
+class Inbox(Generic[Request]):
+    """A queue for one process. Unlike a simpy.Store, it costs one event for each delivery."""
+
+    def __init__(self, env: simpy.Environment) -> None:
+        self._env, self._held = env, deque[Request]()
+        self._waiting: simpy.Event | None = None
+
+    def put(self, item: Request) -> None:
+        if self._waiting is None:
+            self._held.append(item)
+        else:
+            self._waiting.succeed(item)
+            self._waiting = None
+
+    def get(self) -> simpy.Event:
+        if self._held:
+            return simpy.Event(self._env).succeed(self._held.popleft())
+        self._waiting = simpy.Event(self._env)
+        return self._waiting
 
 
 class Batch(Generic[Request, Answer]):

@@ -9,27 +9,36 @@ from nrsim.scenario.scenario import Scenario
 @kernel
 def _filter(held: np.ndarray, taken: np.ndarray, occasion: int, ues: np.ndarray, wanted: np.ndarray,
             power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    _, beams, window, rx_beams = held.shape
-    best, best_rx = np.full((len(ues), beams), np.nan, np.float32), np.zeros((len(ues), beams), np.int64)
-    newest, total = occasion % window, np.empty(rx_beams, np.float32)
+    _, window, rx_beams, beams = held.shape
+    best, best_rx = np.zeros((len(ues), beams), np.float32), np.zeros((len(ues), beams), np.int64)
+    newest, zero = occasion % window, np.float32(0)
+    total, samples, now = np.empty(beams, np.float32), np.empty(beams, np.float32), np.empty(beams, np.float32)
+    counts = np.empty((window, beams), np.float32)  # 1 for a sample that is recent enough
+    # The beams are innermost, and a mask takes the place of branches, so that the loops vectorise.
     for row, ue in enumerate(ues):
+        mask, most, strongest = wanted[row], best[row], best_rx[row]
         for beam in range(beams):
-            if not wanted[row, beam]:
-                continue
-            taken[ue, beam, newest], samples, has_power = occasion, 0, False
-            for rx in range(rx_beams):
-                held[ue, beam, newest, rx], total[rx] = power[row, rx, beam], 0
-                has_power |= power[row, rx, beam] > 0
+            taken[ue, newest, beam] = occasion if mask[beam] else taken[ue, newest, beam]
+            samples[beam] = now[beam] = 0
+        for place in range(window):
+            for beam in range(beams):
+                counts[place, beam] = taken[ue, place, beam] > occasion - window
+                samples[beam] += counts[place, beam]
+        for rx in range(rx_beams):
+            latest, sample = held[ue, newest, rx], power[row, rx]
+            for beam in range(beams):
+                old, new = latest[beam], sample[beam]
+                latest[beam], total[beam] = new if mask[beam] else old, 0
+                now[beam] += new
             for place in range(window):
-                if taken[ue, beam, place] > occasion - window:
-                    samples += 1
-                    for rx in range(rx_beams):
-                        total[rx] += held[ue, beam, place, rx]
-            strongest, most = 0, total[0]
-            for rx in range(1, rx_beams):
-                if total[rx] > most:
-                    strongest, most = rx, total[rx]
-            best[row, beam], best_rx[row, beam] = most / np.float32(samples) if has_power else 0, strongest
+                for beam in range(beams):
+                    total[beam] += held[ue, place, rx, beam] * counts[place, beam]
+            for beam in range(beams):
+                strongest[beam] = rx if (total[beam] > most[beam]) & mask[beam] else strongest[beam]
+                most[beam] = max(total[beam], most[beam])
+        for beam in range(beams):
+            mean = most[beam] / samples[beam] if now[beam] > 0 else zero
+            most[beam] = mean if mask[beam] else np.float32(np.nan)
     return best, best_rx
 
 
@@ -44,12 +53,12 @@ class L1Filter:
     """The linear mean of each beam pair's samples from the last few occasions, then the best Rx beam per Tx beam."""
 
     def __init__(self, scenario: Scenario, beams: int, rx_beams: int) -> None:
-        shape = (scenario.ues, beams, scenario.measurement.filter_samples)
-        self._held = np.zeros((*shape, rx_beams), np.float32)
-        self._taken = np.full(shape, -shape[-1], np.int32)
+        self._window = window = scenario.measurement.filter_samples
+        self._held = np.zeros((scenario.ues, window, rx_beams, beams), np.float32)
+        self._taken = np.full((scenario.ues, window, beams), -window, np.int32)
 
     def forget(self, ue: int) -> None:
-        self._taken[ue] = -self._taken.shape[-1]
+        self._taken[ue] = -self._window
 
     def update(
         self, occasion: int, ues: np.ndarray, wanted: np.ndarray, power_mw: np.ndarray
@@ -59,5 +68,5 @@ class L1Filter:
         Returns their L1-RSRP in dBm, which is NaN for the other beams, and their best Rx beams. A beam that has no
         power now has NO_POWER_DBM, whatever it had before.
         """
-        best_mw, rx_beam = _filter(self._held, self._taken, occasion, ues, wanted, power_mw)
+        best_mw, rx_beam = _filter(self._held, self._taken, occasion, ues, wanted, np.ascontiguousarray(power_mw))
         return to_dbm(best_mw), rx_beam

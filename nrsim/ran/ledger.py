@@ -10,6 +10,7 @@ from nrsim.nr.messages import Message
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 
+_DIRECTIONS = np.array(["dl", "ul"], object)
 CSI_RS, SSB, UPKEEP = 0, 1, 2
 _FIELDS, _ROWS_HELD = 9, 8192
 
@@ -20,34 +21,34 @@ class Ledger:
     Attributes:
         occasions, slots: [ue], the range that counts for it, which ends early if its channel does.
         bits: [ue][uplink].
-        sent: [cell, (CSI_RS, SSB)], resources.
+        sent: [cell][CSI_RS or SSB], resources.
         occasions_in_use: [cell], those at which it had UEs.
         measured: by occasion, [ue, (CSI_RS, SSB, UPKEEP)], until the observer takes it. UPKEEP counts again those
             that no scheme asked for: SSB tracking, neighbours and P3.
     """
 
     def __init__(self, scenario: Scenario, tables: Tables, occasions_present: Sequence[int] | None = None) -> None:
-        self._scenario, self._tables = scenario, tables
+        self._scenario, self._tables, self._lists = scenario, tables, tables.keeps("messages")
         self._occasions, slots = scenario.scored_occasions, scenario.scored_slots
         ends = [self._occasions.stop] * scenario.ues if occasions_present is None else list(map(int, occasions_present))
         self.occasions = [range(self._occasions.start, min(end, self._occasions.stop)) for end in ends]
         self.slots = [range(slots.start, min(end * scenario.period_slots, slots.stop)) for end in ends]
         self._rows: list[Any] = []  # flat, since a tuple for each row would keep the garbage collector busy
         self.bits = [[0, 0] for _ in range(scenario.ues)]
-        self.sent, self.occasions_in_use = np.zeros((scenario.cells, 2), int), np.zeros(scenario.cells, int)
+        self.sent, self.occasions_in_use = [[0, 0] for _ in range(scenario.cells)], [0] * scenario.cells
         self.measured: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((scenario.ues, 3), int))
 
     def count_message(self, message: Message, uplink: bool, slot: int, arrival: int, lost: bool) -> None:
         if slot in self.slots[message.ue]:
             self.bits[message.ue][uplink] += message.bits
-            for bits in message.sizes:
+            for bits in message.sizes if self._lists else ():
                 self._rows += slot, arrival, message.ue, message.cell, message.kind, uplink, bits, 0, lost
 
     def count_burst(self, cell: int, slot: int, occasion: int, csi_rs: int, ssb: int) -> None:
         if occasion in self._occasions:
             for rs, kind, count in ((CSI_RS, "csi_rs", csi_rs), (SSB, "ssb", ssb)):
-                if count:
-                    self.sent[cell, rs] += count
+                self.sent[cell][rs] += count
+                if count and self._lists:
                     self._rows += slot, slot, None, cell, kind, False, 0, count, False
         if len(self._rows) >= _FIELDS * _ROWS_HELD:
             self.flush()
@@ -69,6 +70,6 @@ class Ledger:
             rate = self._scenario.carrier.slots_per_s
             self._tables.append(
                 "messages", time_s=np.array(slot) / rate, arrival_s=np.array(arrival) / rate, ue=ue, cell=cell,
-                kind=kind, direction=["ul" if up else "dl" for up in uplink], bits=bits, resources=resources, lost=lost,
+                kind=kind, direction=_DIRECTIONS.take(uplink), bits=bits, resources=resources, lost=lost,
             )  # fmt: skip
             self._rows = []

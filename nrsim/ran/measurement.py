@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from nrsim.errors import blaming
 from nrsim.nr.configuration import Configuration
 from nrsim.nr.messages import Readings, Special
 from nrsim.ran.air import Burst
+from nrsim.ran.handover import NeighbourWatch
 from nrsim.ran.l1_filter import NO_POWER_DBM, L1Filter, to_dbm
 from nrsim.ran.ledger import CSI_RS, SSB, Ledger
 from nrsim.ran.physics import Physics
@@ -164,13 +166,18 @@ class Receivers:
             map(Tracked, snr_db, report(signalling, best_dbm, np.array(self._ssb), signalling.legacy_report_beams))
         )
 
-    def neighbours(self, ues: list[int]) -> list[np.ndarray]:
-        """For each UE, [cell]: the SSB RSRP in dBm of its own cell and a few others, and NaN for the rest."""
-        ue = np.array(ues)
+    def neighbours(self, requests: list[tuple[int, int]]) -> list[int | None]:
+        """For each (ue, cell), measure the SSB of that cell and a few others. Returns the cell to report, if any."""
+        ue, cell = np.array(requests).T
         levels_mw = self._physics.cell_levels_mw()[ue]
         others = np.maximum(np.count_nonzero(levels_mw, axis=1) - 1, 0)
         self._ledger.count_measurements(self._occasion, ue, SSB, others * len(self._ssb), upkeep=True)
-        return list(self._with_error("cells", ue, np.where(levels_mw > 0, to_dbm(levels_mw), np.nan)))
+        rsrp_dbm = self._with_error("cells", ue, np.where(levels_mw > 0, to_dbm(levels_mw), np.nan))
+        return self._neighbours.update(int(self._env.now), ue, cell, rsrp_dbm)
+
+    @cached_property
+    def _neighbours(self) -> NeighbourWatch:
+        return NeighbourWatch(self._scenario)
 
     @property
     def _occasion(self) -> int:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import chain, compress, count, repeat
+from itertools import chain, compress, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,14 +118,21 @@ class Policy:
                 if name == self.ladder[0]:
                     self._probe.planned(index, sweeps)
             columns.append(column)
-        return list(map(self._configuration, repeat(names), (each[-1] for each in running), identities, *columns))
+        # Most UEs share their sweeps, and it is quicker to tell those apart by identity than by value.
+        actives, found = [each[-1] for each in running], dict[Any, Configuration]()
+        keys = list(zip(actives, identities, *(map(id, column) for column in columns), strict=True))
+        for key, row in dict(zip(keys, count())).items():
+            found[key] = self._configuration(names, actives[row], identities[row], *(each[row] for each in columns))
+        return [found[key] for key in keys]
 
     def choose(self, questions: list[Question]) -> list[Answer | None]:
         """A UE that detected nothing of its sweep is shown to no plugin, and has no answer."""
-        groups = defaultdict(list)
+        by_identity, groups = defaultdict(list), defaultdict[tuple[str, Sweep, int], list[int]](list)
         for row, question in enumerate(questions):
             if not self.is_stale(question.scheme, question.ue, question.cell):
-                groups[question.scheme, question.sweep, question.occasion].append(row)
+                by_identity[question.scheme, id(question.sweep), question.occasion].append(row)
+        for (name, _, occasion), rows in by_identity.items():
+            groups[name, questions[rows[0]].sweep, occasion] += rows
         answers: dict[int, Answer] = {}
         for (_, sweep, _), rows in groups.items():
             # In order of UE, so that a plugin is shown the same batch on either side.

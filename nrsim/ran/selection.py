@@ -124,11 +124,10 @@ class Selector:
     def _second_round(self, outcomes: list[_Outcome]) -> Process:
         """Each UE's beams are sent for it alone, since it alone has asked for them."""
         env, air, gnb = self._context.env, self._context.air, self._context.scenario.gnb
-        requests = []
-        for outcome in outcomes:
-            resources = np.zeros(gnb.resources, bool)
-            resources[: gnb.set_a] = outcome.answer.second_round
-            size = bits.CSI_REQUEST_BITS + int(resources.sum()) * index_bits(gnb.set_a)
+        requests, masks = [], np.zeros((len(outcomes), gnb.resources), bool)
+        masks[:, : gnb.set_a] = [outcome.answer.second_round for outcome in outcomes]
+        sizes = bits.CSI_REQUEST_BITS + masks.sum(axis=1) * index_bits(gnb.set_a)
+        for outcome, resources, size in zip(outcomes, masks, sizes.tolist(), strict=True):
             requests.append(m.SecondRoundRequest(outcome.ue, self._cell, outcome.occasion, size, resources))
             self._undecided[requests[-1]] = outcome
             slot = air.send(requests[-1])

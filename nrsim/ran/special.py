@@ -87,7 +87,7 @@ class SpecialSweeps:
         wanted = np.zeros((len(ues), power_mw.shape[2]), bool)
         wanted[:, columns] = True
         memory = self._filter(occasion, (sweep.weights, sweep.per_rx_beam), power_mw)
-        rsrp_dbm, best_rx = memory.update(occasion, ues, wanted, np.ascontiguousarray(power_mw))
+        rsrp_dbm, best_rx = memory.update(occasion, ues, wanted, power_mw)
         rsrp_dbm = self._with_error("extra", ues, rsrp_dbm)[:, columns]
         return rsrp_dbm, best_rx[:, columns] if fixed_rx is None else np.broadcast_to(fixed_rx, rsrp_dbm.shape)
 

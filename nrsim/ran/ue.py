@@ -13,7 +13,6 @@ from nrsim.nr.configuration import Configuration
 from nrsim.ran.air import Burst
 from nrsim.ran.clock import Phase, Process, Tick
 from nrsim.ran.context import Context
-from nrsim.ran.handover import NeighbourWatch
 from nrsim.ran.indication import ACCESS_APPLICATION_SLOTS
 from nrsim.ran.measurement import Measure, Measured
 from nrsim.ran.policy import Question
@@ -37,7 +36,7 @@ class Ue:
         context.env.process(self._measure())
         self._tracks_ssb = context.scenario.tracks_ssb
         if self._tracks_ssb:
-            self._recovery, self._neighbours = Recovery(context, index), NeighbourWatch(context.scenario)
+            self._recovery = Recovery(context, index)
             context.env.process(self._track())
 
     @property
@@ -48,6 +47,7 @@ class Ue:
     def _listen(self) -> Process:
         context = self._context
         while True:
+            second_round = None
             for message in (yield self._air.ue_inbox[self.index].get()):
                 if message.cell != self.cell:
                     continue
@@ -76,6 +76,8 @@ class Ue:
                         )
                         if self._signalling.acknowledged:
                             self._acknowledge(message, bits.CONFIG_COMPLETE_BITS)
+                    case m.SecondRoundRequest() if second_round is None:
+                        second_round = self._second_round(message)
                     case m.SecondRoundRequest():
                         context.env.process(self._second_round(message))
                     case m.RxSweepRequest():
@@ -87,6 +89,8 @@ class Ue:
                         )
                     case m.HandoverCommand():
                         self._change_cell(message.target)
+            if second_round is not None:  # it ends within this slot, so it needs no process of its own
+                yield from second_round
 
     def _measure(self) -> Process:
         context, timing = self._context, self._context.scenario.measurement
@@ -182,13 +186,11 @@ class Ue:
             yield from self._next_burst("ssb")
             self._has_heard_cell = True
             [tracked] = yield from context.track.ask(self.index)
-            swept = self.configuration is not None and any(sweep.rs == "ssb" for sweep, _ in self.configuration.reports)
-            if tracked.report is not None and not swept:
+            if tracked.report is not None and not (self.configuration is not None and self.configuration.reports_ssb):
                 self._report(m.SsbReport, context.occasion, tracked.report)
             self._recovery.on_burst(self.cell, self.serving_beam, tracked)
             if handover.enabled and context.slot % neighbour_slots == 0:
-                [rsrp_dbm] = yield from context.neighbours.ask(self.index)
-                target = self._neighbours.update(context.slot, self.cell, rsrp_dbm)
+                [target] = yield from context.neighbours.ask((self.index, self.cell))
                 if target is not None and self._recovery.has_given_up:
                     context.at(context.slot + 1, partial(self._change_cell, target))
                 elif target is not None:

@@ -102,9 +102,12 @@ class Tables:
         self._held_rows = dict.fromkeys(columns, 0)
         self._writers: dict[str, Any] = {}
 
+    def keeps(self, table: str) -> bool:
+        return table in self._kept
+
     def append(self, table: str, **columns: Any) -> None:
         """Add rows, as one sequence for each of the table's columns."""
-        if table not in self._kept:
+        if not self.keeps(table):
             return
         schema, rows = self._schemas[table], len(columns["cell"])
         columns["drop"] = np.full(rows, self._drop, np.int32)

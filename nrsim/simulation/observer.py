@@ -46,10 +46,10 @@ class Observer:
         env.process(self._watch())
 
     def planned(self, occasion: int, sweeps: Sequence[Sweep | None]) -> None:
-        distinct = {id(sweep): sweep for sweep in sweeps}.values()
+        distinct = dict(zip(map(id, sweeps), sweeps, strict=True)).values()
         self._longest_latency = max([self._longest_latency, *(sweep.latency_slots for sweep in distinct if sweep)])
         if occasion in self._scored and self._set_b_is_fixed:
-            self._sweeps.update(sweeps)
+            self._sweeps.update(sweeps if len(distinct) > 1 else {sweeps[0]: len(sweeps)})
             seen = [sweep for sweep in self._sweeps if sweep]
             self._set_b_is_fixed = len(seen) <= 1 and not any(len(set(each.patterns or ())) > 1 for each in seen)
 
@@ -177,8 +177,9 @@ class Observer:
                     duty = timing.measured_occasions / timing.cycle if sweep.skips else 1
                     sent += times * len(sweep.in_turn(0).beams) * duty * np.array([sweep.rs != "ssb", 1])
             nominal = 1 - sent / (self._sweeps.total() * self._scenario.gnb.set_a)
+        counts = np.array(self._ledger.sent)
         self._tables.append(
             "cells", cell=np.arange(cells), ues=np.bincount(self._world.channel.at_the_drop["cell"], minlength=cells),
-            occasions_in_use=self._ledger.occasions_in_use, csi_rs_sent=self._ledger.sent[:, CSI_RS],
-            ssb_sent=self._ledger.sent[:, SSB], mor=np.full(cells, nominal[0]), mor_option1=np.full(cells, nominal[1]),
+            occasions_in_use=self._ledger.occasions_in_use, csi_rs_sent=counts[:, CSI_RS],
+            ssb_sent=counts[:, SSB], mor=np.full(cells, nominal[0]), mor_option1=np.full(cells, nominal[1]),
         )  # fmt: skip

@@ -167,6 +167,9 @@ class _Samples(Tables):
             use_byte_stream_split=beams,
         )  # fmt: skip
 
+    def keeps(self, table: str) -> bool:
+        return table == "beams"
+
     def append(self, table: str, **columns: Any) -> None:
         if table != "beams" or (occasion := self.sim.scenario.occasion_at(columns["time_s"][0])) not in self._occasions:
             return
