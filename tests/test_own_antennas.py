@@ -84,3 +84,16 @@ def test_a_scenario_file_finds_its_files_beside_it_and_sizes_must_fit(tmp_path):
         scenario.override({"gnb.columns": 8})
     with pytest.raises(nrsim.NrsimError, match=r"gnb\.beam_azimuths must be 6"):
         scenario.override({"gnb.beam_azimuths": 8})
+
+
+def test_an_events_codebook_is_read_once_and_its_results_outlive_it(small, tmp_path):
+    for name, zeniths in (("a.csv", ZENITHS), ("b.csv", ZENITHS + 4)):
+        pd.DataFrame({"azimuth_deg": AZIMUTHS, "zenith_deg": zeniths}).to_csv(tmp_path / name, index=False)
+    events = [{"at_s": 0.1, "gnb": {"codebook": tmp_path / "b.csv"}}, {"at_s": 0.15, "gnb": {"downtilt_deg": 2}}]
+    scenario = small.override({"gnb.codebook": tmp_path / "a.csv", "events": events})
+    for file in tmp_path.iterdir():
+        file.unlink()
+    got, result = rsrp_dbm(scenario, out=tmp_path / "out")
+    events[0]["gnb"] = {"beam_zeniths_deg": [99, 109, 119, 129]}
+    assert got == pytest.approx(rsrp_dbm(small, {"events": events})[0], abs=1e-3)
+    assert nrsim.load_result(tmp_path / "out").scenario == result.scenario

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, field_validator, model_validator
 
 from nrsim.scenario.settings import Section, setting
+from nrsim.scenario.user_file import UserFile
 
 Index = Annotated[int, Field(ge=0, strict=True)]
 
@@ -24,6 +25,18 @@ class Event(Section):
     predictor: str | None = setting(None, "Another predictor: a built-in name or an `.onnx` file.")
     cells: tuple[Index, ...] | None = setting(None, "All, if unset.")
     ues: tuple[Index, ...] | None = setting(None, "All, if unset.")
+
+    @field_validator("gnb")
+    @classmethod
+    def _files_are_read_once(cls, changes: dict[str, Any] | None) -> dict[str, Any] | None:
+        return changes and {
+            key: UserFile.of(key.lower(), value) if value and key.lower() in ("codebook", "pattern") else value
+            for key, value in changes.items()
+        }
+
+    @field_serializer("gnb", when_used="json-unless-none")
+    def _files_by_name(self, changes: dict[str, Any]) -> dict[str, Any]:
+        return {key: repr(value) if isinstance(value, UserFile) else value for key, value in changes.items()}
 
     def __hash__(self) -> int:
         return hash((self.at_s, self.speed_kmph, self.blocker, self.predictor, self.cells, self.ues))

@@ -1,14 +1,17 @@
-"""What a user's files settle among the other settings. Each function takes all settings, by dotted key."""
+"""What a user's files settle among the other settings. `values` are all settings, by dotted key."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.scenario.settings import MAX_COORDINATE_M, MAX_SITES, CarrierSettings
-from nrsim.scenario.sources import Timeline, timeline
+from nrsim.scenario.settings import MAX_COORDINATE_M, MAX_DURATION_S, MAX_SITES, CarrierSettings
+from nrsim.scenario.sources import MAX_INTERVAL_MS, Timeline, TraceSettings, timeline
 from nrsim.scenario.user_file import UserFile
+
+if TYPE_CHECKING:
+    from nrsim.scenario.scenario import Scenario
 
 Values = Mapping[str, Any]
 FILE_KINDS = {
@@ -28,7 +31,7 @@ _OF_ANTENNAS = (
 )  # fmt: skip
 # By a file's key, the settings that it leaves without effect.
 _REPLACES = {
-    "trace.file": (*_OF_THE_MODEL, *_OF_ANTENNAS, "carrier.frequency_ghz", "traffic.", "paths."),
+    "trace.file": (*_OF_THE_MODEL, *_OF_ANTENNAS, "carrier.frequency_ghz", "traffic."),
     "paths.file": _OF_THE_MODEL,
     "gnb.pattern": ("gnb.element",),
 }
@@ -52,12 +55,12 @@ def opened(values: Values, given: Collection[str], own: Collection[str]) -> dict
     return files
 
 
-def check_used(values: Values, changed: Collection[str]) -> None:
-    """Refuse a change that a file leaves without effect, or that only a file gives any."""
+def unused(values: Values, keys: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Those that a file leaves without effect, each with that file's key."""
     for file, replaced in _REPLACES.items():
-        for key in (key for key in changed if values[file] and key.startswith(replaced)):
+        for key in (key for key in keys if values[file] and key.startswith(replaced)):
             if key not in _STILL_USED or file != "paths.file":
-                raise NrsimError(f"{key} has no effect, since {file} takes its place. Leave it out.")
+                yield key, file
 
 
 def fixed(values: Values, given: Collection[str]) -> dict[str, Any]:
@@ -88,23 +91,67 @@ def fixed(values: Values, given: Collection[str]) -> dict[str, Any]:
     return sizes
 
 
-def preferred(values: Values, given: Collection[str]) -> dict[str, Any]:
+def preferred(values: Values, given: Collection[str], own: Collection[str]) -> dict[str, Any]:
     """What a file that has just been named brings with it, unless the user says otherwise."""
     brought: dict[str, Any] = {}
     if values["trace.file"] and "trace.file" in given:
         brought |= {"signalling.profile": "ideal", "measurement.filter_samples": 1, "warmup_s": 0}
         brought |= {"predictor": "exhaustive", "trace.unit": values["trace.file"].content.unit}
         brought["gnb.codebook_name"] = f"a trace of {values['trace.file'].content.values.shape[1]} beams"
-    if values["trace.file"] and any(key.startswith("trace.") for key in given):
-        interval_s = _timeline(values).interval_s
-        interval_ms = values["trace.interval_ms"] if "trace.interval_ms" in given else interval_s and 1000 * interval_s
-        if isinstance(interval_ms, int | float):
+    if values["trace.file"] and any(key.startswith(("trace.", "carrier.subcarrier")) for key in given):
+        interval_ms = _interval_ms(values, own)
+        if interval_ms:
             slot_ms = 1000 / _carrier(values).slots_per_s
             whole_ms = max(2, round(interval_ms / slot_ms)) * slot_ms
             brought |= {"trace.interval_ms": whole_ms, "measurement.period_ms": whole_ms}
     if values["paths.file"] and any(key.startswith("paths.") for key in given):
         brought["channel.interference_update_s"] = 1e-6
     return brought
+
+
+def span_s(scenario: "Scenario", given: Collection[str], own: Collection[str]) -> float | None:
+    """What a trace or a file of paths has left after the warm-up, if the duration is to follow it."""
+    file, trace = scenario.channel_file, scenario.trace
+    timed = ("duration_s", "warmup_s", "measurement.period_ms", "carrier.", "trace.", "paths.")
+    if file is None or not any(key.startswith(timed) for key in given):
+        return None
+    steps = int(timeline(file, trace.passes, trace.only).steps.max() if trace.file else file.content.steps)
+    if scenario.paths.file and steps == 1:
+        return None
+    if scenario.paths.file and scenario.paths.step_ms is None:
+        raise NrsimError(f"{file.path} does not say how long its {steps} steps are. Set paths.step_ms.")
+    slots, slots_per_s = steps * scenario.step_slots, scenario.carrier.slots_per_s
+    left = slots - scenario.scored_slots.start
+    if left <= 0 or ("duration_s" in own and len(scenario.scored_slots) > left):
+        raise NrsimError(
+            f"{file.path} lasts {slots / slots_per_s:g} s. Lower warmup_s, duration_s or --samples to fit."
+        )
+    if "duration_s" not in own and left / slots_per_s > MAX_DURATION_S:
+        remedy = "Label each recording in a column `pass`, or set" if trace.file else "Set"
+        raise NrsimError(f"{file.path} lasts {slots / slots_per_s:,.0f} s, which is over a day. {remedy} duration_s.")
+    return None if "duration_s" in own else left / slots_per_s
+
+
+def source_of(key: str, values: Values) -> str:
+    """The key of the file that has brought or fixed this setting."""
+    codebook = f"{key.partition('.')[0]}.codebook"
+    return codebook if values.get(codebook) else "trace.file" if values["trace.file"] else "paths.file"
+
+
+def _interval_ms(values: Values, own: Collection[str]) -> float | None:
+    """The user's, or else the trace's. One that is not valid is refused later, by name."""
+    if "trace.interval_ms" in own:
+        try:
+            return TraceSettings(interval_ms=values["trace.interval_ms"]).interval_ms
+        except ValueError:
+            return None
+    interval_s = _timeline(values).interval_s
+    if interval_s and 1000 * interval_s > MAX_INTERVAL_MS:
+        raise NrsimError(
+            f"{values['trace.file'].path}: its sweeps are {interval_s:g} s apart, and at most "
+            f"{MAX_INTERVAL_MS / 1000:g} s can be run. Check the unit of its times, or set trace.interval_ms."
+        )
+    return interval_s and 1000 * interval_s
 
 
 def _beams(values: Values, end: str) -> tuple[int, np.ndarray]:

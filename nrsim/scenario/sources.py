@@ -10,6 +10,8 @@ from nrsim.errors import NrsimError, suggest
 from nrsim.scenario.settings import MAX_SITES, MAX_UES, Section, setting
 from nrsim.scenario.user_file import LabelFile, PathFile, TraceFile, UserFile
 
+MAX_INTERVAL_MS = 10_000
+
 
 class TraceSettings(Section):
     file: TraceFile | None = setting(None, "Measured sweeps, in place of the channel model: a row for each.")
@@ -22,8 +24,9 @@ class TraceSettings(Section):
         (), "The passes or UEs to run. If empty, all.", max_length=MAX_UES
     )
     interval_ms: float | None = setting(
-        None, "Time between sweeps. It follows the trace's times; without them, one measurement period.", gt=0, le=1e4
-    )
+        None, "Time between sweeps. It follows the trace's times; without them, one measurement period.", gt=0,
+        le=MAX_INTERVAL_MS,
+    )  # fmt: skip
 
 
 class PathSettings(Section):

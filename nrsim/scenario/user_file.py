@@ -50,6 +50,10 @@ class UserFile:
             raise NrsimError(f"{self.path} has changed since this scenario was stored. Name the file again.")
         return self._content
 
+    @property
+    def is_read(self) -> bool:
+        return self._content is not None
+
     def sealed(self) -> "UserFile":
         """With no way to its content."""
         return UserFile(self.kind, "", self.digest)

@@ -92,6 +92,7 @@ class Plugins:
         if monitoring.enabled and len(self.ladder) == 1 and getattr(own, "has_model", True):
             self.notes.append(f"{self.predictor.name} is also the fallback, so it was not monitored")
         self.notes += [f"the event at {event.at_s:g} s lay after the end" for event in scenario.late_events]
+        self.notes += [f"{key} had no effect, since {file} took its place" for key, file in scenario.voided.items()]
 
     def make(self) -> tuple[dict[str, Scheme], Controller]:
         # The fallback must serve UEs without ML, and on any codebook. So if it is a model, it is the network's.

@@ -1,0 +1,120 @@
+"""How a scenario is changed: what a user sets, what follows from it, and what their files settle."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from nrsim.errors import NrsimError, suggest
+from nrsim.scenario import from_files
+from nrsim.scenario.from_files import Values
+from nrsim.scenario.procedures import KPIS, PROFILES
+from nrsim.scenario.settings import MODELS
+from nrsim.scenario.toml_file import flatten
+
+if TYPE_CHECKING:
+    from nrsim.scenario.scenario import Scenario
+
+S = TypeVar("S", bound="Scenario")
+_FOLLOWERS = {
+    "channel.model": MODELS,
+    "signalling.profile": PROFILES,
+    "monitoring.kpi": KPIS,
+    "signalling.tci": {"ideal": {"signalling.loss_by_snr": False}},
+}
+
+
+class Origins(NamedTuple):
+    """Where the values came from, so that changes give the same scenario one by one as at once."""
+
+    given: frozenset[str] = frozenset()  # set by name, so they follow no other setting
+    own: frozenset[str] = frozenset()  # those of them that no preset set, which do not follow a file either
+    altered: frozenset[str] = frozenset()  # those of them that got another value
+    displaced: Mapping[tuple[str, str], Any] = {}  # by a file's key and a setting: its value without that file
+
+
+def voided(values: Values, origins: Origins) -> dict[str, str]:
+    fixed = {key: file for (file, key), value in origins.displaced.items() if _as_lists(value) != values[key]}
+    unused = from_files.unused(values, origins.altered - {key for _, key in origins.displaced})
+    return dict(unused) | {key: file for key, file in fixed.items() if key in origins.altered}
+
+
+def by_key(changes: Values, known: Collection[str]) -> dict[str, Any]:
+    """As they are to be validated."""
+    given = {}
+    for key, value in flatten(changes):
+        if key not in known:
+            raise NrsimError(f"Unknown setting '{key}'. {_remedy(key, known)}")
+        given[key] = (
+            value.tolist() if hasattr(value, "tolist") else os.fspath(value) if isinstance(value, Path) else value
+        )
+    return given
+
+
+def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Origins]:
+    before, own = dict(flatten(scenario.model_dump())), origins.own | given.keys()
+    # A file that is replaced takes with it what it had brought.
+    undone = {key: value for (file, key), value in origins.displaced.items() if file in given and key not in given}
+    displaced = {at: value for at, value in origins.displaced.items() if given.keys().isdisjoint(at)}
+    start = before | undone
+    given = given | from_files.opened(start | given, given, own)
+    brought = {key: value for key, value in from_files.preferred(start | given, given, own).items() if key not in own}
+    leaders = undone | brought | given
+    following = {
+        key: value
+        for leader, table in _FOLLOWERS.items()
+        for choice, followers in table.items()
+        for key, value in followers.items()
+        if choice.lower() == str(leaders.get(leader)).lower() and key not in origins.given
+    }
+    values = start | following | brought | given
+    fixed = from_files.fixed(values, given)
+    result = validated(type(scenario), values | fixed)
+    after = dict(flatten(result.model_dump()))
+    altered = {key for key in given if after[key] != start[key]}
+    for key, file in from_files.unused(after, sorted(altered - fixed.keys())):
+        raise NrsimError(f"{key} has no effect, since {file} takes its place. Leave it out.")
+    for key in (key for key in given if key in fixed and _as_lists(given[key]) != _as_lists(after[key])):
+        raise NrsimError(f"{key} must be {after[key]!r:.80}, for the file that the scenario names. Leave it out.")
+    if span_s := from_files.span_s(result, given, own):
+        result, brought["duration_s"] = validated(type(scenario), after | {"duration_s": span_s}), span_s
+    for key in (brought | fixed).keys() - given.keys():
+        displaced.setdefault((from_files.source_of(key, values), key), start[key])
+    return result, Origins(origins.given | given.keys(), own, origins.altered | (altered - fixed.keys()), displaced)
+
+
+def validated(kind: type[S], flat: Values) -> S:
+    values: dict[str, Any] = {}
+    for key, value in flat.items():
+        section, _, name = key.rpartition(".")
+        (values.setdefault(section, {}) if section else values)[name] = value
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        named = [part for part in first["loc"] if isinstance(part, str)]
+        key = ".".join(named).replace("events", f"events[{first['loc'][1]}]" if first["loc"][1:] else "events", 1)
+        cause = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, such as [1, 2]")
+        if isinstance(first["input"], dict):
+            raise NrsimError(f"{key + ': ' if key else ''}{cause.rstrip('.')}.".replace("?.", "?")) from None
+        raise NrsimError(f"{key} = {first['input']!r:.80}: {cause}." if key else f"{cause}.") from None
+
+
+def _as_lists(value: Any) -> Any:
+    return list(map(_as_lists, value)) if isinstance(value, list | tuple) else value
+
+
+def _remedy(key: str, known: Collection[str]) -> str:
+    section, _, name = key.rpartition(".")
+    if name in ("seed", "drops", "workers"):
+        return f"It belongs to the run, not the scenario: use --{name}."
+    if name == "base":
+        return "In a file, `base` goes before the first [section]."
+    # A key under the wrong heading is as common as a misspelt one.
+    elsewhere = [other for other in known if other.rpartition(".")[2] == name]
+    if elsewhere:
+        return f"Did you mean {' or '.join(map(repr, elsewhere))}?"
+    inside = [other for other in known if other.startswith((f"{section}.", f"{key}."))]
+    return suggest(key, inside or known)
