@@ -444,3 +444,11 @@ def test_a_model_used_here_runs_on_workers_with_its_arguments(small, path):
     here = nrsim.run(small, model, drops=2)
     assert here.label == "m(relative=True)"
     assert_same_tables(here, nrsim.run(small, model, drops=2, workers=2))
+
+
+def test_an_input_with_as_many_occasions_as_beams_needs_its_axes_named(path):
+    written(path, "(float[n, 4, 4] x) => (float[n, 16] y)", "y = Flatten(x)")
+    with pytest.raises(NrsimError, match="as many occasions as beams"):
+        load(path, set_b=range(4))
+    seen, model = observed(5, 4, range(4)), load(path, set_b=range(4), input_axes=["batch", "beam", "history"])
+    assert model.predict(seen).scores == pytest.approx(seen.rsrp_dbm.swapaxes(1, 2).reshape(5, 1, 16))

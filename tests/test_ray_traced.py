@@ -82,30 +82,62 @@ def test_nothing_is_guessed_or_ignored(tmp_path, changes, message):
         scenario_of(tmp_path, [{"step": 0}, {"step": 1}], changes)
 
 
-def test_in_nists_room_the_genie_beam_points_along_the_strongest_path(reference):
+def test_a_file_leaves_neither_its_step_nor_its_carrier_to_the_next(tmp_path):
+    first = scenario_of(tmp_path, [{"time_ms": 100 * step, "carrier_ghz": 60} for step in range(3)])
+    pd.DataFrame([RAY | {"step": step} for step in range(5)]).to_csv(tmp_path / "bare.csv", index=False)
+    with pytest.raises(nrsim.NrsimError, match=r"Set paths\.step_ms"):
+        first.override({"paths.file": tmp_path / "bare.csv"})
+    second = first.override({"paths.file": tmp_path / "bare.csv", "paths.step_ms": 20})
+    assert (first.carrier.frequency_ghz, second.carrier.frequency_ghz, second.duration_s) == (60, 30, 0.1)
+
+
+@pytest.fixture
+def room(reference):
+    """NIST's L-shaped room under 32 x 10 beams, and each step's paths as the file has them."""
     file = reference / "nist-qd" / "L-Room.qdOutput.json"
     link = next(each for each in map(json.loads, file.read_text().splitlines()) if each["TX"] < each["RX"])
     changes = {"paths.file": file, "paths.step_ms": 20, "warmup_s": 0, "measurement.filter_samples": 1}
-    changes |= {
-        "gnb.rows": 8,
-        "gnb.columns": 16,
-        "gnb.beam_azimuths": 32,
-        "gnb.beam_zeniths_deg": list(range(90, 140, 5)),
-    }
-    changes |= {"ue.panels": 4, "signalling.profile": "rel19", "network.bearings_deg": [0]}
-    result = nrsim.run(nrsim.Scenario.load("paper-sbp").override(changes), "hierarchical")
-    row, column = np.divmod(result.beams.genie_beam.to_numpy(int), 32)
-    beam = unit(90 + 5 * row, 120 * result.beams.cell + 3.75 * (column - 15.5))
-    best = [np.argmax(gains) for gains in link["Gain"]]
-    path = unit(
-        *(
-            np.array([np.ravel(step)[at] for step, at in zip(link[key], best, strict=True)])
-            for key in ("AODEL", "AODAZ")
-        )
-    )
-    off_deg = np.degrees(np.arccos((beam * path).sum(axis=0)))
-    assert np.mean(off_deg < 6.4) > 0.9  # the array's beamwidth in azimuth
+    changes |= {"gnb.rows": 8, "gnb.columns": 16, "gnb.beam_azimuths": 32, "network.bearings_deg": [0]}
+    scenario = nrsim.Scenario.load("paper-sbp").override(changes | {"gnb.beam_zeniths_deg": list(range(90, 140, 5))})
+    keys = ("Gain", "Phase", "Delay", "AODEL", "AODAZ")
+    return scenario, [[np.ravel(each) for each in step] for step in zip(*(link[key] for key in keys), strict=True)]
+
+
+def element_db(zenith_deg, azimuth_deg):
+    return 8 - np.minimum(12 * ((zenith_deg - 90) ** 2 + ((azimuth_deg + 180) % 360 - 180) ** 2) / 65**2, 30)
+
+
+ROOM_BEAMS = np.repeat(np.arange(90, 140, 5), 32), np.tile(3.75 * (np.arange(32) - 15.5), 10)
+
+
+def test_in_nists_room_the_genie_beam_points_along_the_path_that_is_strongest_through_the_element(room):
+    """Round the corner, a path at -48° is up to 1.6 dB above one near 35°, where the element has more gain."""
+    scenario, steps = room
+    result = nrsim.run(scenario.override({"ue.panels": 4, "signalling.profile": "rel19"}), "hierarchical")
+    assert set(result.beams.cell) == {0}
     assert result.summary["throughput_mbps"]["p50"] > 100
+    for beam, (gain_db, _, _, zod, aod) in zip(result.beams.genie_beam, steps, strict=True):
+        path = (gain_db + element_db(zod, aod)).argmax()
+        cosine = unit(*ROOM_BEAMS)[:, beam] @ unit(zod[path], aod[path])
+        assert np.degrees(np.arccos(cosine)) < 6.4  # the array's beamwidth in azimuth
+
+
+def test_in_nists_room_every_beam_has_the_power_of_a_sum_over_paths_and_elements(room, tmp_path):
+    scenario, steps = room
+    flat = [{"zenith_deg": z, "azimuth_deg": a, "gain_dbi": 0} for z in range(0, 181, 30) for a in range(0, 360, 30)]
+    pd.DataFrame(flat).to_csv(tmp_path / "flat.csv", index=False)
+    changes = ONE_ELEMENT | {"ue.pattern": tmp_path / "flat.csv", "output.full_beams": True, "link.enabled": False}
+    beams = nrsim.run(scenario.override(changes), "exhaustive").beams
+    z, y = np.mgrid[:8, :16].reshape(2, -1)
+    positions = np.pi * np.array([0 * y, y - 7.5, z - 3.5]).T
+    weights = np.exp(-1j * positions @ unit(*ROOM_BEAMS)) / np.sqrt(128)
+    for row, (gain_db, phase, delay_s, zod, aod) in zip(beams.itertuples(), steps, strict=True):
+        ray = 10 ** ((gain_db + element_db(zod, aod)) / 20) * np.exp(1j * (phase - 2 * np.pi * 60e9 * delay_s))
+        fields = weights.T @ np.exp(1j * positions @ unit(zod, aod)) * ray
+        tap = np.rint((delay_s - delay_s.min()) * 624 * 120e3)
+        power_mw = (np.abs(fields @ (tap[:, None] == np.unique(tap))) ** 2).sum(axis=1) * 1e4 / 624 / 2
+        assert 10 ** (row.rsrp_dbm / 10) == pytest.approx(power_mw, abs=1e-3 * power_mw.max())
+        assert row.genie_beam == power_mw.argmax()
 
 
 def unit(zenith_deg, azimuth_deg):

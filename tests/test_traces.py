@@ -98,7 +98,7 @@ def test_monitoring_switches_a_wrong_model_off(tmp_path):
         ("dbm", {"duration_s": 1}, "lasts 0.2 s"),
         ("dbm", {"trace.only": [4]}, "needs a column"),
         ("dbm", {"events": [{"at_s": 0.1, "gnb": {"columns": 4}}]}, "cannot be changed"),
-        ("dbm", {"events": [{"at_s": 0.1, "blocker": {"seconds": 1}}]}, "was measured with"),
+        ("dbm", {"events": [{"at_s": 0.1, "blocker": {"seconds": 1}}]}, "no paths to block"),
     ],
 )
 def test_what_a_trace_cannot_do_is_refused(tmp_path, unit, changes, message):
@@ -172,3 +172,66 @@ def test_a_model_trained_on_some_passes_of_deepsense_beats_the_baseline_on_the_o
     plain, own = nrsim.compare(scenario.override({"trace.only": range(21, 30)}), ["strongest", model])
     assert own.summary["top1"] > plain.summary["top1"] + 0.3
     assert own.summary["within_1db"] > plain.summary["within_1db"] + 0.08
+
+
+@settings(max_examples=20)
+@given(st.data())
+def test_changes_give_the_same_scenario_one_by_one_as_at_once(tmp_path_factory, data):
+    folder = tmp_path_factory.mktemp("t")
+    np.save(folder / "untimed.npy", sweeps_dbm(30)[:, :8])
+    timed = scenario_of(folder, sweeps_dbm(12), time_s=0.0334 * np.arange(12))
+    choices = {
+        "trace.file": folder / "untimed.npy", "trace.interval_ms": 50, "trace.offset_db": 3,
+        "carrier.subcarrier_spacing_khz": 30, "measurement.filter_samples": 2, "warmup_s": 0.1,
+    }  # fmt: skip
+    keys, scenario = data.draw(st.lists(st.sampled_from(list(choices)), unique=True, min_size=1)), timed
+    for key in keys:
+        scenario = scenario.override({key: choices[key]})
+    at_once = {"trace.file": folder / "trace.csv", "trace.unit": "dbm"} | {key: choices[key] for key in keys}
+    assert scenario.values() == nrsim.Scenario().override(at_once).values()
+    assert scenario.period_slots == scenario.step_slots
+
+
+def test_without_its_trace_a_scenario_is_as_it_was(tmp_path):
+    scenario = scenario_of(tmp_path, sweeps_dbm(12), time_s=0.05 * np.arange(12))
+    assert scenario.override({"trace.file": None, "trace.unit": None}).values() == nrsim.Scenario().values()
+
+
+@pytest.mark.parametrize("earlier", [{"ue.speed_kmph": 30}, {"gnb.beam_azimuths": 8}])
+def test_a_trace_does_not_quietly_void_an_earlier_setting(tmp_path, earlier):
+    np.save(tmp_path / "t.npy", sweeps_dbm(5))
+    scenario = nrsim.Scenario().override(earlier).override({"trace.file": tmp_path / "t.npy", "trace.unit": "dbm"})
+    assert nrsim.run(scenario).summary["notes"] == [f"{min(earlier)} had no effect, since trace.file took its place"]
+
+
+@pytest.mark.parametrize(
+    ("values", "more", "message"),
+    [
+        (10 ** (sweeps_dbm(4) / 10), {}, "say --trace-unit linear"),
+        (sweeps_dbm(4) * (np.arange(BEAMS) != 3), {}, "sweep 0 has 0 on beam 3"),
+        (sweeps_dbm(4), {"time_s": [0, 20, 40, 60]}, "20 s apart"),
+        (sweeps_dbm(4), {"time_s": [0, 0.1, 0.2, 1e5]}, "column `pass`"),
+        (sweeps_dbm(4), {"changes": {"trace.interval_ms": np.inf}}, "finite"),
+        (sweeps_dbm(4), {"changes": {"events": [{"at_s": 0, "speed_kmph": 9}]}}, r"events\[0\].speed_kmph"),
+        (sweeps_dbm(4), {"changes": {"predictor": "bl_16_64"}}, "the scenario's trace has 16"),
+    ],
+)
+def test_a_trace_that_would_score_nonsense_is_refused_with_the_cause(tmp_path, values, more, message):
+    with pytest.raises(nrsim.NrsimError, match=message):
+        nrsim.run(scenario_of(tmp_path, values, **more))
+
+
+@pytest.mark.parametrize(("shift_db", "changes"), [(70, {}), (100, {}), (0, {"trace.interval_ms": 0.1})])
+def test_levels_from_the_peak_or_the_noise_and_very_quick_sweeps_are_all_scored(tmp_path, shift_db, changes):
+    values = sweeps_dbm(9)
+    values += shift_db - 70 - values.max(axis=1, keepdims=True)
+    beams = nrsim.run(scenario_of(tmp_path, values.round(6), changes=changes)).beams
+    assert beams.genie_beam.tolist() == values.argmax(axis=1).tolist()
+
+
+def test_check_takes_a_trace_of_any_width(tmp_path):
+    np.save(tmp_path / "t.npy", values := sweeps_dbm(20))
+    done = cli("check", "strongest", "--trace", tmp_path / "t.npy", "--trace-unit", "dbm", "--json")
+    report = json.loads(done.stdout)
+    assert report["findings"] == []
+    assert report["accuracy"]["top1"] == np.mean(values.argmax(axis=1) % 4 == 0)

@@ -12,6 +12,7 @@ from nrsim.scenario.sources import timeline
 
 _REPORTABLE_DBM = (-140, -44)  # TS 38.133 Table 10.1.6.1-1
 _USABLE_DBM = (NOT_REPORTED_DBM, 200)
+_FAR_BELOW_ZERO_DBM = -30
 _NEED_TRUE_LEVELS = ("signalling.quantised", "signalling.loss_by_snr", "measurement.thermal_noise", "recovery.enabled")
 
 
@@ -86,6 +87,8 @@ def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.nd
             f"{name}: sweep {rows[sweep]} has {values[sweep, beam]:g} on beam {beam}, which is no power. "
             "If the values are in dBm, say --trace-unit dbm."
         )
+    if settings.unit == "dbm":
+        _check_dbm(name, values, rows)
     with np.errstate(divide="ignore"):
         power_dbm = 10 * np.log10(values) if settings.unit == "linear" else values.copy()
     power_dbm[np.isnan(values) | ~np.nan_to_num(values).any(axis=1, keepdims=True)] = -np.inf
@@ -104,3 +107,19 @@ def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.nd
     for key in (key for key in _NEED_TRUE_LEVELS if uncalibrated and scenario.value(key)):
         raise NrsimError(f"{name}: {key} needs true levels, and taken as mW {span}. {remedy}")
     return (10 ** (power_dbm / 10)).astype(np.float32)
+
+
+def _check_dbm(name: str, values: np.ndarray, rows: np.ndarray) -> None:
+    """Linear powers, and zeros that stand for missing beams, would both score nonsense as dBm."""
+    levels = values[np.isfinite(values) & (values != 0)]
+    if len(levels) and levels.min() > 0 and np.median(levels) < 1:
+        raise NrsimError(
+            f"{name}: none of its values is negative and most are below 1, so they are no levels in dBm. "
+            "If they are powers, say --trace-unit linear."
+        )
+    if len(levels) and levels.max() < _FAR_BELOW_ZERO_DBM:
+        for sweep, beam in np.argwhere((values == 0) & np.nan_to_num(values).any(axis=1, keepdims=True))[:1]:
+            raise NrsimError(
+                f"{name}: sweep {rows[sweep]} has 0 on beam {beam}, though no other value exceeds {levels.max():.0f} "
+                "dBm. Write NaN for a beam that was not measured."
+            )

@@ -18,10 +18,11 @@ def check(
         str | None, typer.Option(metavar="S", help="A preset's name or a TOML file. By default, a preset that fits.")
     ] = None,
     settings: o.Settings = None, set_b: o.SetB = None, seed: o.Seed = 0, as_json: o.Json = False,
+    trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
 ) -> None:  # fmt: skip
     """Look for faults in a predictor or scheme, and give its size, FLOPs, latency and accuracy."""
     show = json_printer() if as_json else _print
-    changes = o.parse_settings(settings)
+    changes = o.file_settings(trace, trace_unit, paths) | o.parse_settings(settings)
     report = nrsim.check(predictor, scenario, settings=changes, set_b=o.parse_set_b(set_b), seed=seed)
     show(report)
     raise typer.Exit(0 if report["sound"] else 1)

@@ -57,11 +57,15 @@ def parse_settings(texts: list[str] | None) -> dict[str, Any]:
     return {key: _value(value) for key, value in _pairs("--set", texts)}
 
 
+def file_settings(trace: Path | None, unit: str | None, paths: Path | None) -> dict[str, Any]:
+    given = {"trace.file": trace, "trace.unit": unit, "paths.file": paths}
+    return {key: str(value) for key, value in given.items() if value}
+
+
 def parse_scenario(
     name: str, settings: list[str] | None, trace: Path | None = None, unit: str | None = None, paths: Path | None = None
 ) -> "nrsim.Scenario":
-    files = {"trace.file": trace, "trace.unit": unit, "paths.file": paths}
-    return nrsim.Scenario.load(name).override({k: v for k, v in files.items() if v} | parse_settings(settings))
+    return nrsim.Scenario.load(name).override(file_settings(trace, unit, paths) | parse_settings(settings))
 
 
 def parse_grid(texts: list[str] | None) -> dict[str, list[Any]]:

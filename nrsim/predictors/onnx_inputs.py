@@ -43,6 +43,11 @@ class Inputs:
                 f"its input '{rsrp.name}' does not hold [history, Set B] = [{history or '?'}, {beams}] for each UE. "
                 + advice(rsrp.shape, beams, "history", "input_axes")
             )
+        if axes is None and history is None and layout.steps == beams > 1:
+            raise NrsimError(
+                f"its input '{rsrp.name}' has as many occasions as beams. Say which come first: "
+                "input_axes=[batch, history, beam] or [batch, beam, history]."
+            )
         own = 1 if axis is None else rsrp.shape[axis]
         self.batch = own if isinstance(own, int) and own > 0 else options.batch
         if options.batch not in (None, self.batch):

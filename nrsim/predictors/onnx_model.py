@@ -87,6 +87,11 @@ class OnnxPredictor:
                 f"on a trial near -90 dBm, {error} If it takes other values, say so with unit, relative, mean or std."
             ) from None
 
+    @property
+    def batch(self) -> int | None:
+        """The one size at which the model runs, if it has one."""
+        return self._inputs.batch
+
     def cover(self, set_a: int) -> None:
         """For one that `names_its_beams`: score a Set A of this size, or the least that holds them."""
         self.spec = replace(self.spec, set_a=max(set_a, self._least_set_a))
@@ -97,7 +102,7 @@ class OnnxPredictor:
 
     def predict(self, seen: Observation) -> Prediction:
         count, outputs = len(seen.rsrp_dbm), self._outputs
-        rows = self._inputs.batch or count
+        rows = self.batch or count
         parts = [outputs.arrays(self._run(outputs.names, feed), rows) for feed in self._inputs.feeds(seen)]
         arrays = [np.concatenate(output)[:count] for output in zip(*parts, strict=True)]
         return outputs.prediction(arrays, seen, self.spec.set_a)
@@ -108,7 +113,7 @@ class OnnxPredictor:
             return session.run(names, feed)
         except Exception as error:  # ONNX Runtime's errors share no base class
             shapes = ", ".join(f"{name} {list(values.shape)}" for name, values in feed.items())
-            remedy = "" if self._inputs.batch else " If it runs at one batch size only, say which, as in batch=1."
+            remedy = "" if self.batch else " If it runs at one batch size only, say which, as in batch=1."
             raise NrsimError(f"it fails on {shapes}: {cause_of(error)}.{remedy}") from None
 
 

@@ -40,10 +40,14 @@ class Predicted:
         if not isinstance(spec, PredictorSpec):
             raise NrsimError(f"its spec must be an nrsim.PredictorSpec, not {type(spec).__name__}.")
         if spec.set_a != gnb.set_a:
+            file = scenario.beam_file
+            remedy = f"Give another {file.kind}" if file else "Change gnb.beam_azimuths or gnb.beam_zeniths_deg"
             raise NrsimError(
-                f"it predicts {spec.set_a} beams, but the scenario's codebook has {gnb.set_a}. "
-                "Change gnb.beam_azimuths or gnb.beam_zeniths_deg, or use another predictor."
+                f"it predicts {spec.set_a} beams, but the scenario's {file.kind if file else 'codebook'} has "
+                f"{gnb.set_a}. {remedy}, or use another predictor."
             )
+        if scenario.trace.file and (spec.rx_beams not in (None, 1) or spec.set_b_weights is not None):
+            raise NrsimError("a trace has one Rx beam and no array, so neither rx_beams nor set_b_weights can apply.")
         if spec.rx_beams not in (None, scenario.ue.rx_beams):
             raise NrsimError(
                 f"it scores {spec.rx_beams} Rx beams, but the UEs have {scenario.ue.rx_beams}. "

@@ -127,7 +127,8 @@ class _Check:
         if (instance := self._made()) is None or (self._given is not None and self._fits(instance)):
             return instance
         name, changes = _fitting(instance)
-        tried = [changes | self._settings] * (self._given is None) + [self._settings | changes, changes]
+        kept = {k: v for k, v in changes.items() if not (self._scenario.beam_file and k.startswith("gnb.beam_"))}
+        tried = [kept | self._settings] * (self._given is None) + [self._settings | kept, changes]
         for number, settings in enumerate(tried):
             try:
                 self._use(name, settings)
@@ -183,7 +184,7 @@ class _Check:
         if isinstance(instance, OnnxPredictor) and alone_s is not None:
             feeds = instance.feeds(trial.call.seen.of_rows(np.arange(1)))
             total, self.report["operators_not_counted"] = complexity.flops(instance.content, feeds)
-            self.report["flops"] = total // (instance._inputs.batch or 1) or None
+            self.report["flops"] = total // (instance.batch or 1) or None
             self.notes += ["It has none of the operators whose FLOPs are counted"] * (not total)
 
     def _baseline(self, spec: PredictorSpec) -> None:

@@ -103,10 +103,11 @@ def _spec(scenario: Scenario, set_b: Sequence[int] | PredictorSpec | str | None)
         if isinstance(given, str)
         else given
     )
+    example = f"--set-b 0,4,...,{(set_a - 1) // 4 * 4}" if set_a > 8 else "--set-b 0,1"
     if not isinstance(spec, PredictorSpec) or spec.set_a != set_a:
-        raise NrsimError(f"{given} has no Set B for the scenario's {set_a} beams. Give one, such as --set-b 0,4,...,60")
+        raise NrsimError(f"{given} has no Set B for the scenario's {set_a} beams. Give one, such as {example}")
     if beyond := not_stored(spec):
-        raise NrsimError(f"A data set holds no {beyond}. Give a plain Set B, such as --set-b 0,4,...,60")
+        raise NrsimError(f"A data set holds no {beyond}. Give a plain Set B, such as {example}")
     return spec
 
 
