@@ -12,6 +12,7 @@ import time
 import numpy as np
 import torch
 from sionna.phy.channel.tr38901 import PanelArray, UMa
+from tables import print_table
 from threadpoolctl import threadpool_limits
 
 import nrsim
@@ -95,8 +96,10 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     with threadpool_limits(1):
         rows = zip(best(sionna_tables, (1, 2, 4, 8, 16, 32, 64)), best(nrsim_tables, (64, 210, 640)), strict=True)
-    print("| Work | Sionna, µs (batch) | nrsim, µs (batch) | Ratio |\n|---|---|---|---|")
-    for work, ((theirs, their_batch), (ours, our_batch)) in zip(("New link", "Further instant"), rows, strict=True):
-        print(
-            f"| {work} | {theirs * 1e6:,.0f} ({their_batch}) | {ours * 1e6:,.0f} ({our_batch}) | {theirs / ours:.0f}x |"
-        )
+    print_table(
+        {
+            "Work": work, "Sionna, µs (batch)": f"{theirs * 1e6:,.0f} ({their_batch})",
+            "nrsim, µs (batch)": f"{ours * 1e6:,.0f} ({our_batch})", "Ratio": f"{theirs / ours:.0f}x",
+        }
+        for work, ((theirs, their_batch), (ours, our_batch)) in zip(("New link", "Further instant"), rows, strict=True)
+    )  # fmt: skip

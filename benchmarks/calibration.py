@@ -10,6 +10,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from tables import print_table
 
 from nrsim.channel.paths import Paths
 from nrsim.channel.spreads import spreads
@@ -115,7 +116,8 @@ if __name__ == "__main__":
                     (config or 0, f"{f'Config {config}' if config else 'Large scale'} | `{metric}`"), {}
                 )
                 row[model, carrier] = f"{gap['median']:{form}}, {gap['largest']:{form}}"
-    print("| Phase | Metric |", *(f"{model} {carrier} GHz |" for model, carrier in setups))
-    print("|---" * (2 + len(setups)) + "|")
-    for (_, label), row in sorted(table.items(), key=lambda item: item[0][0]):
-        print(f"| {label} |", *(f"{row.get(setup, '')} |" for setup in setups))
+    print_table(
+        dict(zip(("Phase", "Metric"), label.split(" | "), strict=True))
+        | {f"{model} {carrier} GHz": row.get((model, carrier), "") for model, carrier in setups}
+        for (_, label), row in sorted(table.items(), key=lambda item: item[0][0])
+    )

@@ -3,16 +3,16 @@
     python benchmarks/models.py [--drops N] [--workers W] [--only WORD]
 
 Each model stands beside the strongest beam of its own Set B. The data plane is off, which changes no accuracy.
-Intervals are 95%, over drops.
+Intervals are 95%, by resampling drops.
 """
 
 import argparse
 
-import numpy as np
-from scipy.stats import t
+from tables import print_table
 
 import nrsim
 from nrsim.predictors.baselines import StrongestMeasured
+from nrsim.results.intervals import estimate
 from nrsim.training.recipes import RECIPES
 
 SPATIAL, TEMPORAL = ([name for name in RECIPES if name.endswith(ending)] for ending in ("_64", "_32"))
@@ -35,25 +35,20 @@ CASES = [
 ]
 
 
-def by_drop(result):
-    ues = result.ues
-    return (ues.within_1db * ues.samples).groupby(ues["drop"]).sum() / ues.samples.groupby(ues["drop"]).sum()
-
-
-def interval(values):
-    return f"{np.mean(values):.3f} ± {t.ppf(0.975, len(values) - 1) * values.sem():.3f}"
-
-
 def rows(drops, workers, only):
-    yield "| Scenario | Model | Top-1 | Within 1 dB | Strongest of Set B | Gain | Mean gap, dB |\n" + "|---" * 7 + "|"
     for title, preset, changes, names in CASES:
         scenario = nrsim.Scenario.load(preset).override(changes | {"link.enabled": False})
-        for name in (name for name in names if only in f"{title} {name}"):
-            baseline = StrongestMeasured(nrsim.load_predictor(name).spec, scenario.gnb)
-            own, plain = nrsim.compare(scenario, [name, baseline], drops=drops, workers=workers, seed=1)
-            cells = [title, f"`{name}`", f"{own.summary['top1']:.3f}", interval(by_drop(own))]
-            cells += [f"{by_drop(plain).mean():.3f}", interval(by_drop(own) - by_drop(plain))]
-            yield f"| {' | '.join(cells)} | {own.summary['gap_db']:.2f} |"
+        if not (names := [name for name in names if only in f"{title} {name}"]):
+            continue
+        baselines = [StrongestMeasured(nrsim.load_predictor(name).spec, scenario.gnb) for name in names]
+        results = nrsim.compare(scenario, [*names, *baselines], drops=drops, workers=workers, seed=1, summary_only=True)
+        for name, own, plain in zip(names, results, results[len(names) :], strict=False):
+            within, baseline = own.draws["within_1db"], plain.draws["within_1db"]
+            yield {
+                "Scenario": title, "Model": f"`{name}`", "Top-1": f"{own.summary['top1']:.3f}",
+                "Within 1 dB": f"{estimate(within, drops):.3f}", "Strongest of Set B": f"{baseline[0]:.3f}",
+                "Gain": f"{estimate(within - baseline, drops):.3f}", "Mean gap, dB": f"{own.summary['gap_db']:.2f}",
+            }  # fmt: skip
 
 
 if __name__ == "__main__":
@@ -62,5 +57,4 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--only", default="", help="just the rows whose scenario and model hold this text")
     arguments = parser.parse_args()
-    for row in rows(arguments.drops, arguments.workers, arguments.only):
-        print(row, flush=True)
+    print_table(rows(**vars(arguments)))

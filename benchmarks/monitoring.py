@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from nrsim.scenarios.swap_model import Mirrored
+from tables import print_table
 
 import nrsim
 from nrsim.results.intervals import drop_weights, estimate, pooled_draws
@@ -238,11 +239,6 @@ def figure(table):
     return drawing
 
 
-def markdown(table):
-    lines = [table.columns, ["---"] * len(table.columns), *table.astype(str).to_numpy()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + "\n"
-
-
 TABLES = {"edge": edge, "monitor": monitor, "drift": drifts, "grid": grid}
 
 if __name__ == "__main__":
@@ -262,7 +258,7 @@ if __name__ == "__main__":
         for title in arguments.only or TABLES:
             table = pd.DataFrame(TABLES[title](run))
             table.to_csv(folder / f"{title}.csv", index=False)
-            print(markdown(table), flush=True)
+            print_table(table.to_dict("records"))
             if title == "edge":
                 figure(table).savefig(folder / "cell_edge.png", dpi=110)
     print(f"Written to {folder}", file=sys.stderr)

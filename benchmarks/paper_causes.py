@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tables import print_table
+
 import nrsim
 from nrsim.results.comparison import figure, ratio
 
@@ -19,10 +21,7 @@ NO_DATA, ERROR = {"link.enabled": False}, {"measurement.error_db": 2}
 
 
 def show(headings, rows):
-    print(f"| {' | '.join(headings)} |\n" + "|---" * len(headings) + "|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
-    print()
+    print_table(dict(zip(headings, row, strict=True)) for row in rows)
 
 
 def label(changes):

@@ -9,6 +9,7 @@ Throughput changes come with a 95% interval, from resampling the UEs. A percenti
 import argparse
 
 import numpy as np
+from tables import print_table
 
 import nrsim
 from nrsim.antenna.beam_sets import staggered_set_b
@@ -64,7 +65,6 @@ def percentiles(samples):
 
 
 def throughput(drops):
-    print("| Preset | Shortcut | 5% | 50% | 95% | Median best RSRP |\n|---|---|---|---|---|---|")
     for preset, duration_s in (("paper-sbp", 2), ("paper-tbp", 1.92)):
         scenario = nrsim.Scenario.load(preset).override({"duration_s": duration_s})
         quick = nrsim.run(scenario, "exhaustive", drops=drops, workers=2).ues
@@ -73,13 +73,14 @@ def throughput(drops):
         for name, changes in WITHOUT.items():
             exact = nrsim.run(scenario.override(changes), "exhaustive", drops=drops, workers=2).ues
             ours, theirs = (percentiles(ues.throughput_mbps.to_numpy()[rows]) for ues in (quick, exact))
-            cells = (f"{change[0]:+.1f}% ± {1.96 * change.std():.1f} |" for change in 100 * (ours / theirs - 1))
+            moved = zip(PERCENTILES, 100 * (ours / theirs - 1), strict=True)
+            cells = {f"{p}%": f"{change[0]:+.1f}% ± {1.96 * change.std():.1f}" for p, change in moved}
             rsrp_db = quick.genie_rsrp_dbm.median() - exact.genie_rsrp_dbm.median()
-            print(f"| `{preset}` | {name} |", *cells, f"{rsrp_db:+.2f} dB |", flush=True)
+            yield {"Preset": f"`{preset}`", "Shortcut": name, **cells, "Median best RSRP": f"{rsrp_db:+.2f} dB"}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--drops", type=int, default=24)
     tap_powers(parser.parse_args().drops)
-    throughput(parser.parse_args().drops)
+    print_table(throughput(parser.parse_args().drops))

@@ -4,7 +4,7 @@
 
 Prints a table, and writes it with every column to DIR/signalling.csv, beside DIR/signalling.png. Monitoring is off
 unless a row says so. Throughput is net of the symbols that reference signals take. Its ratio is to `exhaustive` in the
-same network, as the geometric mean over UEs, with a 95% interval over drops.
+same network, as the geometric mean over UEs, with a 95% interval by resampling drops.
 """
 
 import argparse
@@ -13,9 +13,10 @@ import sys
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.stats import t
+from tables import print_table
 
 import nrsim
+from nrsim.results.intervals import Estimate, estimate, pooled_draws
 from nrsim.results.storage import claimed
 from nrsim.simulation.catalog import built_ins
 
@@ -30,11 +31,11 @@ def cases():
     """(group, predictor, settings)."""
     yield from (("Legacy", name, {}) for name in ("exhaustive", "hierarchical"))
     temporal = [("exhaustive", {}), ("hierarchical", {})]
-    for name in built_ins():
-        spec = getattr(nrsim.load_predictor(name), "spec", None)
-        if spec is not None and spec.set_a == 32:
+    for name in (name for name in built_ins() if name.endswith(("_64", "_32"))):
+        spec = nrsim.load_predictor(name).spec
+        if spec.set_a == 32:
             temporal += [(name, {"inference.side": side}) for side in ("network", "ue")]
-        elif spec is not None:
+        else:
             yield from ((f"Set B of {len(spec.set_b)}", name, {"inference.side": side}) for side in ("network", "ue"))
     # Legacy at the same overhead. Its filter is shortened, or it would average over too long a time.
     for size in (32, 16, 8):
@@ -82,9 +83,10 @@ def describe(result, legacy):
     row |= {f"{direction}_{kind}_bits_per_ue_s": bits for (direction, kind), bits in by_kind.items() if bits}
     if summary["throughput_mbps"]:
         logs = np.log(result.ues.throughput_mbps.clip(FLOOR_MBPS) / legacy.ues.throughput_mbps.clip(FLOOR_MBPS))
-        by_drop = logs.groupby(result.ues["drop"]).mean()
+        by_drop = logs.groupby(result.ues["drop"])
+        ratio = estimate(np.exp(pooled_draws(by_drop.sum(), by_drop.count())), by_drop.ngroups)
         row |= {f"{key}_mbps": summary["throughput_mbps"][key] for key in ("p5", "p50")}
-        row |= {"ratio": np.exp(by_drop.mean()), "ratio_ci": t.ppf(0.975, len(by_drop) - 1) * by_drop.sem()}
+        row |= dict(zip(("ratio", "ratio_low", "ratio_high"), ratio, strict=True))
     return row
 
 
@@ -105,13 +107,15 @@ def figure(table):
             left += bits.to_numpy()
         axes.set_xlabel(f"{name} bits per UE and s")
         axes.legend(fontsize="x-small", loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-    ratio.errorbar(rows.ratio, labels, xerr=rows.ratio_ci, fmt="o")
+    ratio.errorbar(
+        rows.ratio, labels, xerr=[(rows.ratio - rows.ratio_low).abs(), (rows.ratio_high - rows.ratio).abs()], fmt="o"
+    )
     ratio.axvline(1, color="0.5")
     ratio.set_xlabel("Net throughput over exhaustive's")
     return drawing
 
 
-def markdown(table):
+def shown_rows(table):
     columns = {
         "mor": ("MOR", ".2f"),
         "mor_ue": ("Per UE", ".2f"),
@@ -126,12 +130,16 @@ def markdown(table):
         "p5_mbps": ("5%, Mbit/s", ".2f"),
         "p50_mbps": ("50%, Mbit/s", ".1f"),
     }
-    yield "| " + " | ".join(["Group", "Scheme", "Settings", *(title for title, _ in columns.values()), "Ratio"]) + " |"
-    yield "|---" * (len(columns) + 4) + "|"
     for row in table.to_dict("records"):
-        cells = ["" if pd.isna(row[key]) else format(row[key], form) for key, (_, form) in columns.items()]
-        ratio = "" if pd.isna(row["ratio"]) else f"{row['ratio']:.3f} ± {row['ratio_ci']:.3f}"
-        yield "| " + " | ".join([row["group"], f"`{row['predictor']}`", row["settings"], *cells, ratio]) + " |"
+        cells = {title: "" if pd.isna(row[key]) else format(row[key], form) for key, (title, form) in columns.items()}
+        ratio = f"{Estimate(row['ratio'], row['ratio_low'], row['ratio_high']):.3f}"
+        yield {
+            "Group": row["group"],
+            "Scheme": f"`{row['predictor']}`",
+            "Settings": row["settings"],
+            **cells,
+            "Ratio": ratio,
+        }
 
 
 def benchmark(scenario, drops, workers):
@@ -152,7 +160,7 @@ def benchmark(scenario, drops, workers):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", help="a new or empty folder; by default, a new one under results/")
-    parser.add_argument("--drops", type=int, default=4)
+    parser.add_argument("--drops", type=int, default=6)
     parser.add_argument("--duration-s", type=float, default=0.96)
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
@@ -163,5 +171,5 @@ if __name__ == "__main__":
         results = benchmark(base, arguments.drops, arguments.workers)
         results.to_csv(folder / "signalling.csv", index=False)
         figure(results).savefig(folder / "signalling.png", dpi=110)
-    print("\n".join(markdown(results)))
+    print_table(shown_rows(results))
     print(f"Written to {folder}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """One way to compile a hot loop."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,12 @@ def _compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     files = (Path(inspect.getfile(function)), Path(__file__), Path(__file__).with_name("simd.py"))
     digest = crc32("".join(callees).encode() + b"".join(file.read_bytes() for file in files))
     function.__qualname__ += f"_{digest:08x}"
-    return numba.njit(function, cache=True, error_model="numpy", fastmath={"contract", "nsz"}, **options)
+    compiled = numba.njit(function, error_model="numpy", fastmath={"contract", "nsz"}, **options)
+    try:
+        compiled.enable_caching()  # beside the source or, for a read-only install, in the user's cache folder
+    except RuntimeError:
+        warnings.warn("nrsim has no folder to keep compiled code in. Set NUMBA_CACHE_DIR to one.", stacklevel=1)
+    return compiled
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,7 +1,6 @@
 """The gNB of one cell: it configures its UEs, sends reference signals, and passes reports to its procedures."""
 
 from collections.abc import Generator, Hashable, Sequence
-from itertools import count
 from math import inf
 from typing import Any
 
@@ -21,9 +20,10 @@ from nrsim.ran.selection import Selector
 
 
 class Gnb:
-    """`settings` describes the antenna in use."""
+    """`settings` describes the antenna in use. It sends no reference signal from `end_slot` on."""
 
-    def __init__(self, context: Context, cell: int, ues: Sequence[int]) -> None:
+    def __init__(self, context: Context, cell: int, ues: Sequence[int], end_slot: int) -> None:
+        self._end_slot = end_slot
         self.cell, self.settings = cell, context.scenario.gnb
         self._context, self._air, self._signalling = context, context.air, context.scenario.signalling
         self._indicators: dict[int, Indicator] = {}
@@ -75,7 +75,7 @@ class Gnb:
 
     def _broadcast(self) -> Process:
         is_ssb = np.arange(self.settings.resources) >= self.settings.set_a
-        for slot in count(0, self._context.scenario.ssb_period_slots):
+        for slot in range(0, self._end_slot, self._context.scenario.ssb_period_slots):
             yield Tick(self._context.env, slot, Phase.BROADCAST)
             self._air.transmit(self.cell, "ssb", Burst(self._context.occasion, is_ssb))
 
@@ -83,7 +83,7 @@ class Gnb:
         """P2: at each occasion, send every CSI-RS that any of the UEs is to measure, once."""
         context, scenario = self._context, self._context.scenario
         collect_every = scenario.occasions(self._signalling.collection_period_ms)
-        for occasion in count():
+        for occasion in range(-(-self._end_slot // context.period_slots)):
             slot, resources = occasion * context.period_slots, np.zeros(scenario.gnb.resources, bool)
             yield Tick(context.env, slot - scenario.planning_slots, Phase.TRANSMIT)
             once = (yield from self._configure(occasion)) | (bool(collect_every) and occasion % collect_every == 0)
@@ -132,7 +132,7 @@ class Gnb:
         """P3: repeat each UE's beam, so that it can try its Rx beams. This falls halfway between two occasions."""
         context, scenario = self._context, self._context.scenario
         every = scenario.occasions(self._signalling.p3_period_ms) * context.period_slots
-        for slot in count(context.period_slots // 2, every):
+        for slot in range(context.period_slots // 2, self._end_slot, every):
             yield Tick(context.env, max(slot, context.slot), Phase.TRANSMIT)
             beams = {ue: beam for ue, beam in self.beams.items() if beam is not None}
             for ue, beam in beams.items():

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import simpy
 
+from nrsim.channel.grid import FOR_EVER
 from nrsim.channel.network import NetworkChannel
 from nrsim.channel.screens import Screen
 from nrsim.errors import NrsimError, blaming
@@ -99,7 +100,9 @@ class Simulation:
         )
         serving = world.channel.serving_cell
         self.ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving.tolist())]
-        self.gnbs = [Gnb(context, cell, np.flatnonzero(serving == cell).tolist()) for cell in range(scenario.cells)]
+        # A trace's passes each have a cell, which rests once the pass is over.
+        ends = [slots.stop for slots in ledger.slots] if scenario.trace.file else [FOR_EVER] * scenario.cells
+        self.gnbs = [Gnb(context, cell, np.flatnonzero(serving == cell).tolist(), end) for cell, end in enumerate(ends)]
         if logger.isEnabledFor(logging.DEBUG):
             self._air.listeners.append(self._log_message)
         if scenario.events:
