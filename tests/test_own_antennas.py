@@ -97,3 +97,10 @@ def test_an_events_codebook_is_read_once_and_its_results_outlive_it(small, tmp_p
     events[0]["gnb"] = {"beam_zeniths_deg": [99, 109, 119, 129]}
     assert got == pytest.approx(rsrp_dbm(small, {"events": events})[0], abs=1e-3)
     assert nrsim.load_result(tmp_path / "out").scenario == result.scenario
+
+
+@pytest.mark.parametrize("heading", ["downtilt_deg", "Elev (°)", "zod_rad"])
+def test_beams_do_not_point_at_the_horizon_for_want_of_a_known_heading(small, tmp_path, heading):
+    (tmp_path / "beams.csv").write_text(f"azimuth_deg,{heading}\n0,1\n20,1\n", encoding="utf-8")
+    with pytest.raises(nrsim.NrsimError, match="may be the beams' vertical angle"):
+        small.override({"gnb.codebook": tmp_path / "beams.csv"})

@@ -82,6 +82,12 @@ def test_nothing_is_guessed_or_ignored(tmp_path, changes, message):
         scenario_of(tmp_path, [{"step": 0}, {"step": 1}], changes)
 
 
+@pytest.mark.parametrize("column", ["snapshot", "timestamp_s", "cell", "receiver_id", "rx_name"])
+def test_links_and_steps_are_not_merged_for_want_of_a_known_heading(tmp_path, column):
+    with pytest.raises(nrsim.NrsimError, match=f"'{column}' may stand for"):
+        scenario_of(tmp_path, [{column: 0}, {column: 1}])
+
+
 def test_a_file_leaves_neither_its_step_nor_its_carrier_to_the_next(tmp_path):
     first = scenario_of(tmp_path, [{"time_ms": 100 * step, "carrier_ghz": 60} for step in range(3)])
     pd.DataFrame([RAY | {"step": step} for step in range(5)]).to_csv(tmp_path / "bare.csv", index=False)

@@ -10,9 +10,10 @@ import pytest
 import nrsim
 from nrsim.channel.fields import NormalField
 from nrsim.channel.layout import Layout
+from nrsim.channel.screens import Screen
 from nrsim.channel.spreads import angle_spread_deg, spreads
 from nrsim.channel.terminals import drop_ues
-from nrsim.channel.tr38901.blockage import Screen, knife_edge_loss_db
+from nrsim.channel.tr38901.blockage import knife_edge_loss_db
 from nrsim.channel.tr38901.environments import ENVIRONMENTS, Geometry
 from nrsim.channel.tr38901.losses import penetration_loss_db
 from nrsim.channel.tr38901.parameters import LSPS, parameters

@@ -235,3 +235,10 @@ def test_check_takes_a_trace_of_any_width(tmp_path):
     report = json.loads(done.stdout)
     assert report["findings"] == []
     assert report["accuracy"]["top1"] == np.mean(values.argmax(axis=1) % 4 == 0)
+
+
+def test_a_column_that_may_tell_ues_apart_is_not_ignored_unless_it_is_constant(tmp_path):
+    with pytest.raises(nrsim.NrsimError, match="'User ID' may stand for ue or pass"):
+        scenario_of(tmp_path, sweeps_dbm(4), **{"User ID": list("abab")})
+    scenario = scenario_of(tmp_path, sweeps_dbm(4), changes={"predictor": "Exhaustive"}, run=7, note=list("abab"))
+    assert nrsim.run(scenario).summary["samples"] == 4

@@ -55,6 +55,12 @@ def read_codebook(path: Path) -> BeamFile:
         azimuth, zenith = table.quantity(_AZIMUTH, DEGREES), _zenith(table)
         if azimuth is None:
             raise table.lacks("a column named azimuth_deg, or weights in columns re_0, im_0, re_1, im_1, ...")
+        for column, name in enumerate(table.keys):
+            if zenith is None and re.fullmatch(f"(zen|zod|zoa|el|eod|vert|pitch|.*tilt).*({'|'.join(DEGREES)})", name):
+                raise NrsimError(
+                    f"{table.name(column)} may be the beams' vertical angle. Give it as zenith_deg (90 is the horizon) "
+                    "or elevation_deg (up from it), or remove it."
+                )
         order = _beam_order(table)
         return BeamFile(azimuth[order], np.full(beams, 90.0) if zenith is None else zenith[order], None)
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.files.table import DECIBELS, DEGREES, METRES, PARQUET_SUFFIXES, SECONDS, Table, read_table, reading
+from nrsim.files.table import DECIBELS, DEGREES, LIKE_UE, METRES, PARQUET_SUFFIXES, SECONDS, Table, read_table, reading
 
 MAX_LINK_STEPS = 50_000_000
 # A co-polar ray, as the LOS ray of TR 38.901 eq. 7.5-29: the two ends' φ vectors oppose each other.
 CO_POLAR = np.diag([1, -1]).astype(np.complex64)
+_LIKE_SITE = "cell|trp|ap|transmitter|basestation"
 _ANGLES = ("aod", "zod", "aoa", "zoa")
 _TERMS = ("theta_theta", "theta_phi", "phi_theta", "phi_phi")
 
@@ -66,7 +67,7 @@ def check_size(steps: int, sites: int, ues: int) -> None:
 def _from_table(table: Table) -> PathFile:
     delay_s = table.required(["delay"], SECONDS, missing=True)
     step, step_s = _steps(table)
-    site, ue = _nodes(table, "site", "gnb", "tx", "bs"), _nodes(table, "ue", "rx", "user")
+    site, ue = _nodes(table, ("site", "gnb", "tx", "bs"), _LIKE_SITE), _nodes(table, ("ue", "rx", "user"), LIKE_UE)
     steps, sites, ues = (int(index.max()) + 1 for index in (step, site, ue))
     check_size(steps, sites, ues)
     angles = [table.required([name], DEGREES, missing=True) for name in _ANGLES]
@@ -99,14 +100,18 @@ def _from_table(table: Table) -> PathFile:
     )  # fmt: skip
 
 
-def _nodes(table: Table, *names: str) -> np.ndarray:
+def _nodes(table: Table, names: Sequence[str], alike: str) -> np.ndarray:
     column = table.find(*(name + end for name in names for end in ("", "_id", "_index")))
+    if column is None:
+        table.refuse_stand_in("|".join([*names, alike]), names[0])
     return np.zeros(len(table), int) if column is None else table.categories(column)[1]
 
 
 def _steps(table: Table) -> tuple[np.ndarray, float | None]:
     """[row] from 0, and the time from one to the next."""
     column, timed = table.find("step"), table.find_unit(["time", "t"], SECONDS)
+    if column is None and timed is None:
+        table.refuse_stand_in("step|snapshot|frame|sample|scene|slot|time(stamp|step)?([mun]?s)?", "step or time_s")
     time_s = np.zeros(len(table)) if timed is None else table.numbers(timed[0]) * timed[1]
     if column is None:
         step = np.unique(time_s, return_inverse=True)[1]

@@ -26,6 +26,7 @@ DEGREES: Units = {"deg": 1, "rad": 180 / np.pi, "degree": 1, "degrees": 1, "radi
 SECONDS: Units = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "μs": 1e-6, "sec": 1, "seconds": 1}
 METRES: Units = {"m": 1}
 DECIBELS: Units = {"db": 1}
+LIKE_UE = "ue|user|receiver|sta|terminal|device|vehicle"
 
 
 @contextmanager
@@ -100,6 +101,13 @@ class Table:
     def lacks(self, what: str) -> NrsimError:
         has = f"Its headings are {', '.join(self.headings)[:200]}" if self.headings else "It has no header row"
         return NrsimError(f"it needs {what}. {has}.")
+
+    def refuse_stand_in(self, pattern: str, name: str) -> None:
+        """For a table without the column `name`. To ignore one that varies and may mean the same would merge rows."""
+        for column, heading in enumerate(self.keys):
+            values = self.columns[column]
+            if re.fullmatch(f"({pattern})(id|idx|index|name|no|number)?", heading) and len(np.unique(values)) > 1:
+                raise NrsimError(f"{self.name(column)} may stand for {name}. Rename it to that, or remove it.")
 
     def find_unit(self, names: Sequence[str], units: Units) -> tuple[int, float] | None:
         """The column that has one of the names followed by a unit, and that unit's factor."""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.files.table import METRES, SECONDS, Table, key, read_table, reading
+from nrsim.files.table import LIKE_UE, METRES, SECONDS, Table, key, read_table, reading
 
 MAX_BEAMS = 1024
 _TIMES = ("time", "timestamp", "t", "datetime")
@@ -38,6 +38,8 @@ def read_trace(path: Path) -> Trace:
         if not table.headings:
             _refuse_other_data(values, is_text=table.lines is not None)
         labels, time_s = _labels(table), _times(table)
+        if labels is None:
+            table.refuse_stand_in(f"{LIKE_UE}|pass|run|track|route|trajectory|trial|sequence", "ue or pass")
         if len(table.empty_lines) and len(beams) == len(table.columns):
             raise NrsimError(
                 f"line {table.empty_lines[0]} holds only delimiters, so it may be a blank row or a lost sweep. "

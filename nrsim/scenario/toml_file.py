@@ -14,6 +14,7 @@ _PLUGIN_KEYS = ("predictor", "monitoring.fallback", "monitoring.ladder", "events
 # What a line that is not TOML tends to hold, and its remedy.
 _SLIPS = (
     (r"[\u201c\u201d\u2018\u2019]", "Use straight quotes."),
+    (r"\xa0", "Replace the no-break space by a plain one."),
     (r"=\s*[-+]?\d+,\d+\s*(#|$)", "Write a decimal point, not a comma."),
     (r"=\s*(?i:true|false)\s*(#|$)", "Write true or false in small letters."),
     (r"=.*;", "Use no semicolon: commas part a list, and # starts a comment."),

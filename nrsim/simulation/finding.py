@@ -162,9 +162,9 @@ def _located(source: Any, spec: PredictorSpec | None) -> tuple[Plugin, Callable[
     if source.endswith(".py"):
         raise NrsimError(f"Name the class in {source} as well: {source}:ClassName.")
     catalog = built_ins()
-    if source in catalog:
-        entry = catalog[source]
-        return Plugin(source, None, "built-in", takes=entry.takes), entry.make
+    if source.lower() in catalog:
+        entry = catalog[source.lower()]
+        return Plugin(source.lower(), None, "built-in", takes=entry.takes), entry.make
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if source not in installed.names:
         raise NrsimError(f"There is no predictor named '{source}'. {suggest(source, [*catalog, *installed.names])}")
@@ -189,7 +189,7 @@ def is_onnx(source: Any) -> bool:
 
 def _needs_set_b(source: Any) -> bool:
     head, written = _split(source)
-    return isinstance(head, str) and (is_onnx(head) or head == STRONGEST) and "set_b" not in written
+    return isinstance(head, str) and (is_onnx(head) or head.lower() == STRONGEST) and "set_b" not in written
 
 
 def takes_set_b(predictor: Any, among: Sequence[Any]) -> bool:
@@ -200,7 +200,7 @@ def takes_set_b(predictor: Any, among: Sequence[Any]) -> bool:
 def checked_as_data(key: str, name: str) -> str:
     """A scenario is data, so the plugins that it names must not be Python."""
     head = head_of(name)
-    if not is_onnx(head) and head not in built_ins():
+    if not is_onnx(head) and head.lower() not in built_ins():
         is_python = ":" in head or ".py" in head
         remedy = "Give a Python plugin with --predictor." if is_python else suggest(head, built_ins())
         raise NrsimError(f"{key} = '{name}': a scenario can name only built-ins and .onnx files. {remedy}")
