@@ -1,20 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint install
+.PHONY: run test lint docs install
 
 run: install
 	$(BIN)/nrsim compare paper-sbp --predictor exhaustive --predictor bl_16_64 --predictor sbp2_16_64 \
 		--drops 4 --workers 2 --out results/$(shell date +%Y%m%d-%H%M%S)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python -m nrsim.scenario.reference
 
 install: .venv/.installed
 

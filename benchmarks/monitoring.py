@@ -18,8 +18,8 @@ from nrsim.scenarios.swap_model import Mirrored
 from tables import print_table
 
 import nrsim
+from nrsim.results.folders import claimed
 from nrsim.results.intervals import drop_weights, estimate, pooled_draws
-from nrsim.results.storage import claimed
 from nrsim.results.summary import percentile
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.simulation.catalog import built_ins

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from tables import print_table
 
 import nrsim
+from nrsim.results.folders import claimed
 from nrsim.results.intervals import Estimate, estimate, pooled_draws
-from nrsim.results.storage import claimed
 from nrsim.simulation.catalog import built_ins
 
 MODEL = "sbp2_16_64"

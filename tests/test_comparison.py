@@ -117,7 +117,7 @@ def test_the_report_is_whole_and_labels_stay_text(compared, folder):
 
 def test_a_report_goes_into_no_folder_of_the_users(compared, tmp_path):
     (tmp_path / "index.html").write_text("mine")
-    with pytest.raises(nrsim.NrsimError, match="holds no report"):
+    with pytest.raises(nrsim.NrsimError, match="not an empty folder"):
         nrsim.write_report(compared, tmp_path)
 
 

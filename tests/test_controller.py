@@ -5,7 +5,7 @@ import inspect
 
 import numpy as np
 import pytest
-from helpers import SET_B, Strongest, WrongUntil
+from helpers import SET_B, Strongest, WrongUntil, assert_same_tables
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -129,6 +129,15 @@ def test_ml_and_legacy_ues_share_a_cell(monitored, enabled):
     assert set(ues[~ues.legacy].csi_rs_measured) == {40 * 16 + enabled * 2 * 48}
     assert (result.summary["fallback_share"], result.summary["mor"]) == (0, 0.75)
     assert ((result.cells.csi_rs_sent == 40 * 64) == result.cells.cell.isin(legacy.cell)).all()
+
+
+@pytest.mark.parametrize("legacy_share", [0, 0.5])
+def test_a_legacy_scheme_pays_nothing_for_monitoring(small, legacy_share):
+    scenario = small.override({"signalling.profile": "rel19", "ue.legacy_share": legacy_share, "duration_s": 0.5})
+    off, on = nrsim.compare(scenario, ["hierarchical"], vary={"monitoring.enabled": [False, True]})
+    assert_same_tables(off, on)
+    asked = nrsim.run(on.scenario.override({"monitoring.ladder": ["spatial_16_64"]}), "hierarchical")
+    assert "monitoring_request" in set(asked.messages.kind)
 
 
 def test_a_model_that_is_the_fallback_runs_at_the_network(monitored):

@@ -2,16 +2,24 @@
 
 import re
 import runpy
+import shlex
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
+from typer.testing import CliRunner
 
 import nrsim
+from nrsim.cli.app import app
+from nrsim.cli.options import parse_grid, parse_settings
 from nrsim.results.tables import COLUMNS
+from nrsim.scenario import reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL})]
 
 
 def blocks(page, language):
@@ -30,6 +38,55 @@ def test_scenario_examples_run(tmp_path):
     for text in examples:
         (tmp_path / "s.toml").write_text(text)
         assert nrsim.run(tmp_path / "s.toml").summary["samples"] > 0
+
+
+def test_the_tutorial_runs_as_it_is_written(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    for text in blocks(TUTORIAL, "toml") + blocks(TUTORIAL, "python"):
+        Path(text.split()[1]).write_text(text, encoding="utf-8")
+    for program, *words in map(shlex.split, "".join(blocks(TUTORIAL, "sh")).splitlines()):
+        if program == "python":
+            runpy.run_path(words[0])
+        else:
+            assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
+    shown = capsys.readouterr().out
+    before, after = (np.array(row.split(), float) for row in re.findall(r"^(?:False|True)(.*)", shown, re.MULTILINE))
+    gap_db, served_gap_db, fallback = after - before
+    assert gap_db > served_gap_db + 0.3
+    assert fallback > 0.1
+    assert re.findall(r"^(\w+) .*monitoring_report", shown, re.MULTILINE) == ["own"]
+    assert Path("study/report/index.html").is_file()
+
+
+def test_every_command_has_options_and_settings_that_exist():
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES).replace("\\\n", "")
+    commands = re.findall(r"^    nrsim (\w+)(.*)", text, re.MULTILINE)
+    assert len(commands) > 20
+    for name, rest in commands:
+        words = shlex.split(rest, comments=True)
+        parser = typer.main.get_command(app).commands[name]
+        known = {option for parameter in parser.params for option in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= known, rest
+        given = {option: [b for a, b in pairwise(words) if a == option] for option in ("--set", "--vary")}
+        keys = {*parse_settings(given["--set"]), *parse_grid(given["--vary"])}
+        assert {key for key in keys if not key.startswith("predictor.")} <= nrsim.Scenario().values().keys(), rest
+
+
+def test_every_link_leads_somewhere():
+    for page in [*PAGES, TUTORIAL]:
+        for target, heading in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+            path = page.parent / (target or page.name)
+            assert path.exists(), (page.name, target)
+            if heading:
+                assert f"# {heading.replace('-', ' ')}\n" in path.read_text(encoding="utf-8").lower(), heading
+
+
+def test_the_reference_of_settings_is_up_to_date():
+    written = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
+    assert written == reference.page(), "run `make docs`"
+    assert "| `gnb.rows` | 4 | a whole number from 1 up to 64 |" in written
+    assert all(f"| `{key}` |" in written for key in nrsim.Scenario().values())
 
 
 def printed(script, capsys):

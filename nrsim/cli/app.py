@@ -1,9 +1,8 @@
 """The `nrsim` command. The library is imported inside each command, so that `--help` is quick."""
 
-import json
 import logging
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,7 +11,8 @@ from nrsim.cli import options as o
 from nrsim.cli.calibrate import calibrate
 from nrsim.cli.chart import chart
 from nrsim.cli.check import check
-from nrsim.cli.printing import json_printer, print_summaries, print_table, progress_bars, say
+from nrsim.cli.listing import list_names
+from nrsim.cli.printing import json_printer, print_summaries, progress_bars, say
 from nrsim.cli.studies import paper, report
 from nrsim.cli.training import collect, evaluate, train
 from nrsim.errors import NrsimError
@@ -98,35 +98,7 @@ app.command()(report)
 app.command()(paper)
 app.command()(calibrate)
 app.command()(chart)
-
-
-@app.command("list")
-def list_names(
-    settings: Annotated[bool, typer.Option("--settings", help="List every setting instead.")] = False,
-    as_json: o.Json = False,
-) -> None:
-    """List the presets and predictors."""
-    from nrsim.scenario.scenario import presets, setting_fields
-
-    listing: dict[str, Any]
-    if settings:
-        fields = setting_fields()
-        listing = {
-            "settings": {key: f"{field.description} Default: {json.dumps(field.default)}." for key, field in fields}
-        }
-    else:
-        from nrsim.simulation.finding import available_predictors
-
-        first_lines = {name: path.read_text(encoding="utf-8").partition("\n")[0] for name, path in presets().items()}
-        listing = {
-            "presets": {n: line.lstrip("# ") for n, line in first_lines.items()},
-            "predictors": available_predictors(),
-        }
-    if as_json:
-        json_printer()(listing)
-    else:
-        for title, entries in listing.items():
-            print_table([title.capitalize(), ""], entries.items())
+app.command("list")(list_names)
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ def chart(
     import matplotlib
     from matplotlib.figure import Figure
 
-    from nrsim.results.storage import claimed
+    from nrsim.results.folders import claimed
 
     matplotlib.use("agg")  # no window is to open
     result = nrsim.load_result(results)
@@ -31,7 +31,6 @@ def chart(
     }
     with claimed(out) as folder:
         for name, axes in charts.items():
-            assert folder is not None
             assert isinstance(axes.figure, Figure)
             axes.figure.savefig(folder / f"{name}.png", dpi=120)
             say(f"Figure: {out / name}.png")

@@ -98,10 +98,12 @@ def print_summaries(results: Sequence["Result"]) -> None:
     from nrsim.results.comparison import Comparison
 
     overview = Comparison(results).overview()
-    # An interval goes under its figure, or three results would not fit side by side.
-    rows = {
-        title: [re.sub(r" (?=\(\S+ to )|(?<=,) ", "\n", cell) for cell in row] for title, row in overview.iterrows()
-    }
-    print_columns([label.replace(", ", "\n") for label in overview.columns], rows)
+    rows = {title: list(map(_broken, row)) for title, row in overview.iterrows()}
+    print_columns(list(map(_broken, overview.columns)), rows)
     for note in Comparison(results).notes():
         say(f"Note: {note}.")
+
+
+def _broken(text: str) -> str:
+    """With an interval under its figure, and a line for each setting, or three results would not fit side by side."""
+    return re.sub(r" (?=\(\S+ to )|(?<=,) ", "\n", text).replace("=", " = ")

@@ -79,7 +79,7 @@ class Sweep:
         return self.weights is not None or self.per_rx_beam
 
     @property
-    def is_special(self) -> bool:
+    def is_extended(self) -> bool:
         """Whether it gives more than the L1-RSRP of some resources."""
         return self.is_extra or bool(self.assistance)
 
@@ -94,7 +94,7 @@ class Sweep:
         whole = self.strongest is None or min(self.strongest, most) >= len(self.beams)
         return (
             whole
-            and not (self.is_special or other.is_special)
+            and not (self.is_extended or other.is_extended)
             and self.rs == other.rs
             and set(other.beams) <= set(self.beams)
         )
@@ -172,14 +172,14 @@ class Configuration:
         measured: a mask over resources.
         extra: an entry for each extra CSI-RS.
         reports: the sweeps that are reported, each with the schemes that read it.
-        special: the sweeps that give more than the L1-RSRP of resources, by scheme.
+        extended: the sweeps that give more than the L1-RSRP of resources, by scheme.
     """
 
     def __init__(self, active: str, sweeps: Mapping[str, Sweep], identity: int | None, limits: Limits) -> None:
         self.active, self.sweeps, self._limits = active, sweeps, limits
         self.at_ue = [name for name, sweep in sweeps.items() if sweep.side == "ue"]
         self.associated_id = identity if self.at_ue else None
-        self.special = {name: sweep for name, sweep in sweeps.items() if sweep.is_special}
+        self.extended = {name: sweep for name, sweep in sweeps.items() if sweep.is_extended}
         self.measured, self.extra = np.zeros(limits.resources, bool), set[Hashable]()
         self.reports: list[tuple[Sweep, list[str]]] = []
         for name, sweep in sorted(sweeps.items(), key=lambda item: -len(item[1].beams)):

@@ -24,8 +24,8 @@ class Answer(NamedTuple):
         return self.bits > 0
 
 
-class Special(NamedTuple):
-    """What a special sweep gave one UE. Assistance that it did not ask for is None."""
+class Extended(NamedTuple):
+    """What an extended sweep gave one UE. Assistance that it did not ask for is None."""
 
     rsrp_dbm: np.ndarray  # in the sweep's order; with per_rx_beam, all the Rx beams of one beam and then of the next
     position_m: np.ndarray | None = None
@@ -41,7 +41,7 @@ class Readings(NamedTuple):
 
     rsrp_dbm: np.ndarray
     sizes: tuple[int, ...]
-    special: Special | None = None
+    extended: Extended | None = None
 
 
 @dataclass(slots=True, eq=False)

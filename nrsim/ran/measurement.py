@@ -10,15 +10,15 @@ import simpy
 
 from nrsim.errors import blaming
 from nrsim.nr.configuration import Configuration
-from nrsim.nr.messages import Readings, Special
+from nrsim.nr.messages import Extended, Readings
 from nrsim.ran.air import Burst
+from nrsim.ran.extended_sweeps import ExtendedSweeps
 from nrsim.ran.handover import NeighbourWatch
 from nrsim.ran.l1_filter import NO_POWER_DBM, L1Filter, to_dbm
 from nrsim.ran.ledger import CSI_RS, SSB, Ledger
 from nrsim.ran.physics import Physics
 from nrsim.ran.reporting import report
 from nrsim.ran.rx_beams import RxBeams
-from nrsim.ran.special import SpecialSweeps
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
@@ -40,7 +40,7 @@ class Measured(NamedTuple):
     reports: Sequence[Readings | None]  # one for each of the configuration's reports
     monitored: tuple[np.ndarray, Readings | None] | None  # the sample [Set A], and its report
     collected: Readings | None
-    special: dict[str, Special] | None  # by scheme
+    extended: dict[str, Extended] | None  # by scheme
 
 
 class Tracked(NamedTuple):
@@ -66,10 +66,10 @@ class Receivers:
         self._set_a, self._ssb = range(gnb.set_a), range(gnb.set_a, gnb.resources)
         self._csi_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
         self._ssb_filter = L1Filter(scenario, gnb.ssb_beams, scenario.ue.rx_beams)
-        self._special = SpecialSweeps(scenario, physics, rx_beams, streams, self._with_error)
+        self._extended = ExtendedSweeps(scenario, physics, rx_beams, streams, self._with_error)
 
     def forget(self, ue: int) -> None:
-        for memory in (self._csi_filter, self._ssb_filter, self.rx_beams, self._special):
+        for memory in (self._csi_filter, self._ssb_filter, self.rx_beams, self._extended):
             memory.forget(ue)
 
     def measure(self, requests: list[Measure]) -> list[Measured]:
@@ -107,17 +107,17 @@ class Receivers:
             if rows:
                 whole = dict(zip(rows, report(signalling, sample_dbm[rows], np.arange(set_a), None), strict=True))
         reports: dict[int, Sequence[Readings | None]] = {}
-        special = self._measure_special(requests, rsrp_dbm, rx_beams)
+        extended = self._measure_extended(requests, rsrp_dbm, rx_beams)
         for rows in _groups([id(each) for each in configurations]):
             made = (
-                self._special.report(sweep, [special[row][readers[0]] for row in rows])
-                if sweep.is_special
+                self._extended.report(sweep, [extended[row][readers[0]] for row in rows])
+                if sweep.is_extended
                 else report(signalling, rsrp_dbm[rows], sweep.resources(set_a), sweep.strongest)
                 for sweep, readers in configurations[rows[0]].reports
             )
             reports.update(zip(rows, zip(*made, strict=True), strict=False))
         return [
-            Measured(values, reports.get(row, ()), singles.get(row), whole.get(row), special.get(row))
+            Measured(values, reports.get(row, ()), singles.get(row), whole.get(row), extended.get(row))
             for row, values in enumerate(rsrp_dbm)
         ]
 
@@ -183,12 +183,12 @@ class Receivers:
     def _occasion(self) -> int:
         return int(self._env.now) // self._scenario.period_slots
 
-    def _measure_special(
+    def _measure_extended(
         self, requests: list[Measure], rsrp_dbm: np.ndarray, rx_beams: np.ndarray
-    ) -> dict[int, dict[str, Special]]:
-        """By row and scheme, for the requests that have special sweeps."""
-        found: dict[int, dict[str, Special]] = {
-            row: {} for row, request in enumerate(requests) if request.configuration.special
+    ) -> dict[int, dict[str, Extended]]:
+        """By row and scheme, for the requests that have extended sweeps."""
+        found: dict[int, dict[str, Extended]] = {
+            row: {} for row, request in enumerate(requests) if request.configuration.extended
         }
         for group in _groups([id(requests[row].configuration) for row in found]):
             rows = np.array(list(found))[group]
@@ -200,9 +200,9 @@ class Receivers:
             used = rx_beams[rows]
             if self._learnt:
                 used[:, : len(self._set_a)] = self.rx_beams.for_set_a(ue)
-            for name, sweep in configuration.special.items():
+            for name, sweep in configuration.extended.items():
                 with blaming(name):
-                    measured = self._special.measure(occasion, sweep, ue, rsrp_dbm[rows], used)
+                    measured = self._extended.measure(occasion, sweep, ue, rsrp_dbm[rows], used)
                 for row, each, sent in zip(rows.tolist(), measured, is_sent, strict=True):
                     if sweep.is_extra and not sent:
                         each.rsrp_dbm[:] = -np.inf

@@ -55,7 +55,7 @@ class Monitor:
     def __init__(self, context: Context, cell: int) -> None:
         self._context, self._cell, scenario = context, cell, context.scenario
         self._policy, self._settings = context.policy, scenario.monitoring
-        self.enabled = self._settings.enabled and len(self._policy.ladder) > 1
+        self.enabled = self._policy.monitored
         self._period, self._recheck = map(scenario.occasions, (self._settings.period_ms, self._settings.recheck_ms))
         self._ues: dict[int, _Watched] = {}
         self._cell_rung: int | None = None

@@ -10,7 +10,7 @@ import numpy as np
 
 from nrsim.errors import NrsimError, blaming
 from nrsim.nr.configuration import Configuration, Limits, Sweep, associated_id
-from nrsim.nr.messages import Answer, Special
+from nrsim.nr.messages import Answer, Extended
 from nrsim.nr.reports import NOT_REPORTED_DBM, PredictionLayout, index_bits
 from nrsim.predictors.contract import Observation
 from nrsim.ran.history import Histories
@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 
 
 class Question(NamedTuple):
-    """Which beam follows from this L1-RSRP [resource], or from what a special sweep gave?"""
+    """Which beam follows from this L1-RSRP [resource], or from what an extended sweep gave?"""
 
     ue: int
     cell: int
@@ -42,7 +42,7 @@ class Question(NamedTuple):
     sweep: Sweep
     rsrp_dbm: np.ndarray
     serving_beam: int | None
-    special: Special | None
+    extended: Extended | None
 
 
 class Working(NamedTuple):
@@ -63,6 +63,7 @@ class Policy:
 
     Attributes:
         ladder: the run's predictor, the models to try after it, and last the fallback.
+        monitored: whether UEs are checked, and moved along it.
         rungs: each scheme's place there, also for a predictor that has been replaced.
         monitoring_set: a mask of the beams that monitoring sweeps.
         is_legacy: [ue], whether it has no ML.
@@ -70,11 +71,11 @@ class Policy:
 
     def __init__(
         self, scenario: Scenario, schemes: Mapping[str, Scheme], streams: Streams, probe: Probe,
-        bystanders: Mapping[str, Scheme],
+        bystanders: Mapping[str, Scheme], monitored: bool,
     ) -> None:  # fmt: skip
         self._scenario, self._streams, self._probe, self._bystanders = scenario, streams, probe, tuple(bystanders)
         self.schemes: dict[str, Any] = {**schemes, **bystanders}
-        self.ladder = tuple(schemes)
+        self.ladder, self.monitored = tuple(schemes), monitored
         self.rungs = {name: rung for rung, name in enumerate(self.schemes)}
         self.is_legacy = legacy_ues(scenario, streams).tolist()
         self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(self.schemes)}
@@ -137,8 +138,8 @@ class Policy:
         for (_, sweep, _), rows in groups.items():
             # In order of UE, so that a plugin is shown the same batch on either side.
             rows.sort(key=lambda row: questions[row].ue)
-            newest = np.array([(questions[row].special or questions[row]).rsrp_dbm for row in rows], float)
-            if not sweep.is_special:
+            newest = np.array([(questions[row].extended or questions[row]).rsrp_dbm for row in rows], float)
+            if not sweep.is_extended:
                 newest = newest[:, sweep.resources(self._scenario.gnb.set_a)]
             heard = ~detects_nothing(newest)
             if asked := list(compress(rows, heard.tolist())):
@@ -176,14 +177,14 @@ class Policy:
         )
 
     def _observation(self, questions: list[Question], newest_dbm: np.ndarray) -> Observation:
-        ues, cells, _, _, _, _, serving, special = zip(*questions, strict=True)
+        ues, cells, _, _, _, _, serving, extended = zip(*questions, strict=True)
         _, _, occasion, name, sweep, *_ = questions[0]
         pairs_dbm = newest_dbm.reshape(len(ues), len(sweep.beams), -1)
         beams, history, reported = self._histories.add(ues, name, sweep, occasion, pairs_dbm)
         more: dict[str, Any] = {"pair_rsrp_dbm": history} if sweep.per_rx_beam else {}
-        for field in Special._fields[1:] if sweep.assistance else ():
-            if getattr(special[0], field) is not None:
-                more[field] = np.array([getattr(each, field) for each in special])
+        for field in Extended._fields[1:] if sweep.assistance else ():
+            if getattr(extended[0], field) is not None:
+                more[field] = np.array([getattr(each, field) for each in extended])
         return Observation(
             history.max(axis=3), reported.max(axis=3), np.array(beams), np.array(ues), np.array(cells),
             self._scenario.occasion_s(occasion), self._rngs[name],
@@ -207,7 +208,7 @@ class Policy:
             answers = self._answers(choice, len(ues), sweep.side == "ue")
         if choice.rx_beam is not None:
             answers = [answer._replace(rx_beam=rx) for answer, rx in zip(answers, choice.rx_beam, strict=True)]
-        if scenario.monitoring.enabled:
+        if self.monitored:
             answers = [Answer(*answer[:-1], Working(choice, seen, row)) for row, answer in enumerate(answers)]
         return answers
 

@@ -43,10 +43,10 @@ class Selector:
             match report:
                 case m.MeasurementReport(configuration=configuration):
                     for name in report.schemes:
-                        ue, sweep, (rsrp_dbm, _, special) = report.ue, configuration.sweeps[name], report.readings
+                        ue, sweep, (rsrp_dbm, _, extended) = report.ue, configuration.sweeps[name], report.readings
                         beam = self._indicators[ue].beam
                         questions.append(
-                            Question(ue, self._cell, report.occasion, name, sweep, rsrp_dbm, beam, special)
+                            Question(ue, self._cell, report.occasion, name, sweep, rsrp_dbm, beam, extended)
                         )
                         active.append(name == configuration.active)
                 case m.PredictionReport(scheme=name):

@@ -127,9 +127,9 @@ class Ue:
         context, sweeps, beam = self._context, configuration.sweeps, self.serving_beam
         if not (names := [name for name in configuration.at_ue if name not in self._models.refused]):
             return
-        rsrp_dbm, special = measured.rsrp_dbm, measured.special or {}
+        rsrp_dbm, extended = measured.rsrp_dbm, measured.extended or {}
         questions = (
-            Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm, beam, special.get(name))
+            Question(self.index, self.cell, occasion, name, sweeps[name], rsrp_dbm, beam, extended.get(name))
             for name in names
         )
         for name, answer in zip(names, (yield from context.choose.ask(*questions)), strict=True):

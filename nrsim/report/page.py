@@ -13,10 +13,9 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nrsim.errors import NrsimError
 from nrsim.report.plot import Plot
+from nrsim.results.folders import vacant, write_whole
 from nrsim.results.result import Result
-from nrsim.results.tables import write_whole
 
 PAGE = "index.html"
 _MARK = b'<meta name="generator" content="nrsim">'
@@ -59,11 +58,7 @@ def csv(table: pd.DataFrame) -> bytes:
 
 def report_folder(out: str | os.PathLike[str]) -> Path:
     """New, empty, or that of an earlier report, which can be made again."""
-    folder = Path(out).expanduser()
-    is_ours = (folder / PAGE).is_file() and _MARK in (folder / PAGE).read_bytes()[:1000]
-    if folder.exists() and not is_ours and (not folder.is_dir() or any(folder.iterdir())):
-        raise NrsimError(f"{out} already exists and holds no report. Choose another folder.")
-    return folder
+    return vacant(out, lambda folder: (folder / PAGE).is_file() and _MARK in (folder / PAGE).read_bytes()[:1000])
 
 
 def write_page(

@@ -9,10 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from nrsim.errors import NrsimError
-from nrsim.results.storage import CAMPAIGN, write_json
+from nrsim.results.folders import taking, vacant, write_json
+from nrsim.results.storage import CAMPAIGN
 from nrsim.results.tables import COLUMNS, Place, part_path
 
 _LOCK, _STAGING = ".lock", ".staging-"
@@ -24,18 +25,12 @@ def campaign(out: str | os.PathLike[str], runs: Mapping[str, Mapping[str, Any]],
 
     If they fail before any drop is finished, the folder is freed.
     """
-    folder = Path(out).expanduser().absolute()
+    folder = vacant(out, lambda found: (found / CAMPAIGN).is_file(), ignoring=(_LOCK, f".{CAMPAIGN}"))
     existed, wanted = folder.exists(), json.loads(json.dumps({"runs": runs}))
-    if existed and not (folder / CAMPAIGN).is_file() and not (folder.is_dir() and _holds_nothing(folder)):
-        raise NrsimError(f"{out} already exists and is not an empty folder. Choose another for the results.")
-    try:
+    with taking(out):
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / _LOCK)
         lock.acquire(timeout=0)
-    except Timeout:
-        raise NrsimError(f"Another run is writing to {out}.") from None
-    except OSError as error:
-        raise NrsimError(f"Cannot write results to {out}: {error.strerror}.") from None
     try:
         if (folder / CAMPAIGN).is_file():
             _check_same(folder, str(out), wanted["runs"], drops)
@@ -60,10 +55,6 @@ def finished_parts(folder: Path, drop: int) -> dict[str, Any] | None:
     """A table's file gets its name only once it is whole, so a drop with all of them is finished."""
     parts = {table: part_path(folder, table, drop) for table in COLUMNS}
     return parts if all(path.is_file() for path in parts.values()) else None
-
-
-def _holds_nothing(folder: Path) -> bool:
-    return all(child.name in (_LOCK, f".{CAMPAIGN}") for child in folder.iterdir())
 
 
 def _free(folder: Path, runs: Mapping[str, Any]) -> None:

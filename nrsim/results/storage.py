@@ -3,20 +3,18 @@
 import json
 import os
 import platform
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from nrsim.errors import NrsimError
 from nrsim.results.result import Result
-from nrsim.results.tables import COLUMNS, part_path, write_whole
+from nrsim.results.tables import COLUMNS, part_path
 from nrsim.scenario.scenario import Scenario
 
 FORMAT_VERSION = 1
 MANIFEST, CAMPAIGN = "manifest.json", "campaign.json"
-_CLAIM = "unfinished"
 _PACKAGES = ("nrsim", "numpy", "scipy", "numba", "simpy", "onnxruntime")
 
 
@@ -33,41 +31,6 @@ def new_manifest(
         "training_drops": training_drops,
         **plugins,
     }
-
-
-@contextmanager
-def claimed(out: str | os.PathLike[str] | None) -> Iterator[Path | None]:
-    """A new or empty folder that no other run can take. If the run fails before it holds anything, it is freed."""
-    if out is None:
-        yield None
-        return
-    folder = Path(out).expanduser().absolute()
-    existed = folder.exists()
-    try:
-        if existed and (not folder.is_dir() or any(folder.iterdir())):
-            raise FileExistsError
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / _CLAIM).touch(exist_ok=False)
-    except FileExistsError:
-        raise NrsimError(f"{out} already exists and is not an empty folder. Choose another for the results.") from None
-    except OSError as error:
-        raise NrsimError(f"Cannot write results to {out}: {error.strerror}.") from None
-    try:
-        yield folder
-    except BaseException:
-        for child in folder.iterdir():
-            with suppress(OSError):
-                child.rmdir()
-        if [child.name for child in folder.iterdir()] == [_CLAIM]:
-            (folder / _CLAIM).unlink()
-            if not existed:
-                folder.rmdir()
-        raise
-    (folder / _CLAIM).unlink()
-
-
-def write_json(path: Path, value: Any) -> None:
-    write_whole(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
 
 
 def load_result(folder: str | os.PathLike[str]) -> Result:

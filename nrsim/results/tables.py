@@ -1,6 +1,5 @@
 """The result tables, and how a drop's rows reach memory or disk. docs/results.md describes each column."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nrsim.errors import NrsimError
+from nrsim.results.folders import publish, write_whole
 
 _INT, _COUNT, _FLOAT, _TEXT = pa.int32(), pa.int64(), pa.float64(), pa.string()
 COLUMNS = {
@@ -61,25 +61,6 @@ def part_path(folder: Path, table: str, drop: int) -> Path:
     return folder / table / f"drop-{drop:05d}.parquet"
 
 
-def _publish(hidden: Path, path: Path) -> Path:
-    """Give a file its name once it is on the disk, so that not even a power cut leaves half of one."""
-    with hidden.open("rb+") as file:
-        os.fsync(file.fileno())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return hidden.replace(path)
-
-
-def write_whole(path: Path, content: bytes) -> Path:
-    """All of it, or nothing."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    hidden = path.with_name(f".{path.name}")
-    try:
-        hidden.write_bytes(content)
-        return _publish(hidden, path)
-    finally:
-        hidden.unlink(missing_ok=True)
-
-
 def store_part(folder: Path, table: str, drop: int, content: bytes) -> Path:
     return write_whole(part_path(folder, table, drop), content)
 
@@ -124,7 +105,7 @@ class Tables:
         for table in self._schemas:
             self._write(place, table)
             self._writers[table].close()
-        return {t: _publish(Path(w.where), part_path(place.folder, t, self._drop)) for t, w in self._writers.items()}
+        return {t: publish(Path(w.where), part_path(place.folder, t, self._drop)) for t, w in self._writers.items()}
 
     def discard(self) -> None:
         """Remove what an unfinished drop has written."""

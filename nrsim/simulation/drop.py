@@ -93,7 +93,7 @@ class Simulation:
         self._air = air = Air(env, scenario, ledger, links, streams)
         receivers = Receivers(env, scenario, links, rx_beams, ledger, streams)
         told = scenario.as_told()
-        self._policy = policy = Policy(told, schemes, streams, observer, _bystanders or {})
+        self._policy = policy = Policy(told, schemes, streams, observer, _bystanders or {}, self._plugins.monitored)
         judging = Judging(told, policy, controller, streams)
         context = Context(
             env, scenario, air, ledger, links, receivers, policy, judging, observer, self._transfer, self._log

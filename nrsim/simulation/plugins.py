@@ -32,14 +32,14 @@ def _kind(plugin: Plugin) -> tuple[type, str, str | None, Any]:
     return _class_of(plugin.given), plugin.name, plugin.sha256, plain(plugin.arguments)
 
 
-def _ladder(scenario: Scenario, predictor: Plugin) -> list[Plugin]:
+def _ladder(scenario: Scenario, predictor: Plugin, monitored: bool) -> list[Plugin]:
     """The predictor, and what comes after it among `monitoring.ladder` and the fallback, each with its own name."""
     monitoring = scenario.monitoring
     models = [find_plugin(checked_as_data("monitoring.ladder", name)) for name in monitoring.ladder]
     fallback = find_plugin(checked_as_data("monitoring.fallback", monitoring.fallback))
     if isinstance(fallback.given, Adaptive) and scenario.inference.side == "ue":
         raise NrsimError("monitoring.fallback runs at the network, but with inference.side = 'ue' adaptive does not.")
-    after = [*models, fallback] if monitoring.enabled else [fallback] * (scenario.ue.legacy_share > 0)
+    after = [*models, fallback] if monitored else [fallback] * (scenario.ue.legacy_share > 0)
     kinds, ladder = list(map(_kind, after)), [predictor]
     if any(kinds.count(kind) > 1 for kind in kinds):
         raise NrsimError("monitoring.ladder and monitoring.fallback name a scheme twice.")
@@ -69,7 +69,10 @@ class Plugins:
         self._scenario, self._controller, monitoring = scenario, controller or LadderController, scenario.monitoring
         if controller is not None and not monitoring.enabled:
             raise NrsimError("A controller needs monitoring.enabled.")
-        self.ladder = _ladder(scenario, self.predictor)
+        # Monitoring is a cost of ML, so legacy is spared it, unless it was given something to switch by or to.
+        wanted = getattr(self.predictor.given, "has_model", True) or controller is not None or bool(monitoring.ladder)
+        self.ladder = _ladder(scenario, self.predictor, monitoring.enabled and wanted)
+        self.monitored = monitoring.enabled and wanted and len(self.ladder) > 1
         schemes, _ = self.make()
         self.swaps = {
             event.predictor: find_plugin(checked_as_data("events.predictor", event.predictor))
@@ -85,7 +88,7 @@ class Plugins:
             self.notes.append(
                 f"{self.predictor.name} is a scheme, so it chose its own side, whatever inference.side is"
             )
-        if hasattr(own, "update") and not (monitoring.enabled and monitoring.kpi != "confidence"):
+        if hasattr(own, "update") and not (self.monitored and monitoring.kpi != "confidence"):
             self.notes.append(f"{self.predictor.name} learnt nothing, since no monitoring sweep was made")
         if self.swaps and not getattr(own, "has_model", True):
             self.notes.append(f"{self.predictor.name} has no model, so no event swapped it")
@@ -132,13 +135,13 @@ class Plugins:
 
     def describe(self, script: Any) -> dict[str, Any]:
         """For the manifest."""
-        others, monitored = [each.describe() for each in self.ladder[1:]], self._scenario.monitoring.enabled
+        others = [each.describe() for each in self.ladder[1:]]
         return {
             "predictor": self.predictor.describe(),
             "ladder": others[:-1],
             "fallback": others[-1] if others else None,
             "swaps": [each.describe() for each in self.swaps.values()],
-            "controller": _class_of(self._controller).__qualname__ if others and monitored else None,
+            "controller": _class_of(self._controller).__qualname__ if self.monitored else None,
             "script": None if script is None else script_name(script),
             "notes": self.notes,
         }

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from nrsim.results.campaign import campaign, finished_parts
+from nrsim.results.folders import write_json
 from nrsim.results.result import Result
-from nrsim.results.storage import MANIFEST, new_manifest, write_json
+from nrsim.results.storage import MANIFEST, new_manifest
 from nrsim.results.tables import Place, store_part
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import ScenarioLike, Script, checked_seed, whole_number

@@ -10,8 +10,8 @@ from typing import Any
 
 from nrsim.errors import NrsimError, suggest
 from nrsim.results.comparison import Comparison, add_statistics
+from nrsim.results.folders import write_json
 from nrsim.results.result import Result, label_of
-from nrsim.results.storage import write_json
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.arguments import is_taken, plain, remedy
 from nrsim.simulation.drop import ScenarioLike, Script, checked_seed

@@ -1,6 +1,8 @@
 """The part of training that needs torch: build the network, fit it, calibrate it and export it."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,18 @@ from nrsim.training.recipes import Recipe
 _CHECKED = 512  # examples on which the export is compared with torch
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Unless told otherwise. Threads gain little on small networks, and wait for each other on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads if "OMP_NUM_THREADS" in os.environ else 1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def trained(
     plan: Recipe, given: Any, start: OnnxPredictor | None, training: Examples, validation: Examples, epochs: int,
     seed: int, where: torch.device, progress: Callable[[float], None], metadata: dict[str, str],

@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 
 from nrsim.errors import NrsimError, blaming
 from nrsim.predictors.contract import Observation, PredictorSpec
-from nrsim.results.storage import claimed, new_manifest, write_json
+from nrsim.results.folders import claimed, write_json
+from nrsim.results.storage import new_manifest
 from nrsim.results.tables import Part, Tables, arrow_column, part_path
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep
@@ -57,7 +58,6 @@ def collect(
     with blaming("Set B"):
         sweeps = _sweeps(scenario, spec, side)
     with claimed(out) as folder:
-        assert folder is not None
         (folder / TABLE).mkdir()
         job = partial(_collect_drop, scenario, sweeps, every, seed, script, folder)
         files, codebooks = zip(*each_drop(job, range(drops), workers, progress), strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nrsim.nr import bits
 from nrsim.nr.configuration import Sweep
-from nrsim.nr.messages import Readings, Special
+from nrsim.nr.messages import Extended, Readings
 from nrsim.nr.reports import index_bits
 from nrsim.ran.l1_filter import L1Filter
 from nrsim.ran.physics import Physics
@@ -16,7 +16,7 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
 
-class SpecialSweeps:
+class ExtendedSweeps:
     """Part of the UEs' receivers. `with_error(purpose, ues, rsrp_dbm)` is their error."""
 
     def __init__(
@@ -33,7 +33,7 @@ class SpecialSweeps:
 
     def measure(
         self, occasion: int, sweep: Sweep, ues: np.ndarray, rsrp_dbm: np.ndarray, rx_beams: np.ndarray
-    ) -> list[Special]:
+    ) -> list[Extended]:
         """`rsrp_dbm` and `rx_beams` [ue, resource] are what these UEs have measured of the numbered resources."""
         if sweep.is_extra:
             rsrp_dbm, rx_beams = self._extra(occasion, sweep, ues)
@@ -49,9 +49,9 @@ class SpecialSweeps:
             told["speed_mps"] = np.hypot(*self._physics.motion()[1][ues].T)
         if "rx_beam" in sweep.assistance:
             told["rx_beam"] = rx_beams[np.arange(len(ues)), np.fmax(rsrp_dbm, -np.inf).argmax(axis=1)]
-        return [Special(values, **{name: told[name][row] for name in told}) for row, values in enumerate(rsrp_dbm)]
+        return [Extended(values, **{name: told[name][row] for name in told}) for row, values in enumerate(rsrp_dbm)]
 
-    def report(self, sweep: Sweep, measured: Sequence[Special]) -> list[Readings | None]:
+    def report(self, sweep: Sweep, measured: Sequence[Extended]) -> list[Readings | None]:
         """The assistance joins the last of a sweep's reports."""
         scenario, values_dbm = self._scenario, np.array([each.rsrp_dbm for each in measured])
         widths = {"position": 2 * bits.COORDINATE_BITS, "speed": bits.SPEED_BITS}
@@ -101,7 +101,7 @@ class SpecialSweeps:
         return memory
 
 
-def _quantised(own: Special) -> Special:
+def _quantised(own: Extended) -> Extended:
     if own.position_m is not None:
         half = 2 ** (bits.COORDINATE_BITS - 1)
         codes = np.clip(np.round(own.position_m / bits.COORDINATE_STEP_M), -half, half - 1)
