@@ -1,5 +1,8 @@
 """Codebooks and element patterns from files."""
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,3 +107,22 @@ def test_beams_do_not_point_at_the_horizon_for_want_of_a_known_heading(small, tm
     (tmp_path / "beams.csv").write_text(f"azimuth_deg,{heading}\n0,1\n20,1\n", encoding="utf-8")
     with pytest.raises(nrsim.NrsimError, match="may be the beams' vertical angle"):
         small.override({"gnb.codebook": tmp_path / "beams.csv"})
+
+
+@pytest.mark.parametrize("heading", ["gain", "Abs", "attenuation_db"])
+def test_a_taper_is_not_lost_for_want_of_a_known_heading(small, tmp_path, heading):
+    (tmp_path / "beams.csv").write_text(f"phase_0_deg,phase_1_deg,{heading}_0,{heading}_1\n0,90,1,2\n")
+    with pytest.raises(nrsim.NrsimError, match="may be the weights' amplitude"):
+        small.override({"gnb.codebook": tmp_path / "beams.csv"})
+
+
+def test_the_gaussian_process_takes_its_directions_from_the_codebook(small, tmp_path):
+    order = np.random.default_rng(0).permutation(64)
+    pd.DataFrame({"azimuth_deg": AZIMUTHS[order], "zenith_deg": ZENITHS[order]}).to_csv(tmp_path / "c.csv")
+    load = partial(nrsim.load_predictor, f"{Path(__file__).parents[1]}/scenarios/gaussian_process.py:GaussianProcess")
+    on_grid, scenario = load(scenario=small), small.override({"gnb.codebook": tmp_path / "c.csv"})
+    shuffled = load(scenario=scenario, set_b=order.argsort()[on_grid.spec.set_b])
+    assert shuffled.weights == pytest.approx(on_grid.weights[:, order])
+    np.save(tmp_path / "c.npy", steered(4, 8, ZENITHS, AZIMUTHS))
+    with pytest.raises(nrsim.NrsimError, match="as angles"):
+        load(scenario=small.override({"gnb.codebook": tmp_path / "c.npy"}))

@@ -82,8 +82,11 @@ def test_nothing_is_guessed_or_ignored(tmp_path, changes, message):
         scenario_of(tmp_path, [{"step": 0}, {"step": 1}], changes)
 
 
-@pytest.mark.parametrize("column", ["snapshot", "timestamp_s", "cell", "receiver_id", "rx_name"])
-def test_links_and_steps_are_not_merged_for_want_of_a_known_heading(tmp_path, column):
+@pytest.mark.parametrize(
+    "column",
+    ["snapshot", "timestamp_s", "cell", "receiver_id", "rx_name", "link_id", "realization", "doppler_shift_hz"],
+)
+def test_links_steps_and_shifts_are_not_lost_for_want_of_a_known_heading(tmp_path, column):
     with pytest.raises(nrsim.NrsimError, match=f"'{column}' may stand for"):
         scenario_of(tmp_path, [{column: 0}, {column: 1}])
 
@@ -122,10 +125,12 @@ def test_in_nists_room_the_genie_beam_points_along_the_path_that_is_strongest_th
     result = nrsim.run(scenario.override({"ue.panels": 4, "signalling.profile": "rel19"}), "hierarchical")
     assert set(result.beams.cell) == {0}
     assert result.summary["throughput_mbps"]["p50"] > 100
+    elsewhere = 0
     for beam, (gain_db, _, _, zod, aod) in zip(result.beams.genie_beam, steps, strict=True):
-        path = (gain_db + element_db(zod, aod)).argmax()
-        cosine = unit(*ROOM_BEAMS)[:, beam] @ unit(zod[path], aod[path])
-        assert np.degrees(np.arccos(cosine)) < 6.4  # the array's beamwidth in azimuth
+        off_deg = np.degrees(np.arccos(unit(*ROOM_BEAMS)[:, beam] @ unit(zod, aod)))
+        assert off_deg[(gain_db + element_db(zod, aod)).argmax()] < 3.7
+        elsewhere += off_deg[gain_db.argmax()] >= 3.7
+    assert (elsewhere, len(steps)) == (15, 200)
 
 
 def test_in_nists_room_every_beam_has_the_power_of_a_sum_over_paths_and_elements(room, tmp_path):

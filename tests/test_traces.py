@@ -41,8 +41,20 @@ def test_every_sweep_is_scored_once_as_it_is(tmp_path_factory, lengths, unit, se
     assert result.summary["throughput_mbps"] is None
 
 
-@pytest.mark.parametrize(("unit", "lost"), [("linear", 0), ("linear", np.nan), ("dbm", np.nan), ("dbm", 0)])
-def test_a_frame_of_zeros_or_nan_is_an_outage_and_no_hit(tmp_path, unit, lost):
+@pytest.mark.parametrize(
+    ("unit", "lost"),
+    [
+        ("linear", 0),
+        ("linear", np.nan),
+        ("dbm", np.nan),
+        ("dbm", 0),
+        ("dbm", -140),
+        ("dbm", -999),
+        ("dbm", 255),
+        ("linear", 1e-9),
+    ],
+)
+def test_a_frame_of_zeros_nan_or_a_loggers_mark_is_an_outage_and_no_hit(tmp_path, unit, lost):
     values = np.tile(np.where(np.arange(BEAMS) == 5, 1e-7, 1e-9), (10, 1))
     values = values if unit == "linear" else 10 * np.log10(values)
     values[[2, 3, 7]] = lost
@@ -209,6 +221,12 @@ def test_a_trace_does_not_quietly_void_an_earlier_setting(tmp_path, earlier):
     [
         (10 ** (sweeps_dbm(4) / 10), {}, "say --trace-unit linear"),
         (sweeps_dbm(4) * (np.arange(BEAMS) != 3), {}, "sweep 0 has 0 on beam 3"),
+        (np.where(np.arange(BEAMS) == 3, -1, sweeps_dbm(4)), {}, "sweep 0 has -1 on beam 3"),
+        (np.where(np.arange(BEAMS) == 3, 255, sweeps_dbm(4)), {}, "sweep 0 has 255 on beam 3"),
+        (sweeps_dbm(4), {"ue": ["car", "car", "Car", "bus"]}, "'Car' and 'car' may be one name"),
+        (sweeps_dbm(4), {"pass": 1, "rnti": [7, 8, 7, 8]}, "'rnti' may stand for ue"),
+        (sweeps_dbm(4), {"ue": 1, "run": [1, 1, 2, 2]}, "'run' may stand for pass"),
+        (sweeps_dbm(4), {"elapsed_s": [0, 1, 2, 3]}, "'elapsed_s' may stand for time_s"),
         (sweeps_dbm(4), {"time_s": [0, 20, 40, 60]}, "20 s apart"),
         (sweeps_dbm(4), {"time_s": [0, 0.1, 0.2, 1e5]}, "column `pass`"),
         (sweeps_dbm(4), {"changes": {"trace.interval_ms": np.inf}}, "finite"),
@@ -238,7 +256,30 @@ def test_check_takes_a_trace_of_any_width(tmp_path):
 
 
 def test_a_column_that_may_tell_ues_apart_is_not_ignored_unless_it_is_constant(tmp_path):
-    with pytest.raises(nrsim.NrsimError, match="'User ID' may stand for ue or pass"):
+    with pytest.raises(nrsim.NrsimError, match="'User ID' may stand for ue"):
         scenario_of(tmp_path, sweeps_dbm(4), **{"User ID": list("abab")})
     scenario = scenario_of(tmp_path, sweeps_dbm(4), changes={"predictor": "Exhaustive"}, run=7, note=list("abab"))
     assert nrsim.run(scenario).summary["samples"] == 4
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet"])
+def test_times_in_an_unnamed_index_are_not_lost(tmp_path, save):
+    file, times = tmp_path / f"t.{save[3:]}", pd.date_range("2025-01-31", periods=4, freq="100ms")
+    table = pd.DataFrame(sweeps_dbm(4), times).add_prefix("beam_")
+    getattr(table, save)(file)
+    with pytest.raises(nrsim.NrsimError, match="holds timestamps"):
+        nrsim.Scenario().override({"trace.file": file, "trace.unit": "dbm"})
+    getattr(table.rename_axis("time"), save)(file)
+    assert nrsim.Scenario().override({"trace.file": file, "trace.unit": "dbm"}).measurement.period_ms == 100
+
+
+def test_decibels_are_not_read_as_linear_nor_dbw_as_dbm(tmp_path):
+    values, file = sweeps_dbm(4) + 110, {"trace.file": tmp_path / "t.csv"}
+    pd.DataFrame(values).add_prefix("snr_").add_suffix("_db").to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(nrsim.NrsimError, match="headings say db,"):
+        nrsim.run(nrsim.Scenario().override(file | {"trace.unit": "linear"}))
+    beams = nrsim.run(nrsim.Scenario().override(file | {"trace.unit": "dbm"})).beams
+    assert beams.genie_rsrp_dbm.to_numpy() == pytest.approx(values.max(axis=1), abs=1e-4)
+    pd.DataFrame(values).add_prefix("beam ").add_suffix(" (dBW)").to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(nrsim.NrsimError, match="is in dBW"):
+        nrsim.Scenario().override(file | {"trace.unit": "dbm"})

@@ -80,8 +80,9 @@ def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.nd
     settings = scenario.trace
     assert settings.file is not None
     name, stated = settings.file.path, settings.file.content.unit
-    if stated not in (None, settings.unit):
+    if stated is not None and (stated == "linear") != (settings.unit == "linear"):
         raise NrsimError(f"{name}: its headings say {stated}, but trace.unit is {settings.unit}.")
+    values = np.where(_are_lost(values)[:, None], np.nan, values)
     for sweep, beam in np.argwhere(values < 0)[: int(settings.unit == "linear")]:
         raise NrsimError(
             f"{name}: sweep {rows[sweep]} has {values[sweep, beam]:g} on beam {beam}, which is no power. "
@@ -91,7 +92,7 @@ def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.nd
         _check_dbm(name, values, rows)
     with np.errstate(divide="ignore"):
         power_dbm = 10 * np.log10(values) if settings.unit == "linear" else values.copy()
-    power_dbm[np.isnan(values) | ~np.nan_to_num(values).any(axis=1, keepdims=True)] = -np.inf
+    power_dbm[np.isnan(values)] = -np.inf
     power_dbm += settings.offset_db or 0
     best_dbm = power_dbm.max(axis=1)
     if not len(best_dbm := best_dbm[best_dbm > -np.inf]):
@@ -109,17 +110,29 @@ def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.nd
     return (10 ** (power_dbm / 10)).astype(np.float32)
 
 
+def _are_lost(values: np.ndarray) -> np.ndarray:
+    """[sweep]: those that a logger has filled, with zeros or with one value at an end of its range, such as -140.
+
+    They have no best beam, and any prediction would be a hit.
+    """
+    known = values[np.isfinite(values)]
+    ends = [known.min(), known.max()] if len(known) else []
+    is_flat = (values == values[:, :1]).all(axis=1) & np.isin(values[:, 0], ends)
+    return is_flat | ~np.nan_to_num(values).any(axis=1)
+
+
 def _check_dbm(name: str, values: np.ndarray, rows: np.ndarray) -> None:
-    """Linear powers, and zeros that stand for missing beams, would both score nonsense as dBm."""
+    """Linear powers, and marks such as 0 or 255 that stand for missing beams, would both score nonsense as dBm."""
     levels = values[np.isfinite(values) & (values != 0)]
     if len(levels) and levels.min() > 0 and np.median(levels) < 1:
         raise NrsimError(
             f"{name}: none of its values is negative and most are below 1, so they are no levels in dBm. "
             "If they are powers, say --trace-unit linear."
         )
-    if len(levels) and levels.max() < _FAR_BELOW_ZERO_DBM:
-        for sweep, beam in np.argwhere((values == 0) & np.nan_to_num(values).any(axis=1, keepdims=True))[:1]:
-            raise NrsimError(
-                f"{name}: sweep {rows[sweep]} has 0 on beam {beam}, though no other value exceeds {levels.max():.0f} "
-                "dBm. Write NaN for a beam that was not measured."
-            )
+    top = np.fmax.reduce(values, axis=None)
+    if top >= -1 and len(others := levels[levels < top]) and others.max() < _FAR_BELOW_ZERO_DBM:
+        sweep, beam = np.argwhere(values == top)[0]
+        raise NrsimError(
+            f"{name}: sweep {rows[sweep]} has {top:zg} on beam {beam}, though no other value exceeds "
+            f"{others.max():.0f} dBm. Write NaN for a beam that was not measured."
+        )

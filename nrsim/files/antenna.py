@@ -18,6 +18,7 @@ NULL_DBI = -200.0
 _AZIMUTH, _ZENITH, _ELEVATION = ("azimuth", "az", "phi", "φ"), ("zenith", "theta", "θ"), ("elevation", "el")
 _BEAM, _ELEMENT = ("beam", "beam_index", "beam_id"), ("element", "element_index", "element_id", "antenna")
 _REAL, _IMAGINARY, _AMPLITUDE = ("re", "real"), ("im", "imag", "imaginary"), ("amplitude", "amp", "magnitude", "mag")
+_LIKE_AMPLITUDE = "a$|abs|amp|att|gain|mag|power|taper"
 # The first that a file has is used: nrsim's own, then HFSS's and CST's, with the most losses counted first.
 _GAINS = (
     "gain_dbi", "dB(RealizedGainTotal)", "dB(GainTotal)", "dB(DirTotal)",
@@ -163,8 +164,14 @@ def _weight(table: Table) -> np.ndarray | None:
         table.refuse(amplitude < 0, column, "is negative. If it is in dB, name it amplitude_db")
     elif (amplitude_db := table.quantity(_AMPLITUDE, DECIBELS)) is not None:
         amplitude = 10 ** (amplitude_db.clip(max=1000) / 20)
+    elif phase_deg is None:
+        return None
     else:
-        return None if phase_deg is None else np.exp(1j * np.radians(phase_deg))
+        for column in (column for column, name in enumerate(table.keys) if re.match(_LIKE_AMPLITUDE, name)):
+            raise NrsimError(
+                f"{table.name(column)} may be the weights' amplitude. Name it amplitude or amplitude_db, or remove it."
+            )
+        amplitude = np.ones(len(table))
     if phase_deg is None:
         raise NrsimError("each amplitude needs a phase, in a column such as phase_deg or phase_0_deg.")
     return amplitude * np.exp(1j * np.radians(phase_deg))

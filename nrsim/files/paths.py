@@ -7,12 +7,25 @@ from typing import NamedTuple
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.files.table import DECIBELS, DEGREES, LIKE_UE, METRES, PARQUET_SUFFIXES, SECONDS, Table, read_table, reading
+from nrsim.files.table import (
+    DECIBELS,
+    DEGREES,
+    LIKE_PASS,
+    LIKE_UE,
+    METRES,
+    PARQUET_SUFFIXES,
+    SECONDS,
+    Table,
+    read_table,
+    reading,
+)
 
 MAX_LINK_STEPS = 50_000_000
 # A co-polar ray, as the LOS ray of TR 38.901 eq. 7.5-29: the two ends' φ vectors oppose each other.
 CO_POLAR = np.diag([1, -1]).astype(np.complex64)
-_LIKE_SITE = "cell|trp|ap|transmitter|basestation"
+_LIKE_SITE = "cell|sector|trp|ap|transmitter|basestation"
+_LIKE_UE = f"{LIKE_UE}|link|(rx|receiver)?(point|position|location)"
+_LIKE_STEP = f"{LIKE_PASS}|step|snapshot|frame|sample|scene|slot|time(stamp|step)?([mun]?s)?"
 _ANGLES = ("aod", "zod", "aoa", "zoa")
 _TERMS = ("theta_theta", "theta_phi", "phi_theta", "phi_phi")
 
@@ -67,13 +80,15 @@ def check_size(steps: int, sites: int, ues: int) -> None:
 def _from_table(table: Table) -> PathFile:
     delay_s = table.required(["delay"], SECONDS, missing=True)
     step, step_s = _steps(table)
-    site, ue = _nodes(table, ("site", "gnb", "tx", "bs"), _LIKE_SITE), _nodes(table, ("ue", "rx", "user"), LIKE_UE)
+    site, ue = _nodes(table, ("site", "gnb", "tx", "bs"), _LIKE_SITE), _nodes(table, ("ue", "rx", "user"), _LIKE_UE)
     steps, sites, ues = (int(index.max()) + 1 for index in (step, site, ue))
     check_size(steps, sites, ues)
     angles = [table.required([name], DEGREES, missing=True) for name in _ANGLES]
     amplitude = _amplitude(table)
     doppler_hz = table.quantity(["doppler"], {"hz": 1, "khz": 1e3}, missing=True)
-    doppler_hz = np.zeros(len(table)) if doppler_hz is None else doppler_hz
+    if doppler_hz is None:
+        table.refuse_stand_in(".*doppler.*|fd(k?hz)?", "doppler_hz")
+        doppler_hz = np.zeros(len(table))
 
     given = np.array([*map(np.isfinite, (delay_s, *angles)), np.isfinite(amplitude).all(axis=(1, 2))])
     used = given.any(axis=0)
@@ -111,7 +126,7 @@ def _steps(table: Table) -> tuple[np.ndarray, float | None]:
     """[row] from 0, and the time from one to the next."""
     column, timed = table.find("step"), table.find_unit(["time", "t"], SECONDS)
     if column is None and timed is None:
-        table.refuse_stand_in("step|snapshot|frame|sample|scene|slot|time(stamp|step)?([mun]?s)?", "step or time_s")
+        table.refuse_stand_in(_LIKE_STEP, "step or time_s")
     time_s = np.zeros(len(table)) if timed is None else table.numbers(timed[0]) * timed[1]
     if column is None:
         step = np.unique(time_s, return_inverse=True)[1]
@@ -143,7 +158,9 @@ def _amplitude(table: Table) -> np.ndarray:
 
 
 def _carrier_ghz(table: Table) -> float | None:
-    found = table.find_unit(["carrier", "frequency"], {"ghz": 1, "hz": 1e-9, "mhz": 1e-3})
+    found = table.find_unit(
+        ["carrier", "frequency", "carrier_frequency", "freq", "fc"], {"ghz": 1, "hz": 1e-9, "mhz": 1e-3}
+    )
     if found is None:
         return None
     values = table.numbers(found[0])

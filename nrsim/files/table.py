@@ -26,7 +26,8 @@ DEGREES: Units = {"deg": 1, "rad": 180 / np.pi, "degree": 1, "degrees": 1, "radi
 SECONDS: Units = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "μs": 1e-6, "sec": 1, "seconds": 1}
 METRES: Units = {"m": 1}
 DECIBELS: Units = {"db": 1}
-LIKE_UE = "ue|user|receiver|sta|terminal|device|vehicle"
+LIKE_UE = "ue|user|receiver|sta|terminal|device|vehicle|rnti|imsi"
+LIKE_PASS = "run|track|route|trajectory|trial|drop|episode|lap|reali[sz]ation"
 
 
 @contextmanager
@@ -70,7 +71,8 @@ class Table:
         return f"row {row} (from 0)" if self.lines is None else f"line {self.lines[row]}"
 
     def name(self, column: int) -> str:
-        return f"column '{self.headings[column]}'" if self.headings else f"column {column + 1}"
+        heading = self.headings[column] if self.headings else ""
+        return f"column '{heading}'" if heading else f"column {column + 1}"
 
     def refuse(self, wrong: np.ndarray, column: int, problem: str) -> None:
         """Raise for the first row, if any, at which `wrong` is true."""
@@ -176,6 +178,10 @@ class Table:
             self.refuse(np.array([not text for text in texts])[codes], column, "is empty, where a name is needed")
         texts = [_whole(unicodedata.normalize("NFC", text)) for text in texts]
         names = sorted(set(texts), key=_natural)
+        spelt: dict[str, str] = {}
+        for name in names:
+            if (first := spelt.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+                raise NrsimError(f"'{first}' and '{name}' may be one name ({self.name(column)}). Spell them alike.")
         order = {name: index for index, name in enumerate(names)}
         return np.array(names), np.array([order[text] for text in texts])[codes]
 
@@ -269,8 +275,10 @@ def _parquet(path: Path) -> Table:
             groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
             cells = sum(group.column(column).num_values for group in groups for column in range(group.num_columns))
             _check_size(file.metadata.num_rows, cells // max(file.metadata.num_rows, 1))
-            names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-            return _table((name, _from_arrow(name, file.read([name]).column(0))) for name in names)
+            # pandas stores an unnamed index too, which tells nothing unless it holds times.
+            shown = {each.name: re.sub(r"__index_level_\d+__", "", each.name) for each in file.schema_arrow}
+            names = [each.name for each in file.schema_arrow if shown[each.name] or pa.types.is_temporal(each.type)]
+            return _table((shown[name], _from_arrow(name, file.read([name]).column(0))) for name in names)
     except pa.ArrowException as error:
         raise NrsimError(f"not a Parquet table of numbers and text: {error}") from None
 

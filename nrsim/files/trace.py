@@ -8,11 +8,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.files.table import LIKE_UE, METRES, SECONDS, Table, key, read_table, reading
+from nrsim.files.table import LIKE_PASS, LIKE_UE, METRES, SECONDS, Table, key, read_table, reading
 
 MAX_BEAMS = 1024
 _TIMES = ("time", "timestamp", "t", "datetime")
 _UES, _PASSES = ("ue", "ue_id", "ue_index"), ("pass", "pass_id", "pass_index", "seq_index")
+_LIKE_TIME = ".*time.*|epoch.*|elapsed.*|seconds?|ts"
+# "db" says only that the values are not linear.
+Unit = Literal["dbm", "linear", "db"] | None
+_UNITS: dict[str, Unit] = {"dbm": "dbm", "linear": "linear", "mw": "linear", "db": "db"}
 
 
 class Trace(NamedTuple):
@@ -22,7 +26,7 @@ class Trace(NamedTuple):
     labels: np.ndarray | None
     time_s: np.ndarray | None
     xy_m: np.ndarray | None
-    unit: Literal["dbm", "linear"] | None
+    unit: Unit
 
 
 def read_trace(path: Path) -> Trace:
@@ -38,8 +42,7 @@ def read_trace(path: Path) -> Trace:
         if not table.headings:
             _refuse_other_data(values, is_text=table.lines is not None)
         labels, time_s = _labels(table), _times(table)
-        if labels is None:
-            table.refuse_stand_in(f"{LIKE_UE}|pass|run|track|route|trajectory|trial|sequence", "ue or pass")
+        _refuse_stand_ins(table, has_times=time_s is not None)
         if len(table.empty_lines) and len(beams) == len(table.columns):
             raise NrsimError(
                 f"line {table.empty_lines[0]} holds only delimiters, so it may be a blank row or a lost sweep. "
@@ -69,7 +72,7 @@ def read_labels(path: Path) -> np.ndarray:
         return labels[int(headed) :]
 
 
-def _beam_columns(table: Table) -> tuple[list[int], Literal["dbm", "linear"] | None]:
+def _beam_columns(table: Table) -> tuple[list[int], Unit]:
     """The columns whose headings differ only in a number, in its order, and the unit that they state."""
     families: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for column, heading in enumerate(table.headings or ()):
@@ -94,8 +97,21 @@ def _beam_columns(table: Table) -> tuple[list[int], Literal["dbm", "linear"] | N
         if number in (first_number - 1, members[-1][0] + 1) and not table.keys[column].startswith("unnamed"):
             raise NrsimError(f"{table.name(column)} may be a beam. Head it like the others, or without a number.")
     words = {word for _, column in members for word in re.findall("[a-z]+", table.name(column).lower())}
-    unit: Literal["dbm", "linear"] | None = "dbm" if "dbm" in words else "linear" if words & {"linear", "mw"} else None
-    return [column for _, column in members], unit
+    if "dbw" in words:
+        raise NrsimError(f"{table.name(members[0][1])} is in dBW. Add 30 to the values, and head them dBm.")
+    return [column for _, column in members], next((unit for word, unit in _UNITS.items() if word in words), None)
+
+
+def _refuse_stand_ins(table: Table, has_times: bool) -> None:
+    if table.find(*_UES) is None:
+        table.refuse_stand_in(LIKE_UE, "ue")
+    if table.find(*_PASSES) is None:
+        table.refuse_stand_in(f"{LIKE_PASS}|pass|seq(uence)?", "pass")
+    if not has_times:
+        table.refuse_stand_in(_LIKE_TIME, "time_s")
+        for column, values in enumerate(table.columns):
+            if re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:", str(values[0])) and str(values[0]) != str(values[-1]):
+                raise NrsimError(f"{table.name(column)} holds timestamps. Name it time, or remove it.")
 
 
 def _refuse_other_data(values: np.ndarray, is_text: bool) -> None:

@@ -96,7 +96,8 @@ def preferred(values: Values, given: Collection[str], own: Collection[str]) -> d
     brought: dict[str, Any] = {}
     if values["trace.file"] and "trace.file" in given:
         brought |= {"signalling.profile": "ideal", "measurement.filter_samples": 1, "warmup_s": 0}
-        brought |= {"predictor": "exhaustive", "trace.unit": values["trace.file"].content.unit}
+        unit = values["trace.file"].content.unit
+        brought |= {"predictor": "exhaustive", "trace.unit": None if unit == "db" else unit}
         brought["gnb.codebook_name"] = f"a trace of {values['trace.file'].content.values.shape[1]} beams"
     if values["trace.file"] and any(key.startswith(("trace.", "carrier.subcarrier")) for key in given):
         interval_ms = _interval_ms(values, own)
