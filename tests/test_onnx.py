@@ -167,6 +167,14 @@ def test_a_torch_lstm_with_the_batch_second_and_an_output_at_every_step(torch, p
     np.testing.assert_allclose(each.predict(seen).scores, network(x).swapaxes(0, 1), atol=1e-5)
 
 
+@pytest.mark.parametrize("free", [None, 0])
+def test_an_axis_of_time_is_not_taken_for_the_batch(torch, path, free):
+    layers = [torch.nn.LSTM(16, 8), torch.nn.Linear(8, 64)]
+    exported(torch, path, lambda n, x: n[1](n[0](x)[0]), layers, [torch.zeros(4, 1, 16)], free=free)
+    with pytest.raises(NrsimError, match=r"order of its first axis.*input_axes=\[history, batch, beam\]"):
+        load(path, std=100)
+
+
 def test_a_torch_convolution_with_a_channel_axis_and_a_softmax(torch, path):
     layers, seen = [torch.nn.Conv2d(1, 1, 2), torch.nn.Linear(30, 64)], observed(history=3)
     x = torch.tensor(seen.rsrp_dbm / 100).float()[:, None]
@@ -230,6 +238,15 @@ def test_sklearn_classifiers_that_know_only_some_beams(path, name, zipmap):
     expected[:, CLASSES] = pipeline.predict_proba(seen.rsrp_dbm[:, 0])
     np.testing.assert_allclose(prediction.probability[:, 0], expected, atol=1e-4)
     assert np.flatnonzero(np.isfinite(prediction.scores[0, 0])).tolist() == CLASSES
+
+
+def test_columns_that_contradict_a_classifiers_label_are_not_read(path):
+    x, seen = observed(80).rsrp_dbm[:, 0], observed(20)
+    svc = from_sklearn(path, estimator_named("SVC"), x, np.where(x[:, 0] > x[:, 1], 9, 40))
+    with pytest.raises(NrsimError, match=r"never its best column.*label='output_label'"):
+        load(path)
+    best = load(path, label="output_label").predict(seen).scores[:, 0].argmax(axis=1)
+    assert best.tolist() == svc.predict(seen.rsrp_dbm[:, 0]).tolist()
 
 
 def test_an_sklearn_classifier_with_text_labels_and_no_probabilities(small, path):
@@ -417,6 +434,8 @@ PLAIN = "(float[n,16] x) => (float[n,16] y)"
             "",
             r"not its best column.*classes=",
         ),
+        (["(float[n,16] x, int64[n,16] beam_mask) => (float[n,16] y)"], "", "beams_input='beam_mask'"),
+        (["(float[n,16] x) => (float[n,1] y)", "y = ReduceMax<axes=[1]>(x)", 13], "", r"= \[1, 1\].*label="),
         ([PLAIN, "y = Log(x)"], "", "trial.*NaN.*unit"),
         ([PLAIN], "probability=y", "no probability. Say logits='y'"),
         ([PLAIN], "scores=z", r"scores='z' is none of \['y'\]"),

@@ -1,5 +1,6 @@
 """From what was measured to the inputs of an ONNX model."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from nrsim.predictors.onnx_options import LINEAR, UNIT_DBM, Options
 
 FLOATS = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
 INTEGERS = {f"tensor({sign}int{bits})": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+# Words in the names of integer inputs that hold something other than beam indices.
+_OTHER = {"mask", "valid", "reported", "len", "length", "lengths", "rx", "ue", "cell", "serving", "time", "speed"}
 
 
 def named(tensors: Sequence[Any], key: str, name: str) -> Any:
@@ -123,6 +126,11 @@ def _roles(tensors: Sequence[Any], options: Options) -> tuple[Any, Any]:
     if other is not None and other is not indices and other.type in FLOATS:
         raise NrsimError(
             f"say which input is RSRP and which beam indices, as in input='{rsrp.name}', beams_input='{other.name}'."
+        )
+    if other is not None and other is not indices and _OTHER & set(re.findall("[a-z]+", other.name.lower())):
+        raise NrsimError(
+            f"by its name, '{other.name}' holds no beam indices. If it does, say beams_input='{other.name}'. "
+            "If not, call the model from a Python predictor."
         )
     return rsrp, other
 

@@ -21,6 +21,7 @@ SPEC_KEY = "nrsim.spec"
 _SPEC_FIELDS = tuple(each.name for each in fields(PredictorSpec))
 ARGUMENTS = (*_SPEC_FIELDS, *Options.model_fields)
 _TRIAL_UES = 7  # unlike the size of any other axis, as a rule
+_ROUNDING = 4e-3  # in half precision
 
 
 class OnnxPredictor:
@@ -78,6 +79,12 @@ class OnnxPredictor:
         self.names_its_beams = set_a is None and (bool(named) or not outputs.beams)
         self._least_set_a = 1 + max([0, *named, *(draft.set_b if draft.set_b_codebook == "set_a" else ())])
         set_a = set_a or (MAX_BEAMS if self.names_its_beams else outputs.beams)
+        if set_a < self._least_set_a and "set_a" not in stated:
+            raise NrsimError(
+                f"its output reads as [horizon, Set A] = [{outputs.horizon}, {set_a}], which lacks beam "
+                f"{self._least_set_a - 1} of set_b. For a grid of beams say set_a=... and horizon=1; for beams that "
+                "come first, output_axes; for some of Set A, classes=[...]; for one beam's index, label=...."
+            )
         self.spec = replace(draft, set_a=set_a, horizon=horizon or outputs.horizon)
         try:
             with np.errstate(all="ignore"):
@@ -86,6 +93,20 @@ class OnnxPredictor:
             raise NrsimError(
                 f"on a trial near -90 dBm, {error} If it takes other values, say so with unit, relative, mean or std."
             ) from None
+        if options.input_axes is None and count > 1 and self._minds_order(_trial(self.spec, count)):
+            raise NrsimError(
+                "its results change with the order of its first axis, which may then be time, as in torch's LSTM. "
+                "Name its axes, as in input_axes=[history, batch, beam]."
+            )
+
+    def _minds_order(self, seen: Observation) -> bool:
+        """Dynamic quantisation does not, and a model that is random anyway is for `check` to tell."""
+        with np.errstate(all="ignore"):
+            first, again = (self.predict(seen).scores.astype(float) for _ in range(2))
+            turned = self.predict(seen.of_rows(seen.ue[::-1])).scores[::-1]
+        if not np.array_equal(first, again):
+            return False
+        return not np.allclose(first, turned, rtol=_ROUNDING, atol=_ROUNDING * np.ptp(first[np.isfinite(first)]))
 
     @property
     def batch(self) -> int | None:

@@ -72,6 +72,10 @@ class Outputs:
             raise NrsimError(f"its output '{name}' is no probability. Say logits='{name}' or scores='{name}'.")
         if self._roles == ["scores"] and options.scores is None and _is_distribution(arrays["scores"]):
             self._roles = ["probability"]
+        elif label and self.classes is not None and self._roles == ["scores"] and options.scores is None:
+            best = np.asarray(own or classes)[arrays["scores"].argmax(axis=2).ravel()]
+            if best.dtype.kind == "i" and not (best == trial([label])[0].ravel()).any():  # as for an SVC of two classes
+                raise NrsimError(f"its '{label}' is never its best column. Read that instead: label='{label}'.")
         shape, steps_first = (self.horizon, self.beams), self._layouts[0].steps_first
         self._rsrp_mean, self._rsrp_std = (options.numbers(k, shape, steps_first) for k in ("rsrp_mean", "rsrp_std"))
 
@@ -83,7 +87,10 @@ class Outputs:
         has_rows = count == 1 or (axis is not None and own[axis] == count)
         layout = fitted(own, None if count == 1 else axis, axes, steps, beams) if has_rows else None
         if layout is None:
-            rows = "Name its axes, as in output_axes=[horizon, batch, beam], or give the one size it runs at: batch=1."
+            rows = (
+                "Name its axes, as in input_axes=[history, batch, beam] or output_axes=[horizon, batch, beam], "
+                "or give the one size it runs at: batch=1."
+            )
             raise NrsimError(
                 f"its output '{name}' is {list(shape)} for {count} UE(s), which is not [horizon, Set A] = "
                 f"[{steps or '?'}, {beams or '?'}] for each. "
