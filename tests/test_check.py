@@ -381,3 +381,18 @@ def test_the_command_exits_by_what_it_found(tmp_path):
 
     missing = command("q.py:P", "--json", cwd=tmp_path)
     assert (missing.returncode, missing.stdout, missing.stderr) == (2, "", "Error: q.py: there is no such file.\n")
+
+
+def test_a_reset_that_fails_and_an_exit_are_findings():
+    class Forgetful(Strongest):
+        def reset(self):
+            pass
+
+    class Quitting(Strongest):
+        def predict(self, seen):
+            raise SystemExit
+
+    settings = {"network.sites": 1, "duration_s": 0.04}
+    [forgets], [quits] = (nrsim.check(each, settings=settings)["findings"] for each in (Forgetful, Quitting))
+    assert (forgets["kind"], forgets["cases"]) == ("raises", ["a handover"])
+    assert "raised SystemExit" in quits["problem"]

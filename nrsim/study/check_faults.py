@@ -107,6 +107,7 @@ class Trial:
         alone = self._reply("one UE", seen.of_rows(np.array([-1])))
         for case, extreme in _extremes(seen, takes_partial_reports):
             self._reply(case, extreme)
+        self._hand_over()
         if not self._copies_agree():
             return ["Its copies differ, which hides whether it depends on the batch"]
         if self.ues == 1:
@@ -132,7 +133,7 @@ class Trial:
     def latency_s(self, ues: int) -> float | None:
         """The median time of a call for so many UEs."""
         copy, seen, times = self._ready(), self.call.seen.of_rows(np.arange(ues)), list[float]()
-        with suppress(Exception):  # a finding tells of it
+        with suppress(Exception, SystemExit):  # a finding tells of it
             while len(times) < 3 or (len(times) < _TIMED_CALLS and sum(times) < _TIMED_S):
                 later = replace(seen, time_s=seen.time_s + self._scenario.occasion_s(len(times)))
                 shown, decide = self.call.showing(later).own(copy.rng).seen, getattr(copy.plugin, self.call.method)
@@ -140,6 +141,14 @@ class Trial:
                 decide(shown)
                 times.append(perf_counter() - start)
         return float(np.median(times)) if times else None
+
+    def _hand_over(self) -> None:
+        """A short run has no handover, so `reset` would never be called."""
+        copy = self._ready()
+        if hasattr(copy.plugin, "reset"):
+            for call in (self.call, Call("reset", (self.call.seen.ue[-1:],)), self.call):
+                if isinstance(error := copy.ask(call), NrsimError):
+                    self._findings.add_error(error, "a handover")
 
     def _ready(self) -> _Copy:
         copy = _Copy(self._make())
