@@ -283,3 +283,23 @@ def test_decibels_are_not_read_as_linear_nor_dbw_as_dbm(tmp_path):
     pd.DataFrame(values).add_prefix("beam ").add_suffix(" (dBW)").to_csv(tmp_path / "t.csv", index=False)
     with pytest.raises(nrsim.NrsimError, match="is in dBW"):
         nrsim.Scenario().override(file | {"trace.unit": "dbm"})
+
+
+@pytest.mark.parametrize(("best", "top1", "genie"), [((3, 4), 1, 4), ((1, 3), 0, 1)])
+def test_any_of_equally_strong_beams_is_a_hit(tmp_path, best, top1, genie):
+    values = np.full((5, 8), -90.0)
+    values[:, best] = -70
+    result = nrsim.run(scenario_of(tmp_path, values), "strongest")
+    assert (result.summary["top1"], set(result.beams.genie_beam)) == (top1, {genie})
+
+
+def test_a_gap_of_a_whole_db_is_never_within_1_db(tmp_path):
+    values = np.arange(-139.0, -45)[:, None] + [-1, 0, -9, -9, -9, -9, -9, -9]
+    result = nrsim.run(scenario_of(tmp_path, values), "strongest")
+    assert set(result.beams.gap_db) == {1}
+    assert result.summary["within_1db"] == result.summary["served_within_1db"] == 0
+
+
+def test_a_scheme_says_that_its_model_was_trained_on_other_beams(tmp_path):
+    notes = nrsim.run(scenario_of(tmp_path, np.tile(sweeps_dbm(3), 4)), "adaptive").summary["notes"]
+    assert notes[0].startswith("adaptive was trained on the codebook")

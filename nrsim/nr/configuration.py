@@ -105,6 +105,8 @@ class Sweep:
 
 def beam_indices(beams: Iterable[int], what: str) -> tuple[int, ...]:
     """Distinct indices from 0, as plain integers in the order given."""
+    if isinstance(beams, range) and beams and beams[0] >= 0 and beams.step > 0:  # schemes give one at each occasion
+        return tuple(beams)
     given = list(beams) if isinstance(beams, Iterable) else []
     if not given or not all(isinstance(b, Integral) and not isinstance(b, bool) and b >= 0 for b in given):
         raise NrsimError(f"{what} must be one or more whole numbers from 0, not {beams!r:.80}.")

@@ -78,10 +78,6 @@ class PredictorSpec:
     def codebook_ids(self) -> list[str]:
         return [self.codebook_id] if isinstance(self.codebook_id, str) else list(self.codebook_id or ())
 
-    def knows(self, codebook_id: str) -> bool:
-        """One that names no codebook takes any."""
-        return not self.codebook_ids or codebook_id in self.codebook_ids
-
 
 @dataclass(frozen=True, eq=False)
 class Observation:

@@ -1,6 +1,6 @@
 """The scheme that measures Set B and asks a predictor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -12,6 +12,7 @@ from nrsim.nr.configuration import beams_among
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import Observation, Predictor, PredictorSpec, checked_prediction
 from nrsim.scenario.scenario import Scenario
+from nrsim.scenario.settings import GnbSettings
 from nrsim.schemes.checks import check_sweep
 from nrsim.schemes.contract import Choice, Occasion, Sweep
 
@@ -26,6 +27,13 @@ def set_b_sweep(spec: PredictorSpec, scenario: Scenario) -> Sweep:
         assistance=spec.assistance, patterns=spec.set_b_patterns, weights=spec.set_b_weights,
         per_rx_beam=spec.per_rx_beam,
     )  # fmt: skip
+
+
+def codebook_notes(trained_on: Sequence[str], gnb: GnbSettings) -> list[str]:
+    if not trained_on or gnb.codebook_id in trained_on:
+        return []
+    known = " and ".join(f"'{each}'" for each in trained_on)
+    return [f"trained on the codebook {known}, run on '{gnb.codebook_id}'"]
 
 
 class Predicted:
@@ -68,7 +76,7 @@ class Predicted:
         self._again = scenario.inference.second_round_beams
         self._sweep = set_b_sweep(spec, scenario)
         check_sweep(self._sweep, gnb)
-        self.codebook_ids, self.notes = spec.codebook_ids, []
+        self.codebook_ids, self.notes = spec.codebook_ids, codebook_notes(spec.codebook_ids, gnb)
         if hasattr(predictor, "update"):
             self.update = predictor.update
         if hasattr(predictor, "reset"):
@@ -76,9 +84,6 @@ class Predicted:
         self._choose_set_b, self._chosen = getattr(predictor, "choose_set_b", None), dict[int, Sweep]()
         if self._choose_set_b and spec.set_b_patterns:
             raise NrsimError("it has both set_b_patterns and choose_set_b. Keep one.")
-        if not spec.knows(gnb.codebook_id):
-            known = " and ".join(f"'{each}'" for each in spec.codebook_ids)
-            self.notes.append(f"trained on the codebook {known}, run on '{gnb.codebook_id}'")
         if spec.period_ms not in (None, period_ms):
             self.notes.append(f"trained at a period of {spec.period_ms:g} ms, run at {period_ms:g} ms")
         if spec.horizon > 1 and not skipped:

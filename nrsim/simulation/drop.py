@@ -270,6 +270,7 @@ class Simulation:
         self._log.debug(message.kind, slot=self.slot, cell=message.cell, ue=message.ue, bits=message.bits)
 
 
+@seldom_collecting()
 def finish_together(
     drops: Sequence[Simulation],
     progress: Callable[[float], None] | None,

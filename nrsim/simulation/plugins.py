@@ -12,7 +12,7 @@ from nrsim.lifecycle.ladder import LadderController
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.schemes.contract import Scheme
-from nrsim.schemes.predicted import Predicted
+from nrsim.schemes.predicted import Predicted, codebook_notes
 from nrsim.simulation.arguments import plain
 from nrsim.simulation.finding import (
     Plugin,
@@ -49,6 +49,13 @@ def _ladder(scenario: Scenario, predictor: Plugin, monitored: bool) -> list[Plug
     return ladder
 
 
+def _notes(scheme: Scheme, scenario: Scenario) -> list[str]:
+    """Where it runs outside its training."""
+    if isinstance(scheme, Predicted):
+        return scheme.notes
+    return codebook_notes(getattr(scheme, "codebook_ids", ()), scenario.gnb)
+
+
 class Plugins:
     """The plugins of a run, found and checked against the scenario once. Each drop makes its own from them."""
 
@@ -80,9 +87,7 @@ class Plugins:
             if event.predictor
         }
         schemes |= {plugin.name: plugin.scheme(scenario) for plugin in self.swaps.values()}
-        self.notes = [
-            f"{name} was {note}" for name, each in schemes.items() if isinstance(each, Predicted) for note in each.notes
-        ]
+        self.notes = [f"{name} was {note}" for name, each in schemes.items() for note in _notes(each, scenario)]
         own = schemes[self.predictor.name]
         if scenario.inference.side == "ue" and not isinstance(own, Predicted | Adaptive):
             self.notes.append(

@@ -12,8 +12,17 @@ MARGIN_DB = 1.0
 
 
 def _gaps_db(best_dbm: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
-    """A beam with no power gets a fixed gap, since one infinite gap would be the whole of any mean."""
-    return np.where(rsrp_dbm <= NO_POWER_DBM, WORST_DB, best_dbm - rsrp_dbm)
+    """A beam with no power gets a fixed gap, since one infinite gap would be the whole of any mean.
+
+    Gaps are rounded to the precision of float32 levels, whose noise would decide whether a whole dB is below 1.
+    """
+    return np.where(rsrp_dbm <= NO_POWER_DBM, WORST_DB, (best_dbm - rsrp_dbm).round(4))
+
+
+def _genie(truth_dbm: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """[ue]. Of equally strong beams, which traces in whole dB often have, it is the one that scores best."""
+    is_best = truth_dbm == truth_dbm.max(axis=1, keepdims=True)
+    return np.where(is_best, np.fmax(scores, np.finfo(np.float32).min), -np.inf).argmax(axis=1)
 
 
 def against_genie(truth_dbm: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
@@ -22,7 +31,8 @@ def against_genie(truth_dbm: np.ndarray, scores: np.ndarray) -> dict[str, np.nda
     A row of NaN scores is no prediction, and a row of NaN truth an outage.
     """
     ues, beams = np.arange(len(truth_dbm)), np.arange(truth_dbm.shape[1])
-    genie, predicted, unscored = truth_dbm.argmax(axis=1), scores.argmax(axis=1), np.isnan(scores[:, 0])
+    predicted, unscored = scores.argmax(axis=1), np.isnan(scores[:, 0])
+    genie = _genie(truth_dbm, scores)
     best_dbm, genie_score = truth_dbm[ues, genie].astype(float), scores[ues, genie, None]
     # Of equal scores the lowest index wins, as it does when the beam is picked.
     ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
