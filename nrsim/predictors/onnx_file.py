@@ -1,7 +1,7 @@
 """From an ONNX file to self-contained bytes and a session. `onnx` is slow to import, so only models that need it do."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -16,14 +16,21 @@ MAX_MODEL_BYTES = 1_000_000_000
 _EXTERNAL = b"\x0a\x08location"  # how protobuf writes the key that every external tensor has
 
 
-@lru_cache(maxsize=16)
-def session_of(model: bytes) -> Any:
-    """One single-threaded session per model and process. Predictors hold only the bytes, so they pickle."""
+def new_session(model: bytes, level: int | None = None, providers: Sequence[str] = ("CPUExecutionProvider",)) -> Any:
+    """With one thread. `level` is that of graph optimisation, from 0 for none."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # failures arrive as exceptions
+    if level is not None:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(level)
+    return onnxruntime.InferenceSession(model, options, providers=list(providers))
+
+
+@lru_cache(maxsize=16)
+def session_of(model: bytes) -> Any:
+    """One single-threaded session per model and process. Predictors hold only the bytes, so they pickle."""
     try:
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return new_session(model)
     except Exception as error:  # ONNX Runtime's errors share no base class
         cause = cause_of(error)
         if too_new := re.search(r"Unsupported model IR version.*|Opset \d+ is under development", str(error)):

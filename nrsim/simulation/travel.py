@@ -18,6 +18,7 @@ import cloudpickle
 import onnxruntime
 
 from nrsim.errors import NrsimError
+from nrsim.predictors.onnx_file import new_session
 from nrsim.simulation.fingerprint import imported, is_users
 
 _LOCK = RLock()  # the tables of `copyreg` and `cloudpickle` belong to the whole process
@@ -133,7 +134,4 @@ def _session_recipe(session: Any) -> tuple[Any, ...]:
 @lru_cache(maxsize=16)
 def _worker_session(model: bytes, level: int, providers: tuple[str, ...]) -> Any:
     """One for each model and process, with one thread, and otherwise computing as the user's does."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(level)
-    return onnxruntime.InferenceSession(model, options, providers=list(providers))
+    return new_session(model, level, providers)

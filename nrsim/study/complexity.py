@@ -12,6 +12,7 @@ import onnx
 import onnx.inliner
 import onnxruntime
 
+from nrsim.predictors.onnx_file import new_session
 from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.simulation.travel import model_of
 
@@ -44,10 +45,7 @@ def flops(content: bytes, feeds: Mapping[str, np.ndarray]) -> tuple[int, list[st
     wanted = sorted({name for node in counted for name in (*node.input, *node.output) if name} - shapes.keys())
     if wanted:
         graph.output.extend(onnx.ValueInfoProto(name=n) for n in set(wanted) - {each.name for each in graph.output})
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+        session = new_session(model.SerializeToString(), level=0)
         shapes |= zip(wanted, map(np.shape, session.run(wanted, dict(feeds))), strict=True)
     left_out = {node.op_type for node in graph.node} - _COUNTED - _NO_ARITHMETIC
     return 2 * sum(_multiplications(node, shapes) for node in counted), sorted(left_out)
