@@ -115,6 +115,32 @@ def test_the_report_is_whole_and_labels_stay_text(compared, folder):
     assert (beam.idxmax(), beam.max()) == pytest.approx((3.75, 8 + 10 * np.log10(32)), abs=0.3)
 
 
+def test_runs_of_one_predictor_are_plotted_apart(small):
+    short = small.override({"link.enabled": False, "duration_s": 0.04})
+    network, ue = (nrsim.run(short.override({"inference.side": side}), Strongest()) for side in ("network", "ue"))
+    bits = nrsim.plot_signalling.table([network, ue]).query("direction == 'ul'").groupby("result").bits_per_ue_s.sum()
+    assert bits.to_dict() == pytest.approx(
+        {"Strongest, inference.side=network": 3550, "Strongest, inference.side=ue": 1200}
+    )
+    assert list(nrsim.plot_measurements.table([ue, ue]).result) == ["Strongest, result=1", "Strongest, result=2"]
+    assert ue.label == "Strongest"
+
+
+def test_plotted_bits_are_the_summarys_where_passes_differ_in_length(tmp_path):
+    rows = (f"{ue},-70,-80,-90,-95" for ue in "aaaaaabb")
+    (tmp_path / "t.csv").write_text("\n".join(["ue,beam_0,beam_1,beam_2,beam_3", *rows]))
+    result = nrsim.run(nrsim.Scenario().override({"trace.file": tmp_path / "t.csv", "trace.unit": "dbm"}))
+    uplink = nrsim.plot_signalling.table(result).query("direction == 'ul'")
+    assert uplink.bits_per_ue_s.sum() == pytest.approx(result.summary["ul_bits_per_ue_s"])
+
+
+def test_maps_show_one_result_each_on_one_scale(compared):
+    with pytest.raises(nrsim.NrsimError, match="takes one result"):
+        nrsim.plot_gap_map(compared)
+    maps = (nrsim.plot_gap_map(each, Figure().add_subplot()) for each in compared[:2])
+    assert {axes.collections[0].get_clim() for axes in maps} == {(0, 6)}
+
+
 def test_a_report_goes_into_no_folder_of_the_users(compared, tmp_path):
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(nrsim.NrsimError, match="not an empty folder"):

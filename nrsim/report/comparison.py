@@ -10,14 +10,16 @@ from matplotlib.figure import Figure
 from nrsim.errors import NrsimError
 from nrsim.report.accuracy import plot_gap, plot_top_k
 from nrsim.report.geometry import has_beams, has_places, plot_accuracy_map, plot_gap_map, plot_layout, plot_patterns
+from nrsim.report.labels import told_apart
 from nrsim.report.overhead import plot_measurements, plot_modes, plot_signalling
 from nrsim.report.page import Panel, Section, report_folder, write_page
 from nrsim.report.throughput import plot_ratios, plot_throughput
-from nrsim.results.comparison import Comparison, load_results
+from nrsim.results.comparison import load_results
 from nrsim.results.result import Result
 from nrsim.scenario.scenario import Scenario
 
 MOST_SHOWN_ALONE = 8
+_UNRANKED = "A legacy sweep ranks only the beams that were reported, so its Top-K stops rising at their number."
 Folder = str | os.PathLike[str]
 
 
@@ -41,20 +43,22 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
     """
     if isinstance(results, str | os.PathLike):
         return write_report(load_results(results), out or Path(results) / "report")
-    shown = Comparison([results] if isinstance(results, Result) else results)
+    shown = told_apart(results)
     if out is None or not shown:
         raise NrsimError("A report needs at least one result, and a folder to be written to.")
     folder, first, alone = report_folder(out), shown[0], list(enumerate(shown[:MOST_SHOWN_ALONE], 1))
     with_data = [each for each in shown if each.summary["throughput_mbps"]]
     rates = [Panel.of("throughput", "Each UE's mean throughput", plot_throughput, with_data)] if with_data else []
     if len(with_data) > 1:
-        rates.append(Panel.of("ratios", "Percentiles of throughput, on paired drops", plot_ratios, with_data))
+        rates.append(
+            Panel.of("ratios", "Percentiles of throughput, paired where the drops are the same", plot_ratios, with_data)
+        )
     arrays = {each.scenario.gnb.codebook_id: (number, each) for number, each in reversed(alone) if has_beams(each)}
     limit = f"For the first {len(alone)} of {len(shown)} results." * (len(shown) > len(alone))
     sections = [
         Section("Summary", "In brackets are 95% intervals, where a comparison has five drops or more.",
                 shown.overview().reset_index(names="")),
-        Section("Accuracy", figures=[
+        Section("Accuracy", _UNRANKED, figures=[
             Panel.of("top_k", "How often the best beam is among the K predicted", plot_top_k, shown),
             Panel.of("gap", "How far the predicted beam lies below the best", plot_gap, shown),
         ]),
@@ -76,7 +80,8 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
         Section("Settings", "Where the first result's differ from the defaults.", _settings(first.scenario)),
     ]  # fmt: skip
     sections = [each for each in sections if each.figures or each.table is not None]
-    return write_page(folder, "nrsim report", about(first), shown.notes(), sections, {"summary": shown.table})
+    origins = " ".join(dict.fromkeys(map(about, shown)))
+    return write_page(folder, "nrsim report", origins, shown.notes(), sections, {"summary": shown.table})
 
 
 def about(result: Result) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize, PowerNorm
 
 from nrsim.antenna.codebook import gnb_codebook
 from nrsim.channel.layout import Layout, heading
@@ -16,6 +17,7 @@ from nrsim.results.result import Result
 
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 _AZIMUTHS_DEG, _UES_IN_A_BIN, _MOST_BINS = np.arange(-180, 181) / 2, 6, 40
+_WIDEST_GAP_DB = 6
 
 
 def has_places(result: Result) -> bool:
@@ -85,14 +87,19 @@ def _binned(column: str, result: Result) -> pd.DataFrame:
 def _draw_map(column: str, title: str, colours: str, table: pd.DataFrame, axes: Axes) -> None:
     corners = table[["x_m", "y_m"]].to_numpy()[:, None] + table.size_m.to_numpy()[:, None, None] * _SQUARE
     squares = PolyCollection(list(corners), array=table[column].to_numpy(), cmap=colours)
-    squares.set_clim(0, 1 if column == "top1" else None)
+    # One scale for every result, or a good map and a bad one look alike. The root keeps small gaps visible.
+    squares.set_norm(Normalize(0, 1) if column == "top1" else PowerNorm(0.5, 0, _WIDEST_GAP_DB))
     axes.add_collection(squares)
     axes.plot(0, 0, "^", color="w", markeredgecolor="k")
-    axes.figure.colorbar(squares, ax=axes, label=title)
+    axes.figure.colorbar(squares, ax=axes, label=title, extend="neither" if column == "top1" else "max")
     axes.set(title=title, xlabel="x from the serving site (m)", ylabel="y (m)", aspect="equal")
 
 
-plot_layout = Plot(for_each(_places), _draw_layout)
-plot_patterns = Plot(for_each(_patterns), _draw_patterns)
-plot_accuracy_map = Plot(for_each(partial(_binned, "top1")), partial(_draw_map, "top1", "Top-1 accuracy", "viridis"))
-plot_gap_map = Plot(for_each(partial(_binned, "gap_db")), partial(_draw_map, "gap_db", "RSRP gap (dB)", "magma_r"))
+plot_layout = Plot(for_each(_places), _draw_layout, is_single=True)
+plot_patterns = Plot(for_each(_patterns), _draw_patterns, is_single=True)
+plot_accuracy_map = Plot(
+    for_each(partial(_binned, "top1")), partial(_draw_map, "top1", "Top-1 accuracy", "viridis"), is_single=True
+)
+plot_gap_map = Plot(
+    for_each(partial(_binned, "gap_db")), partial(_draw_map, "gap_db", "RSRP gap (dB)", "magma_r"), is_single=True
+)

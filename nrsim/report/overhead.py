@@ -14,10 +14,11 @@ _BESIDE = {"fontsize": "small", "loc": "upper left", "bbox_to_anchor": (1, 1), "
 
 def _bits(result: Result) -> pd.DataFrame:
     keys = ["direction", "kind"]
-    by_drop = [rows.groupby(keys).bits.sum() for rows in result.by_drop("messages", *keys, "bits")]
+    by_drop = (rows.groupby(keys).bits.sum() for rows in result.by_drop("messages", *keys, "bits"))
     bits = pd.concat(by_drop).groupby(keys).sum()
-    seconds = len(result.scenario.scored_slots) / result.scenario.carrier.slots_per_s
-    return (bits[bits > 0] / (len(by_drop) * result.scenario.ues * seconds)).rename("bits_per_ue_s").reset_index()
+    # As shares of the summary's rate, which knows how long each UE was there: a trace's passes differ in length.
+    rate = sum(result.summary[f"{direction}_bits_per_ue_s"] or 0 for direction in ("ul", "dl"))
+    return (bits[bits > 0] / bits.sum() * rate).rename("bits_per_ue_s").reset_index()
 
 
 def _draw_bits(table: pd.DataFrame, axes: Axes) -> None:
@@ -63,4 +64,4 @@ plot_signalling = Plot(for_each(_bits), _draw_bits, is_tall=True)
 plot_measurements = Plot(
     for_each(lambda each: {"measurements_per_ue_s": [each.summary["measurements_per_ue_s"]]}), _draw_measurements, True
 )
-plot_modes = Plot(for_each(_modes), _draw_modes)
+plot_modes = Plot(for_each(_modes), _draw_modes, is_single=True)

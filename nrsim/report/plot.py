@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from nrsim.errors import NrsimError
+from nrsim.report.labels import told_apart
 from nrsim.results.result import Result
 
 _STYLES = ("-", "--", ":", "-.")
@@ -21,6 +23,7 @@ class Plot:
     rows: Callable[[list[Result]], pd.DataFrame]
     draw: Callable[[pd.DataFrame, Axes], None]
     is_tall: bool = False  # it has a row for each result
+    is_single: bool = False  # several results would hide each other
 
     def __call__(self, results: Result | Iterable[Result], axes: Axes | None = None) -> Axes:
         table = self.table(results)
@@ -29,7 +32,11 @@ class Plot:
         return axes
 
     def table(self, results: Result | Iterable[Result]) -> pd.DataFrame:
-        return self.rows([results] if isinstance(results, Result) else list(results))
+        shown = told_apart(results)
+        if not shown or (self.is_single and len(shown) > 1):
+            takes = "one result, such as results[0]" if self.is_single else "at least one result"
+            raise NrsimError(f"This plot takes {takes}, but got {len(shown)}.")
+        return self.rows(shown)
 
     def size_in(self, results: int) -> tuple[float, float]:
         return 7.5, min(max(3, 1.6 + 0.33 * results), 60) if self.is_tall else 4.4
