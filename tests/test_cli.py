@@ -4,6 +4,7 @@ import pytest
 from helpers import assert_same_tables, cli, strongest_as_onnx
 
 import nrsim
+from nrsim.cli.printing import print_columns
 
 SMALL = ("paper-sbp", "--set", "network.sites=1", "--set", "network.ues_per_sector=4", "--set", "duration_s=0.2",
          "--set", "warmup_s=0.04")  # fmt: skip
@@ -63,6 +64,13 @@ def test_a_high_fallback_share_is_made_plain_and_logs_are_opt_in():
     assert "bl_8_64 was switched off for" in quiet.stdout
     assert quiet.stderr == ""
     assert "event=scheme_switched drop=0 slot=641 cell=" in verbose.stderr
+
+
+@pytest.mark.parametrize(("width", "tables"), [(60, 2), (120, 1)])
+def test_a_table_has_as_many_columns_as_fit(monkeypatch, capsys, width, tables):
+    monkeypatch.setenv("COLUMNS", str(width))
+    print_columns(["a predictor's name"] * 5, {"Top-1": ["50%"] * 5})
+    assert capsys.readouterr().out.count("Top-1") == tables
 
 
 def test_list_names_presets_predictors_and_settings():

@@ -112,6 +112,7 @@ def test_evaluation_says_where_it_differs_from_the_loop(small, tmp_path):
     [scored] = nrsim.evaluate(data, Mixer(replace(Strongest.spec, history=3)))
     assert scored["samples"] == 3 * 12
     assert ["not scored at 2 occasion" in scored["notes"][0], "network's view" in scored["notes"][1]] == [True, True]
+    assert "flatters a model" in nrsim.evaluate(data, Strongest(), split="all")[0]["notes"][-1]
 
 
 def test_ten_drops_split_eight_one_one(small, tmp_path):

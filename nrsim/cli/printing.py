@@ -25,7 +25,7 @@ from rich.table import Table
 if TYPE_CHECKING:
     from nrsim.results.result import Result
 
-_COLUMNS_PER_TABLE = 3
+_FEWEST_COLUMNS, _PADDING = 3, 2
 
 
 def console(stderr: bool = False) -> Console:
@@ -87,9 +87,12 @@ def print_table(
 
 
 def print_columns(labels: Sequence[str], rows: Mapping[str, Sequence[str]]) -> None:
-    """A column for each label, a few to a table. Rows without any value are left out."""
-    for first in range(0, len(labels), _COLUMNS_PER_TABLE):
-        shown = slice(first, first + _COLUMNS_PER_TABLE)
+    """A column for each label, as many to a table as fit the terminal. Rows without any value are left out."""
+    lines = (line for texts in (labels, *rows.values()) for text in texts for line in text.splitlines())
+    room = console().width - max(map(len, rows))
+    count = max(_FEWEST_COLUMNS, room // (max(map(len, lines)) + _PADDING))
+    for first in range(0, len(labels), count):
+        shown = slice(first, first + count)
         kept = ([title, *cells[shown]] for title, cells in rows.items() if set(cells[shown]) != {"-"})
         print_table(["", *labels[shown]], kept, numeric=True)
 

@@ -65,7 +65,9 @@ def collect(
     if print_json:
         print_json({"data": data.name, "drops": drops, "rows": len(data), "side": data.side, "set_b": data.set_b})
     else:
-        say(f"{len(data):,} rows from {drops:,} drop(s): {out}")
+        say(f"{len(data):,} rows, of {len(data.occasions):,} occasion(s) for each UE in {drops:,} drop(s): {out}")
+        if samples is None and not loaded.channel_file:
+            say("Note: that is one sample, whatever duration_s is. For more, give --samples N, or `all`.")
 
 
 def train(

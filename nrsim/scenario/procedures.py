@@ -181,8 +181,13 @@ class MonitoringSettings(Section):
 
     @model_validator(mode="after")
     def _can_switch(self) -> Self:
+        if not self.in_db and self.threshold > 1:
+            raise ValueError(f"threshold is a share from 0 to 1 for kpi = '{self.kpi}'. For dB, use kpi = 'gap'")
         if not (self.hysteresis <= self.threshold if self.in_db else self.threshold + self.hysteresis <= 1):
-            raise ValueError(f"no {self.kpi} KPI can be {self.hysteresis:g} better than {self.threshold:g}")
+            raise ValueError(
+                f"no {self.kpi} KPI can be {self.hysteresis:g} better than {self.threshold:g}, so no model could "
+                f"return. Set monitoring.hysteresis to at most {self.threshold if self.in_db else 1 - self.threshold:g}"
+            )
         if self.report == "rs-pai" and (self.kpi not in ("top_k", "margin") or self.window not in (1, 3, 7, 15)):
             raise ValueError("report = 'rs-pai' counts hits, so kpi is top_k or margin, and window 1, 3, 7 or 15")
         if self.report == "event" and self.scope == "cell":

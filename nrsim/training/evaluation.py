@@ -45,6 +45,8 @@ def evaluate(
             own = Predicted(instance, each.scenario).notes
         check_fit(each, instance.spec)
         notes.append([f"{plugin.name} was {note}" for note in own + caveats(each, instance.spec, side)])
+        if split != "test" and not isinstance(instance, StrongestMeasured):
+            notes[-1].append(f"the split '{split}' flatters a model that was trained on {each.name}")
         if not each.drops(split):
             raise NrsimError(f"{each.name} has no {split} drops. Collect more, or use --split all.")
     return [_score(each, plugin, split, side, progress) | {"notes": n} for each, n in zip(datasets, notes, strict=True)]
