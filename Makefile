@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 run: install
 	$(BIN)/nrsim compare paper-sbp --predictor exhaustive --predictor bl_16_64 --predictor sbp2_16_64 \
-		--drops 4 --workers 2 --out results/$(shell date +%Y%m%d-%H%M%S)
+		--drops 6 --workers 2 --out results/$(shell date +%Y%m%d-%H%M%S)
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal

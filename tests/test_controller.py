@@ -140,6 +140,12 @@ def test_a_legacy_scheme_pays_nothing_for_monitoring(small, legacy_share):
     assert "monitoring_request" in set(asked.messages.kind)
 
 
+@pytest.mark.parametrize(("duration_s", "noted"), [(0.2, True), (0.4, False), (0.6, True)])
+def test_a_run_of_broken_monitoring_periods_says_so(monitored, duration_s, noted):
+    notes = nrsim.run(monitored.override({"duration_s": duration_s}), Strongest()).summary["notes"]
+    assert any("monitoring periods" in note for note in notes) == noted
+
+
 def test_a_model_that_is_the_fallback_runs_at_the_network(monitored):
     changes = {"inference.side": "ue", "ue.legacy_share": 1, "monitoring.fallback": "spatial_32_64"}
     kinds = set(nrsim.run(monitored.override(changes), Strongest()).messages.kind)

@@ -63,6 +63,35 @@ def test_a_faulty_scheme_is_named(small, sweep, choice, message):
         nrsim.run(small, scheme)
 
 
+def test_a_script_whose_changes_would_come_at_another_time_is_told(small):
+    def forgets(sim):
+        yield sim.wait(0.02)
+        sim.wait(0.1)
+        yield sim.wait(0.02)
+
+    def counts_seconds(sim):
+        yield sim.env.timeout(0.1)
+
+    def oversleeps(sim):
+        yield sim.wait(3)
+
+    def is_right(sim):
+        late, early = sim.wait(0.04), sim.wait(0.02)
+        yield late
+        yield early
+        yield sim.wait(0.01) | sim.wait(5)
+        times.append(sim.time_s)
+
+    for script, message in ((forgets, "did not wait"), (counts_seconds, "part of a slot")):
+        with pytest.raises(PluginError, match=f"{script.__name__}: .*{message}"):
+            nrsim.run(small, script=script)
+    with pytest.warns(UserWarning, match="oversleeps was still in its first wait"):
+        nrsim.run(small, script=oversleeps)
+    times = []
+    nrsim.run(small, script=is_right)
+    assert times == [0.05]
+
+
 def test_a_faulty_controller_or_script_is_named(small):
     class Lost:
         def decide(self, kpis):

@@ -9,7 +9,7 @@ from nrsim.cli import options as o
 from nrsim.cli.printing import json_printer, print_table, say
 
 _FIGURES = {"top1": "Top-1", "top4": "Top-4", "within_1db": "Within 1 dB", "gap_db": "Gap, dB"}
-_FIGURES |= {"served_within_1db": "Served within 1 dB", "mor_ue": "Measurements saved"}
+_FIGURES |= {"served_within_1db": "Served within 1 dB", "mor_ue": "CSI-RS saved"}
 
 
 def check(

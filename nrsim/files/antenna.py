@@ -10,7 +10,7 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.files.table import DECIBELS, DEGREES, Table, key, read_table, reading
-from nrsim.files.trace import MAX_BEAMS
+from nrsim.limits import MAX_BEAMS
 
 MAX_FILE_BYTES = 500_000_000
 # What a pattern's zero gain, -inf dBi, becomes.

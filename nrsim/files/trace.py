@@ -9,8 +9,8 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.files.table import LIKE_PASS, LIKE_UE, METRES, SECONDS, Table, key, read_table, reading
+from nrsim.limits import MAX_BEAMS
 
-MAX_BEAMS = 1024
 _TIMES = ("time", "timestamp", "t", "datetime")
 _UES, _PASSES = ("ue", "ue_id", "ue_index"), ("pass", "pass_id", "pass_index", "seq_index")
 _LIKE_TIME = ".*time.*|epoch.*|elapsed.*|seconds?|ts"

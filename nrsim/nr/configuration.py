@@ -15,9 +15,9 @@ from zlib import crc32
 import numpy as np
 
 from nrsim.errors import NrsimError, suggest
+from nrsim.limits import MAX_BEAMS
 from nrsim.nr.bits import ASSOCIATED_ID_BITS, CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT
 from nrsim.scenario.procedures import MeasurementSettings
-from nrsim.scenario.settings import MAX_BEAMS
 
 MAX_HISTORY, MAX_PATTERNS = 256, 256
 Assistance = Literal["position", "speed", "rx_beam"]

@@ -8,8 +8,8 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from nrsim.errors import NrsimError
+from nrsim.limits import MAX_BEAMS
 from nrsim.nr.configuration import MAX_HISTORY, Assistance, assistance_names, beam_indices, beam_patterns, beam_weights
-from nrsim.scenario.settings import MAX_BEAMS
 
 
 @dataclass(frozen=True)

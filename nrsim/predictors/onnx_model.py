@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from nrsim.errors import NrsimError
+from nrsim.limits import MAX_BEAMS
 from nrsim.nr.configuration import beam_indices
 from nrsim.predictors.contract import Observation, Prediction, PredictorSpec, checked_prediction
 from nrsim.predictors.onnx_file import cause_of, read_model, runnable, session_of
 from nrsim.predictors.onnx_inputs import Inputs
 from nrsim.predictors.onnx_options import Options, checked_options
 from nrsim.predictors.onnx_outputs import Outputs
-from nrsim.scenario.settings import MAX_BEAMS
 
 SPEC_KEY = "nrsim.spec"
 _SPEC_FIELDS = tuple(each.name for each in fields(PredictorSpec))

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nrsim.errors import NrsimError
-from nrsim.scenario.settings import MAX_BEAMS
+from nrsim.limits import MAX_BEAMS
 
 Unit = Literal["dbm", "dbw", "mw", "w"]
 Numbers = float | list[float] | list[list[float]]

@@ -26,9 +26,9 @@ FIGURES = (
     ("Served within 1 dB", "served_within_1db", ".1%"),
     ("Measurement to beam, ms", "beam_delay_ms", ".2f"),
     ("Time in fallback", "fallback_share", ".1%"),
-    ("Overhead saved, formula", "mor", ".1%"),
-    ("Overhead saved, per UE", "mor_ue", ".1%"),
-    ("Overhead saved, per cell", "mor_cell", ".1%"),
+    ("CSI-RS saved, formula", "mor", ".1%"),
+    ("CSI-RS saved, per UE", "mor_ue", ".1%"),
+    ("CSI-RS saved, per cell", "mor_cell", ".1%"),
     ("Measurements per UE and s", "measurements_per_ue_s", ",.0f"),
     ("Uplink bits per UE and s", "ul_bits_per_ue_s", ",.0f"),
     ("Downlink bits per UE and s", "dl_bits_per_ue_s", ",.0f"),
@@ -44,9 +44,9 @@ FIGURES = (
     ("Samples", "samples", ",d"),
 )
 RATIOS = {
-    "Ratio, 5th percentile": "throughput_mbps.p5",
-    "Ratio, median": "throughput_mbps.p50",
-    "Ratio, 95th percentile": "throughput_mbps.p95",
+    "Mbit/s ratio, 5th": "throughput_mbps.p5",
+    "Mbit/s ratio, median": "throughput_mbps.p50",
+    "Mbit/s ratio, 95th": "throughput_mbps.p95",
 }
 _HIGH_FALLBACK_SHARE = 0.1
 _FEWEST_BEYOND = 30  # UEs below the 5th percentile

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.scenario.settings import MAX_COORDINATE_M, MAX_DURATION_S, MAX_SITES, CarrierSettings
+from nrsim.limits import MAX_COORDINATE_M, MAX_DURATION_S, MAX_SITES
+from nrsim.scenario.settings import CarrierSettings
 from nrsim.scenario.sources import MAX_INTERVAL_MS, Timeline, TraceSettings, timeline
 from nrsim.scenario.user_file import UserFile
 

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nrsim.scenario.settings import MAX_BEAMS, Section, following, setting
+from nrsim.limits import MAX_BEAMS
+from nrsim.scenario.settings import Section, following, setting
 
 # What `signalling.profile` brings with it. The defaults below are those of `rel19`.
 PROFILES = following(

@@ -12,6 +12,7 @@ from pydantic import model_validator
 from pydantic.fields import FieldInfo
 
 from nrsim.errors import NrsimError, suggest
+from nrsim.limits import MAX_DURATION_S
 from nrsim.scenario import from_files
 from nrsim.scenario import procedures as p
 from nrsim.scenario import settings as s
@@ -28,7 +29,7 @@ THERMAL_NOISE_DBM_HZ = -174
 class Scenario(s.Section):
     """Everything that defines an experiment, except its seed. `Scenario()` is the `default` preset."""
 
-    duration_s: float = s.setting(2.0, "Simulated time that is scored.", gt=0, le=s.MAX_DURATION_S)
+    duration_s: float = s.setting(2.0, "Simulated time that is scored.", gt=0, le=MAX_DURATION_S)
     warmup_s: float = s.setting(0.2, "Simulated time before that, left out of all results.", ge=0, le=3600)
     predictor: str = s.setting("spatial_16_64", "A built-in name or an `.onnx` file, used unless a run names another.")
     network: s.NetworkSettings = s.NetworkSettings()

@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from nrsim.limits import MAX_BEAMS, MAX_COORDINATE_M, MAX_SITES, MAX_UES
 from nrsim.scenario.user_file import CodebookFile, PatternFile
 
-MAX_BEAMS, MAX_SITES, MAX_UES, MAX_COORDINATE_M = 1024, 64, 100_000, 20_000
-MAX_DURATION_S = 86_400
 OFFICE_M = (120, 50)
 
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from nrsim.errors import NrsimError, suggest
-from nrsim.scenario.settings import MAX_SITES, MAX_UES, Section, setting
+from nrsim.limits import MAX_SITES, MAX_UES
+from nrsim.scenario.settings import Section, setting
 from nrsim.scenario.user_file import LabelFile, PathFile, TraceFile, UserFile
 
 MAX_INTERVAL_MS = 10_000

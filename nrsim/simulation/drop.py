@@ -13,7 +13,7 @@ import simpy
 from nrsim.channel.grid import FOR_EVER
 from nrsim.channel.network import NetworkChannel
 from nrsim.channel.screens import Screen
-from nrsim.errors import NrsimError, blaming
+from nrsim.errors import NrsimError
 from nrsim.nr.messages import Message
 from nrsim.ran.air import Air
 from nrsim.ran.clock import Process
@@ -35,7 +35,8 @@ from nrsim.simulation.finding import Plugin, find_plugin
 from nrsim.simulation.links import Links
 from nrsim.simulation.memory import check_memory, make_room, seldom_collecting
 from nrsim.simulation.observer import Observer
-from nrsim.simulation.plugins import Plugins, script_name
+from nrsim.simulation.plugins import Plugins
+from nrsim.simulation.scripts import ScriptPlayer
 from nrsim.simulation.world import World
 from nrsim.streams import Streams
 
@@ -76,7 +77,7 @@ class Simulation:
         if _channel is None:
             make_room(scenario)
         self._script, self._parts = script, dict[str, Part]()
-        self._broken, self._waited = False, False
+        self._broken = False
         self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, training_drops)
         self._streams = streams
 
@@ -107,8 +108,7 @@ class Simulation:
             self._air.listeners.append(self._log_message)
         if scenario.events:
             env.process(self._play_events())
-        if script is not None:
-            env.process(self._play(script))
+        self._player = None if script is None else ScriptPlayer(env, script, self)
         self._log.info("drop_started", slot=self.slot, predictor=policy.ladder[0])
 
     @property
@@ -182,8 +182,10 @@ class Simulation:
 
     def wait(self, seconds: float = 0, slots: int = 0) -> simpy.Event:
         """For a script to yield. It resumes before anything else happens in that slot."""
-        self._waited = True
-        return self.env.timeout(self._slots(seconds) + whole_number("slots", slots, 0, 2**62))
+        wait = self.env.timeout(self._slots(seconds) + whole_number("slots", slots, 0, 2**62))
+        if self._player is not None:
+            self._player.expect(wait)
+        return wait
 
     def subscribe(self, listener: Callable[[Message], None]) -> None:
         """Call `listener` with every message from now on, as it is sent."""
@@ -215,6 +217,8 @@ class Simulation:
         return self._parts or finish_together([self], progress)[0]
 
     def _close(self) -> dict[str, Part]:
+        if self._player is not None:
+            self._player.close()
         self._observer.close()
         self._parts = self._tables.close()
         self._log.info("drop_finished", slot=self.slot)
@@ -240,28 +244,6 @@ class Simulation:
                     self.place_blocker(ue, **event.blocker.model_dump())
             if event.predictor:
                 self.swap_model(self._plugins.swaps[event.predictor])
-
-    def _play(self, script: Script) -> Process:
-        yield self.env.timeout(-self.slot)
-        with blaming(f"The script {script_name(script)}"):
-            steps = script(self)
-            if not isinstance(steps, Generator):
-                if self._waited or steps is not None:
-                    raise NrsimError("to wait, it must be a plain function that says `yield sim.wait(...)`.")
-                return
-            resume: Callable[[Any], Any] = steps.send
-            value = None
-            while True:
-                try:
-                    event = resume(value)
-                except StopIteration:
-                    return
-                if not isinstance(event, simpy.Event):
-                    raise NrsimError(f"it yielded {event!r:.80}. Yield sim.wait(seconds=...) or a SimPy event.")
-                try:
-                    resume, value = steps.send, (yield event)
-                except Exception as failure:  # an event that failed is the script's to handle
-                    resume, value = steps.throw, failure
 
     def _transfer(self, ue: int, source: int, target: int) -> None:
         self.gnbs[target].attach(ue, self.gnbs[source].detach(ue))

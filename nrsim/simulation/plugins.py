@@ -21,6 +21,7 @@ from nrsim.simulation.finding import (
     fresh,
     has,
 )
+from nrsim.simulation.scripts import script_name
 from nrsim.simulation.travel import CannotTravel, copied, packed
 
 
@@ -99,6 +100,9 @@ class Plugins:
             self.notes.append(f"{self.predictor.name} has no model, so no event swapped it")
         if monitoring.enabled and len(self.ladder) == 1 and getattr(own, "has_model", True):
             self.notes.append(f"{self.predictor.name} is also the fallback, so it was not monitored")
+        periods = scenario.duration_s * 1000 / monitoring.period_ms
+        if self.monitored and monitoring.kpi != "confidence" and abs(periods - round(periods)) > 0.15 * periods:
+            self.notes.append(f"{periods:.2g} monitoring periods were scored, so their cost is not that of a long run")
         self.notes += [f"the event at {event.at_s:g} s lay after the end" for event in scenario.late_events]
         self.notes += [f"{key} had no effect, since {file} took its place" for key, file in scenario.voided.items()]
 
@@ -150,7 +154,3 @@ class Plugins:
             "script": None if script is None else script_name(script),
             "notes": self.notes,
         }
-
-
-def script_name(script: Any) -> str:
-    return getattr(script, "__name__", type(script).__name__)

@@ -23,8 +23,8 @@ from nrsim.schemes.contract import Choice, Occasion, Sweep
 from nrsim.schemes.predicted import set_b_sweep
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, whole_number
 from nrsim.simulation.finding import find_plugin
-from nrsim.simulation.plugins import script_name
 from nrsim.simulation.runner import checked_run, each_drop
+from nrsim.simulation.scripts import script_name
 from nrsim.simulation.workers import Progress
 from nrsim.training import Side
 from nrsim.training.dataset import FORMAT_VERSION, MANIFEST, SCHEMA, TABLE, Dataset, fingerprint

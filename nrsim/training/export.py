@@ -7,13 +7,13 @@ from dataclasses import asdict
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from nrsim.errors import NrsimError
 from nrsim.predictors.contract import PredictorSpec
+from nrsim.predictors.onnx_file import new_session
 from nrsim.predictors.onnx_model import SPEC_KEY, OnnxPredictor
 from nrsim.training.fitting import outputs
 
@@ -53,9 +53,7 @@ def export(model: Deployed, spec: PredictorSpec, shown: torch.Tensor, metadata: 
     onnx.helper.set_model_props(proto, {SPEC_KEY: json.dumps(asdict(spec))} | metadata)
     content = proto.SerializeToString()
 
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    found = onnxruntime.InferenceSession(content, options).run(names, {"set_b_dbm": shown.numpy()})
+    found = new_session(content).run(names, {"set_b_dbm": shown.numpy()})
     for name, own, theirs in zip(names, expected, found, strict=True):
         if own.shape != theirs.shape or not np.allclose(theirs, own.numpy(), atol=2e-3, rtol=1e-4):
             raise NrsimError(f"its ONNX export gives other {name} than torch does.")

@@ -1,0 +1,65 @@
+"""Plays a user's script as a SimPy process, and catches the slips that would quietly move its changes in time."""
+
+import warnings
+from collections.abc import Callable, Generator
+from typing import Any
+
+import simpy
+
+from nrsim.errors import NrsimError, blaming
+from nrsim.ran.clock import Process
+
+
+def script_name(script: Any) -> str:
+    return getattr(script, "__name__", type(script).__name__)
+
+
+class ScriptPlayer:
+    """Starts `script(sim)` at time 0."""
+
+    def __init__(self, env: simpy.Environment, script: Callable[[Any], Any], sim: Any) -> None:
+        self._env, self._name = env, f"The script {script_name(script)}"
+        self._unheeded: set[simpy.Event] = set()
+        self._waits_begun = self._waits_ended = 0
+        self._process = env.process(self._play(script, sim))
+
+    def expect(self, wait: simpy.Event) -> None:
+        """Of each `sim.wait`. One that the script asks for, it must yield."""
+        if self._env.active_process is self._process:
+            self._unheeded.add(wait)
+
+    def close(self) -> None:
+        if self._waits_begun and not self._waits_ended:
+            warnings.warn(f"{self._name} was still in its first wait when the drop ended.", stacklevel=1)
+
+    def _play(self, script: Callable[[Any], Any], sim: Any) -> Process:
+        yield self._env.timeout(-self._env.now)
+        with blaming(self._name):
+            steps = script(sim)
+            if isinstance(steps, Generator):
+                yield from self._follow(steps)
+            elif steps is not None:
+                raise NrsimError("to wait, it must be a plain function that says `yield sim.wait(...)`.")
+            if self._unheeded:
+                raise NrsimError("it called sim.wait, and did not wait. Say `yield sim.wait(...)`.")
+
+    def _follow(self, steps: Generator[Any, Any, Any]) -> Process:
+        resume: Callable[[Any], Any] = steps.send
+        value = None
+        while True:
+            try:
+                event = resume(value)
+            except StopIteration:
+                return
+            if not isinstance(event, simpy.Event):
+                raise NrsimError(f"it yielded {event!r:.80}. Yield sim.wait(seconds=...) or a SimPy event.")
+            # One that is part of `a | b` has a callback.
+            self._unheeded = {wait for wait in self._unheeded if wait is not event and not wait.callbacks}
+            self._waits_begun += isinstance(event, simpy.Timeout)
+            try:
+                resume, value = steps.send, (yield event)
+            except Exception as failure:  # an event that failed is the script's to handle
+                resume, value = steps.throw, failure
+            self._waits_ended += 1
+            if self._env.now % 1:
+                raise NrsimError("it waited for part of a slot. The clock counts slots: use sim.wait(seconds=...).")
