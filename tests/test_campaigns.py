@@ -95,7 +95,7 @@ def test_a_stopped_comparison_resumes_to_the_same_tables(small, tmp_path, blow):
 
 
 def test_a_full_disk_loses_nothing_that_was_finished(small, tmp_path, monkeypatch):
-    publish, room = tables._publish, iter(range(13))
+    publish, room = tables.publish, iter(range(13))
 
     def filling(hidden, path):
         if next(room, None) is None:
@@ -103,7 +103,7 @@ def test_a_full_disk_loses_nothing_that_was_finished(small, tmp_path, monkeypatc
         return publish(hidden, path)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tables, "_publish", filling)
+        patch.setattr(tables, "publish", filling)
         with pytest.raises(OSError, match="No space"):
             nrsim.run(small, drops=4, out=tmp_path)
     done = []

@@ -264,7 +264,7 @@ def test_after_losses_no_ue_is_stuck_and_every_message_is_accounted_for(real, pr
     assert not messages[messages.time_s >= 1.3].lost.any()
     in_flight = ~messages.lost & (messages.arrival_s >= 1.9)
     assert (
-        len(messages) + 12 + 12 * (predictor != "exhaustive") == len(delivered) + messages.lost.sum() + in_flight.sum()
+        len(messages) + 12 + 12 * (predictor == "sbp2_16_64") == len(delivered) + messages.lost.sum() + in_flight.sum()
     )
     assert max(mismatches) > 0 or rate == 1
     assert all(ue.serving_beam == sim.gnbs[ue.cell].beams[ue.index] is not None for ue in sim.ues)
