@@ -70,6 +70,7 @@ def write_page(
         figure, files[f"{panel.name}.csv"] = panel.figure(), csv(panel.table)
         for form in ("png", "pdf"):
             figure.savefig(drawn := BytesIO(), format=form, dpi=120)
+            figure.set_layout_engine(None)  # laying it out takes as long as drawing it
             files[f"{panel.name}.{form}"] = drawn.getvalue()
         images[panel.name] = b64encode(files[f"{panel.name}.png"]).decode()
     template = jinja2.Template((resources.files(__package__) / "page.html").read_text("utf-8"), autoescape=True)
