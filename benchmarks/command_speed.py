@@ -14,8 +14,8 @@ from timing import command_s
 
 ONE_CELL = "run --set network.sites=1 --set network.sectors_per_site=1 --set duration_s=0.1"
 COMMANDS = (
-    "run paper-sbp --drops 24 --workers 1",
-    "run paper-sbp --drops 24 --workers 2",
+    "run paper-sbp --drops 12 --workers 1",
+    "run paper-sbp --drops 12 --workers 2",
     "--help",
     "list",
     ONE_CELL,
@@ -58,7 +58,8 @@ def write_inputs(folder):
 
 def times(folder):
     command_s(ONE_CELL, folder)  # compiles the kernels
-    yield from ((f"`{each}`", command_s(each, folder)) for each in COMMANDS)
+    for each in COMMANDS:
+        yield f"`{each}`", min(command_s(each, folder) for _ in range(5 if each in ("--help", "list", ONE_CELL) else 1))
     yield (
         "The one-cell run, with nothing compiled",
         command_s(ONE_CELL, folder, os.environ | {"NUMBA_CACHE_DIR": str(folder)}),

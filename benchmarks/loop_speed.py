@@ -3,15 +3,11 @@
     python benchmarks/loop_speed.py
 
 GF per simulated second is one core's CPU seconds for each further simulated second, times that core's float32
-GFLOP/s in a 2000 x 2000 matrix product timed in the same process. Tables stream to disk.
+GFLOP/s in a 2000 x 2000 matrix product timed in the same processes. Tables stream to disk.
 """
 
-import tempfile
-import time
-
 from tables import print_table
-from threadpoolctl import threadpool_limits
-from timing import best_apart, gflops, label, peak_gb, warm_up
+from timing import best_apart, label, seconds_per_gflop, timed_run
 
 import nrsim
 
@@ -32,24 +28,15 @@ CASES = [
 def measure(preset, predictor, changes):
     # Whole update intervals of both grids at 30 km/h, and of the serving site's at 3.
     scenario = nrsim.Scenario.load(preset).override({"warmup_s": 0.24, "duration_s": 4.8} | changes)
-    marks = []
-
-    def stopwatch(sim):
-        yield sim.wait(seconds=scenario.warmup_s)
-        marks.append(time.process_time())
-
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
-        warm_up(predictor)
-        start = time.process_time()
-        nrsim.run(scenario, predictor, script=stopwatch, out=folder)
-        return (time.process_time() - marks[0]) / scenario.duration_s, marks[0] - start, peak_gb(), gflops()
+    later_s, first_s, peak = timed_run(scenario, predictor)
+    return later_s / scenario.duration_s, first_s, peak, seconds_per_gflop()
 
 
 if __name__ == "__main__":
     print_table(
         {
-            "Case": label(*case), "GF per simulated s": f"{cost * rate:.0f}", "CPU s per simulated s": f"{cost:.2f}",
-            "GFLOP/s": f"{rate:.0f}", "Set-up and warm-up, s": f"{first_s:.1f}", "Peak GB": f"{peak:.2f}",
+            "Case": label(*case), "GF per simulated s": f"{cost / each_s:.0f}", "CPU s per simulated s": f"{cost:.2f}",
+            "GFLOP/s": f"{1 / each_s:.0f}", "Set-up and warm-up, s": f"{first_s:.1f}", "Peak GB": f"{peak:.2f}",
         }
-        for case, (cost, first_s, peak, rate) in zip(CASES, best_apart(measure, CASES), strict=True)
+        for case, (cost, first_s, peak, each_s) in zip(CASES, best_apart(measure, CASES), strict=True)
     )  # fmt: skip

@@ -3,41 +3,35 @@
 python benchmarks/scaling.py
 """
 
-import tempfile
-import time
-
 from tables import print_table
-from threadpoolctl import threadpool_limits
-from timing import best_apart, label, peak_gb, warm_up
+from timing import best_apart, label, timed_run
 
 import nrsim
 
 LARGE = {"network.sites": 19, "gnb.rows": 16, "gnb.columns": 16, "gnb.beam_azimuths": 64}
-# Each run as it is, and then with each change.
+# Each run as it is, and then with each change. The durations are whole updates of the geometry.
 RUNS = {
-    ("paper-sbp", "sbp2_16_64"): [{"network.ues_per_sector": 100}, {"duration_s": 20}],
-    ("default", "adaptive"): [{"network.ues_per_sector": 100}, {"duration_s": 20}],
+    ("paper-sbp", "sbp2_16_64"): [{"network.ues_per_sector": 100}, {"duration_s": 24}],
+    ("default", "adaptive"): [{"network.ues_per_sector": 100}, {"duration_s": 24}],
     ("paper-sbp", "exhaustive"): [LARGE],
+    ("default", "exhaustive"): [LARGE],
 }
 
 
 def measure(preset, predictor, changes):
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
-        warm_up(predictor)
-        start = time.process_time()
-        nrsim.run(nrsim.Scenario.load(preset).override(changes), predictor, out=folder)
-        return time.process_time() - start, peak_gb()
+    return timed_run(nrsim.Scenario.load(preset).override({"warmup_s": 0.24, "duration_s": 2.4} | changes), predictor)
 
 
 def rows():
     for run, changes in RUNS.items():
         cases = [(*run, each) for each in ({}, *changes)]
-        outcomes = best_apart(measure, cases, rounds=2)
-        for case, (seconds, peak) in zip(cases, outcomes, strict=True):
+        outcomes = best_apart(measure, cases, rounds=1 if LARGE in changes else 2)
+        for case, (later_s, first_s, peak) in zip(cases, outcomes, strict=True):
             yield {
-                "Case": label(*case), "CPU s": f"{seconds:.1f}",
-                "Time, over the first": f"{seconds / outcomes[0][0]:.1f}", "Peak GB": f"{peak:.2f}",
-                "Memory, over the first": f"{peak / outcomes[0][1]:.2f}",
+                "Case": label(*case), "Set-up and warm-up, s": f"{first_s:.1f}", "Then, s": f"{later_s:.1f}",
+                "That, over the first": f"{later_s / outcomes[0][0]:.1f}",
+                "Both, over the first": f"{(first_s + later_s) / sum(outcomes[0][:2]):.1f}", "Peak GB": f"{peak:.2f}",
+                "Memory, over the first": f"{peak / outcomes[0][2]:.2f}",
             }  # fmt: skip
 
 

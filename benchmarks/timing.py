@@ -4,6 +4,7 @@ import multiprocessing
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 
 import numpy as np
@@ -12,7 +13,7 @@ from threadpoolctl import threadpool_limits
 import nrsim
 
 
-def gflops() -> float:
+def seconds_per_gflop() -> float:
     """Of one core, in float32."""
     matrix, best = np.ones((2000, 2000), np.float32), np.inf
     with threadpool_limits(1):
@@ -20,7 +21,7 @@ def gflops() -> float:
             start = time.process_time()
             matrix @ matrix
             best = min(best, time.process_time() - start)
-    return 16 / best
+    return best / 16
 
 
 def peak_gb() -> float:
@@ -33,11 +34,26 @@ def warm_up(predictor) -> None:
     nrsim.load_predictor(predictor)
 
 
+def timed_run(scenario, predictor) -> tuple[float, float, float]:
+    """CPU seconds after the warm-up, those up to its end, and peak GB. Tables stream to disk."""
+    marks = []
+
+    def stopwatch(sim):
+        yield sim.wait(seconds=scenario.warmup_s)
+        marks.append(time.process_time())
+
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
+        warm_up(predictor)
+        start = time.process_time()
+        nrsim.run(scenario, predictor, script=stopwatch, out=folder)
+        return time.process_time() - marks[0], marks[0] - start, peak_gb()
+
+
 def best_apart(measure, cases, rounds: int = 3) -> list:
-    """Each case's least outcome, each time from a new process. They take turns, so a busy spell falls on no one."""
+    """Each case's least of each figure, from new processes. They take turns, so a busy spell falls on no one."""
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         outcomes = [pool.starmap(measure, cases, chunksize=1) for _ in range(rounds)]
-    return [min(each) for each in zip(*outcomes, strict=True)]
+    return np.min(outcomes, axis=0).tolist()
 
 
 def command_s(command: str, folder, environment=None) -> float:

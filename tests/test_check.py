@@ -18,8 +18,8 @@ from onnx import helper, numpy_helper
 
 import nrsim
 from nrsim import check
+from nrsim.predictors.onnx_size import flops, parameters
 from nrsim.simulation.catalog import built_ins, model_card
-from nrsim.study.complexity import flops, parameters
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"network.sites": 1, "network.ues_per_sector": 3}

@@ -1,4 +1,5 @@
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -80,16 +81,19 @@ def test_a_script_whose_changes_would_come_at_another_time_is_told(small):
         yield late
         yield early
         yield sim.wait(0.01) | sim.wait(5)
+        yield sim.env.process(wait for wait in [sim.wait(0.01)])
         times.append(sim.time_s)
+        sim.wait(0.01).callbacks.append(print)
 
-    for script, message in ((forgets, "did not wait"), (counts_seconds, "part of a slot")):
-        with pytest.raises(PluginError, match=f"{script.__name__}: .*{message}"):
+    with pytest.raises(PluginError, match=r"counts_seconds: .*part of a slot"):
+        nrsim.run(small, script=counts_seconds)
+    for script, message in ((forgets, "did not wait"), (oversleeps, "still in its first wait")):
+        with pytest.warns(UserWarning, match=f"{script.__name__} .*{message}"):
             nrsim.run(small, script=script)
-    with pytest.warns(UserWarning, match="oversleeps was still in its first wait"):
-        nrsim.run(small, script=oversleeps)
+    warnings.simplefilter("error")
     times = []
     nrsim.run(small, script=is_right)
-    assert times == [0.05]
+    assert times == [0.06]
 
 
 def test_a_faulty_controller_or_script_is_named(small):

@@ -129,3 +129,9 @@ def test_a_slip_of_typing_is_named(tmp_path, clean, typed, cause):
     (tmp_path / "s.toml").write_bytes(CLEAN.replace(clean, typed).encode())
     with pytest.raises(NrsimError, match=cause):
         Scenario.load(tmp_path / "s.toml")
+
+
+def test_many_sites_do_not_get_past_the_limit_on_ues():
+    changes = {"network.site_positions_m": [(300 * site, 0) for site in range(64)], "network.ues_per_sector": 1000}
+    with pytest.raises(nrsim.NrsimError, match="192,000 UEs, and the limit is 100,000"):
+        nrsim.Scenario().override(changes)

@@ -27,6 +27,15 @@ def test_runs_whose_handovers_differ_are_each_as_if_alone():
         assert_same_tables(each, nrsim.run(each.scenario, each.summary["predictor"]))
 
 
+@pytest.mark.parametrize("speed_kmph", [3, 30])
+def test_neighbours_do_not_depend_on_when_they_were_first_measured(speed_kmph):
+    scenario = nrsim.Scenario().override({"network.ues_per_sector": 1, "ue.speed_kmph": speed_kmph})
+    often, slots = NetworkChannel(scenario, Streams(0, 0)), range(0, 10_000, 320)
+    levels = {slot: often.cell_levels_mw(slot) for slot in slots}
+    for slot in (4480, 4800, 5120, 9600):  # about the change from one node of the slower grid to the next
+        np.testing.assert_array_equal(NetworkChannel(scenario, Streams(0, 0)).cell_levels_mw(slot), levels[slot])
+
+
 @pytest.mark.parametrize("preset", ["paper-sbp", "paper-tbp", "default"])
 def test_five_runs_ask_for_no_more_paths_than_one(preset, monkeypatch):
     asked, real = [], Tr38901.paths

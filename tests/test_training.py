@@ -132,8 +132,9 @@ def test_without_torch_it_names_the_extra(data, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_bundled_model_is_its_recipes_network_within_the_papers_limits(name):
     import torch
+    from torch.utils.flop_counter import FlopCounterMode
 
-    from nrsim.training.export import complexity, load_weights
+    from nrsim.training.export import load_weights
     from nrsim.training.fitting import outputs
     from nrsim.training.networks import NETWORKS
 
@@ -145,7 +146,10 @@ def test_a_bundled_model_is_its_recipes_network_within_the_papers_limits(name):
     assert outputs(network, spec, torch.tensor(shown).squeeze(1)).logits.detach().numpy() == pytest.approx(
         scores, abs=2e-3
     )
-    size, (parameters, flops) = complexity(network, torch.tensor(shown).squeeze(1)), (150e3, 1.2e6)
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        network(torch.tensor(shown).squeeze(1))
+    size = {"parameters": sum(each.numel() for each in network.parameters()), "flops": counter.get_total_flops() // 4}
+    parameters, flops = 150e3, 1.2e6
     if spec.history > 1:
         parameters, flops = 200e3, 2e6
     assert (size["parameters"] <= parameters, size["flops"] < flops, len(model.content) < 1e6) == (True, True, True)

@@ -134,7 +134,10 @@ class NetworkChannel:
     def cell_levels_mw(self, slot: int) -> np.ndarray:
         """[ue, cell]: the best SSB pair's power, averaged over fading, at the nearer node; 0 but for neighbours."""
         self._means.update(self._slow_node(slot)[0])
-        return self._neighbours.levels(self._near.grid.nearest(slot)[0])[self._rows] * self._power_mw
+        node = self._near.grid.nearest(slot)[0]
+        # One slow node for all of this node's slots, or the levels would depend on when they were first asked for.
+        slow = node if self._slow_node(node)[0] == node else self._slow_node(node - 1)[0]
+        return self._neighbours.levels(node, slow)[self._rows] * self._power_mw
 
     def set_serving_cell(self, slot: int, ue: int, cell: int) -> None:
         self._near.seek(slot)
@@ -148,6 +151,7 @@ class NetworkChannel:
         """Give a cell another array, with as many beams. The paths stay as they are."""
         self._antennas.set_gnb(cell, gnb)
         self._means.stale[:, self.layout.cell_site[cell]] = self._neighbours.stale[:] = True
+        self._neighbours.ranked_slot = -1
         self._changed |= (self._near.cells == cell).any(axis=1)
         self._far.stale |= self._far.cells == cell
 
@@ -157,13 +161,14 @@ class NetworkChannel:
         self._near.seek(slot)
         fastest_kmph = self.source.mobility.set_speed(slot / self._scenario.carrier.slots_per_s, ues, speed_kmph)
         self._near.change_speed(slot, fastest_kmph)
-        self._means.slot = self._far.slot = self._neighbours.slot = -1
+        self._means.slot = self._far.slot = self._neighbours.slot = self._neighbours.ranked_slot = -1
         self._tables.clear()
 
     def set_screen(self, screen: Screen, present: bool) -> None:
         (self.source.screens.append if present else self.source.screens.remove)(screen)
         self._means.stale[screen.ue], row = True, self._rows[screen.ue]
         self._far.stale[row] = self._changed[row] = self._neighbours.stale[row] = True
+        self._neighbours.ranked_slot = -1
 
     def strongest_arrival_deg(self, ue: int, time_s: float) -> float:
         """The azimuth from which most of the serving site's power reaches a UE, within 30°."""

@@ -64,30 +64,38 @@ class Neighbours:
     def __init__(self, scenario: Scenario, layout: Layout, means: MeanGains, attachments: Attachments) -> None:
         self._scenario, self._cell_site, self._means, self._attached = scenario, layout.cell_site, means, attachments
         self._levels, self.slot = np.zeros((len(attachments.ue), scenario.cells), np.float32), -1
-        self.stale = np.ones(len(attachments.ue), bool)
+        self.stale, self.ranked_slot = np.ones(len(attachments.ue), bool), -1
 
-    def levels(self, slot: int) -> np.ndarray:
-        """[row, cell]: the best SSB pair's gain, averaged over fading, at the node in that slot.
+    def levels(self, slot: int, slow_slot: int) -> np.ndarray:
+        """[row, cell]: the best SSB pair's gain, averaged over fading, at the node in `slot`.
 
-        It is 0 but for the serving cell and its `handover.neighbours` strongest others, of the sites that held the
-        strongest on the slower grid.
+        It is 0 but for the serving cell and its `handover.neighbours` strongest others, of the sites that hold the
+        strongest in `slow_slot`.
         """
+        if slow_slot != self.ranked_slot:
+            self.ranked_slot, self._ranking = slow_slot, self._ssb(np.ones_like(self._means.stale), slow_slot)
         self.stale |= slot != self.slot
-        self.slot, means, rows = slot, self._means, self._attached.rows[self.stale[self._attached.rows]]
+        self.slot, rows = slot, self._attached.rows[self.stale[self._attached.rows]]
         if len(rows):
             ues, each = self._attached.ue[rows], np.arange(len(rows))[:, None]
-            sites, wanted = np.zeros((len(rows), means.stale.shape[1]), bool), np.zeros_like(means.stale)
-            sites[each, self._cell_site[self._strongest(means.ssb[ues], rows)]] = True
-            ssb = means.ssb if slot == means.slot else np.zeros_like(means.ssb)
-            if slot != means.slot:
-                np.logical_or.at(wanted, ues, sites)
-                for some, cell, gains in means.of(wanted, slot, self._scenario.gnb.set_a):
-                    ssb[some, cell] = gains.max(axis=(1, 2))
-            levels = ssb[ues] * sites[:, self._cell_site]
+            wanted = np.zeros_like(self._means.stale)
+            sites = np.zeros((len(rows), wanted.shape[1]), bool)
+            sites[each, self._cell_site[self._strongest(self._ranking[ues], rows)]] = True
+            np.logical_or.at(wanted, ues, sites)
+            levels = self._ssb(wanted, slot)[ues] * sites[:, self._cell_site]
             kept = self._strongest(levels, rows)
             self._levels[rows], self.stale[rows] = 0, False
             self._levels[rows[:, None], kept] = levels[each, kept]
         return self._levels
+
+    def _ssb(self, wanted: np.ndarray, slot: int) -> np.ndarray:
+        """[ue, cell], at least of the `wanted` [ue, site]."""
+        if slot == self._means.slot:
+            return self._means.ssb.copy()
+        ssb = np.zeros_like(self._means.ssb)
+        for ues, cell, gains in self._means.of(wanted, slot, self._scenario.gnb.set_a):
+            ssb[ues, cell] = gains.max(axis=(1, 2))
+        return ssb
 
     def _strongest(self, gain: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """[row, cell]: the serving cell, and the strongest others by `gain` [row, cell]."""

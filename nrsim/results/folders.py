@@ -17,15 +17,16 @@ def vacant(
 ) -> Path:
     """A folder that is new, or empty but for the names in `ignoring`, or that `is_ours` accepts."""
     folder = Path(out).expanduser().absolute()
-    is_empty = folder.is_dir() and all(child.name in ignoring for child in folder.iterdir())
-    if folder.exists() and not is_empty and not is_ours(folder):
+    with taking(out):
+        is_empty = folder.is_dir() and all(child.name in ignoring for child in folder.iterdir())
+    if os.path.lexists(folder) and not is_empty and not is_ours(folder):
         raise NrsimError(f"{out} already exists and is not an empty folder. Choose another.")
     return folder
 
 
 @contextmanager
 def taking(out: str | os.PathLike[str]) -> Iterator[None]:
-    """Around the steps that make a folder and mark it as one run's."""
+    """Around the steps that look into a folder, make it and mark it as one run's."""
     try:
         yield
     except (FileExistsError, TimeoutError):

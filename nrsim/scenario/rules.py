@@ -4,6 +4,7 @@ from math import isclose
 from typing import TYPE_CHECKING
 
 from nrsim.errors import NrsimError
+from nrsim.limits import MAX_BEAMS, MAX_UES
 from nrsim.scenario import settings as s
 from nrsim.scenario.user_file import UserFile
 
@@ -33,8 +34,10 @@ def _settings_agree(scenario: "Scenario") -> None:
         raise ValueError("link.csi_delay_slots must not be longer than link.csi_period_ms")
     if scenario.network.min_distance_m > 0.45 * scenario.network.isd_m:
         raise ValueError("network.min_distance_m must be at most 0.45 of network.isd_m, to leave room for UEs")
-    if scenario.gnb.set_a > s.MAX_BEAMS:
-        raise ValueError(f"gnb.beam_azimuths x gnb.beam_zeniths_deg must give at most {s.MAX_BEAMS} beams")
+    if scenario.gnb.set_a > MAX_BEAMS:
+        raise ValueError(f"gnb.beam_azimuths x gnb.beam_zeniths_deg must give at most {MAX_BEAMS} beams")
+    if scenario.ues > MAX_UES:
+        raise ValueError(f"network.ues_per_sector gives {scenario.ues:,} UEs, and the limit is {MAX_UES:,}")
     if scenario.ue.waypoints_m and (scenario.ue.trajectory != "straight" or scenario.ue.course_deg is not None):
         raise ValueError("ue.waypoints_m replaces ue.trajectory and ue.course_deg, so leave those unset")
     if scenario.ue.positions_m and scenario.ue.waypoints_m:

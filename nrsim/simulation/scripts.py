@@ -9,6 +9,8 @@ import simpy
 from nrsim.errors import NrsimError, blaming
 from nrsim.ran.clock import Process
 
+_MOST_WATCHED = 100
+
 
 def script_name(script: Any) -> str:
     return getattr(script, "__name__", type(script).__name__)
@@ -19,18 +21,21 @@ class ScriptPlayer:
 
     def __init__(self, env: simpy.Environment, script: Callable[[Any], Any], sim: Any) -> None:
         self._env, self._name = env, f"The script {script_name(script)}"
-        self._unheeded: set[simpy.Event] = set()
+        self._unheeded: dict[simpy.Event, Any] = {}  # with their callbacks, which a past event no longer shows
         self._waits_begun = self._waits_ended = 0
         self._process = env.process(self._play(script, sim))
 
     def expect(self, wait: simpy.Event) -> None:
-        """Of each `sim.wait`. One that the script asks for, it must yield."""
-        if self._env.active_process is self._process:
-            self._unheeded.add(wait)
+        """Of each `sim.wait`. One that the script asks for, it is to yield."""
+        if self._env.active_process is self._process and len(self._unheeded) < _MOST_WATCHED:
+            self._unheeded[wait] = wait.callbacks
 
     def close(self) -> None:
         if self._waits_begun and not self._waits_ended:
             warnings.warn(f"{self._name} was still in its first wait when the drop ended.", stacklevel=1)
+        is_over = not self._process.is_alive
+        if any(not callbacks and (is_over or wait.processed) for wait, callbacks in self._unheeded.items()):
+            warnings.warn(f"{self._name} called sim.wait, and did not wait. Is a `yield` missing?", stacklevel=1)
 
     def _play(self, script: Callable[[Any], Any], sim: Any) -> Process:
         yield self._env.timeout(-self._env.now)
@@ -38,10 +43,8 @@ class ScriptPlayer:
             steps = script(sim)
             if isinstance(steps, Generator):
                 yield from self._follow(steps)
-            elif steps is not None:
+            elif steps is not None or not all(self._unheeded.values()):
                 raise NrsimError("to wait, it must be a plain function that says `yield sim.wait(...)`.")
-            if self._unheeded:
-                raise NrsimError("it called sim.wait, and did not wait. Say `yield sim.wait(...)`.")
 
     def _follow(self, steps: Generator[Any, Any, Any]) -> Process:
         resume: Callable[[Any], Any] = steps.send
@@ -54,7 +57,7 @@ class ScriptPlayer:
             if not isinstance(event, simpy.Event):
                 raise NrsimError(f"it yielded {event!r:.80}. Yield sim.wait(seconds=...) or a SimPy event.")
             # One that is part of `a | b` has a callback.
-            self._unheeded = {wait for wait in self._unheeded if wait is not event and not wait.callbacks}
+            self._unheeded = {wait: calls for wait, calls in self._unheeded.items() if wait is not event and not calls}
             self._waits_begun += isinstance(event, simpy.Timeout)
             try:
                 resume, value = steps.send, (yield event)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nrsim.errors import NrsimError, PluginError
+from nrsim.predictors import onnx_size
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
@@ -17,9 +18,9 @@ from nrsim.simulation.drop import ScenarioLike, checked_seed
 from nrsim.simulation.finding import Plugin, find_plugin, has
 from nrsim.simulation.runner import run
 from nrsim.simulation.travel import CannotTravel, packed
-from nrsim.study import complexity
 from nrsim.study.check_calls import DECISIONS, Recorder
 from nrsim.study.check_faults import Findings, Trial
+from nrsim.study.check_size import held
 
 _FIGURES = ("top1", "top4", "within_1db", "gap_db", "served_within_1db", "mor_ue", "samples")
 _MEASURES = ("bytes", "parameters", "flops", "latency_us", "batch", "batch_latency_us_per_ue", "accuracy", "baseline")
@@ -166,11 +167,11 @@ class _Check:
 
     def _size(self, instance: Any) -> None:
         if isinstance(instance, OnnxPredictor):
-            self.report |= {"bytes": len(instance.content), "parameters": complexity.parameters(instance.content)}
+            self.report |= {"bytes": len(instance.content), "parameters": onnx_size.parameters(instance.content)}
             return
         self.notes.append("It is Python code, whose FLOPs cannot be counted. Export it to ONNX for a count")
         try:
-            self.report["bytes"], self.report["parameters"] = complexity.held(instance)
+            self.report["bytes"], self.report["parameters"] = held(instance)
         except Exception as error:  # pickling runs the plugin's own code
             self.notes.append(f"Its size is unknown: {error}")
 
@@ -183,7 +184,7 @@ class _Check:
         }
         if isinstance(instance, OnnxPredictor) and alone_s is not None:
             feeds = instance.feeds(trial.call.seen.of_rows(np.arange(1)))
-            total, self.report["operators_not_counted"] = complexity.flops(instance.content, feeds)
+            total, self.report["operators_not_counted"] = onnx_size.flops(instance.content, feeds)
             self.report["flops"] = total // (instance.batch or 1) or None
             self.notes += ["It has none of the operators whose FLOPs are counted"] * (not total)
 

@@ -46,17 +46,16 @@ def _both(*names: str) -> list[str]:
 
 
 def run_paper(
-    out: Folder = None, *, quick: bool = False, drops: int | None = None, seed: int = 0, workers: int = 1,
+    out: Folder = None, *, quick: bool = False, drops: int = DROPS, seed: int = 0, workers: int = 1,
     executor: Any = None, progress: Progress | None = None,
 ) -> Comparison:  # fmt: skip
-    """Every run of the paper, on drops that no model was trained on. `quick` takes fewer and shorter drops."""
+    """Every run of the paper, on drops that no model was trained on. `quick` takes shorter drops."""
     runs, baselines, first = [], [], dict[str, int]()
     for place, (preset, predictor, settings) in enumerate(cases()):
         scenario = Scenario.load(preset).override((_QUICK[preset] if quick else {}) | settings)
         named = {key: value for key, value in settings.items() if settings is not MAP or key == "network.sites"}
         runs.append(Run(scenario, Plugins(scenario, predictor, None), seed=checked_seed(seed), settings=named))
         baselines.append(place if settings is MAP else first.setdefault(preset, place))
-    drops = (QUICK_DROPS if quick else DROPS) if drops is None else drops
     return run_all(runs, baselines, drops, workers, executor, out, progress)
 
 

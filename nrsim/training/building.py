@@ -12,9 +12,10 @@ from torch import nn
 
 from nrsim.errors import NrsimError
 from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.predictors.onnx_size import flops
 from nrsim.simulation.finding import from_python_file
 from nrsim.training.examples import Examples
-from nrsim.training.export import Deployed, complexity, export, load_weights
+from nrsim.training.export import Deployed, export, load_weights
 from nrsim.training.fitting import Batches, fit, temperatures
 from nrsim.training.networks import NETWORKS
 from nrsim.training.recipes import Recipe
@@ -53,7 +54,9 @@ def trained(
         )
         temperature = temperatures(network, spec, held)
     model = Deployed(network.cpu(), spec, temperature)
-    return export(model, spec, shown, metadata), curves, complexity(model, shown)
+    content = export(model, spec, shown, metadata)
+    work = flops(content, {"set_b_dbm": shown[:1].numpy()})[0]
+    return content, curves, {"parameters": sum(each.numel() for each in model.parameters()), "flops": work}
 
 
 def checked_device(name: str | None) -> torch.device:

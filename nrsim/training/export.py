@@ -9,7 +9,6 @@ import numpy as np
 import onnx
 import torch
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from nrsim.errors import NrsimError
 from nrsim.predictors.contract import PredictorSpec
@@ -70,10 +69,3 @@ def load_weights(network: nn.Module, model: OnnxPredictor) -> None:
                 raise NrsimError(f"{model.name} has no weights that fit the network's '{name}'.")
             state[name] = torch.tensor(onnx.numpy_helper.to_array(stored[f"network.{name}"]))
     network.load_state_dict(state)
-
-
-def complexity(model: nn.Module, shown: torch.Tensor) -> dict[str, int]:
-    """FLOPs are those of matrix products and convolutions, two for each multiplication."""
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        model(shown)
-    return {"parameters": sum(p.numel() for p in model.parameters()), "flops": counter.get_total_flops() // len(shown)}

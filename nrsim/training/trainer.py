@@ -19,6 +19,7 @@ from nrsim.errors import NrsimError, blaming, suggest
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.results.folders import write_whole
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import checked_seed, whole_number
 from nrsim.simulation.finding import find_plugin, is_onnx
@@ -113,7 +114,7 @@ def train(
                 plan, given_network, start, training, validation, epochs, seed, where, stage("Training", epochs),
                 {TRAINING_KEY: json.dumps(about)},
             )  # fmt: skip
-        path.write_bytes(content)
+        write_whole(path, content)
         pd.DataFrame(curves).to_csv(path.with_suffix(".csv"), index=False)
         held_out = evaluate(datasets, path, progress=stage("Testing", sum(len(d.drops("test")) for d in datasets)))
         command = _command([each.name for each in datasets] if data else [], given)

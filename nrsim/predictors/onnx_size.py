@@ -1,20 +1,14 @@
-"""How large a predictor is, and how much arithmetic a prediction takes."""
+"""How many parameters an ONNX model has, and how much arithmetic a prediction takes."""
 
-import io
-import sys
 from collections.abc import Iterator, Mapping
 from math import prod
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import onnx
 import onnx.inliner
-import onnxruntime
 
 from nrsim.predictors.onnx_file import new_session
-from nrsim.predictors.onnx_model import OnnxPredictor
-from nrsim.simulation.travel import model_of
 
 _PRODUCTS = (
     "MatMul", "MatMulInteger", "QLinearMatMul", "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "MatMulNBits", "Gemm",
@@ -100,27 +94,3 @@ def _stored(graph: Any) -> Iterator[int]:
             elif node.op_type == "Constant" and len(each.t.dims) > 1 and each.t.data_type not in _INDICES:
                 yield prod(each.t.dims) * bool(onnx.numpy_helper.to_array(each.t).any())  # zeros are a first state
     yield from (prod(t.dims) for t in graph.initializer if t.name not in apart and t.data_type not in _INDICES)
-
-
-class _Counter(cloudpickle.Pickler):
-    parameters = 0
-
-    def reducer_override(self, item: Any) -> Any:
-        torch = sys.modules.get("torch")
-        if isinstance(item, OnnxPredictor):
-            self.parameters += parameters(item.content)
-        elif isinstance(item, onnxruntime.InferenceSession):
-            self.parameters += parameters(content := model_of(item))
-            return bytes, (content,)
-        elif isinstance(item, np.ndarray) and item.dtype.kind in "fc":
-            self.parameters += item.size
-        elif torch is not None and isinstance(item, torch.nn.Parameter):
-            self.parameters += item.numel()
-        return super().reducer_override(item)
-
-
-def held(plugin: Any) -> tuple[int, int]:
-    """A Python object's bytes when pickled, and the numbers in its float arrays, torch parameters and ONNX models."""
-    counter = _Counter(file := io.BytesIO())
-    counter.dump(plugin)
-    return file.tell(), counter.parameters
