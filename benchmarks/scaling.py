@@ -3,23 +3,43 @@
 python benchmarks/scaling.py
 """
 
+import time
+
 from tables import print_table
+from threadpoolctl import threadpool_limits
 from timing import best_apart, label, timed_run
 
 import nrsim
 
 LARGE = {"network.sites": 19, "gnb.rows": 16, "gnb.columns": 16, "gnb.beam_azimuths": 64}
-# Each run as it is, and then with each change. The durations are whole updates of the geometry.
+USUAL, LONG = {"warmup_s": 0.24, "duration_s": 2.4}, {"duration_s": 24}  # whole updates of the geometry
+# Each run as it is, and then with each change.
 RUNS = {
-    ("paper-sbp", "sbp2_16_64"): [{"network.ues_per_sector": 100}, {"duration_s": 24}],
-    ("default", "adaptive"): [{"network.ues_per_sector": 100}, {"duration_s": 24}],
+    ("paper-sbp", "sbp2_16_64"): [{"network.ues_per_sector": 100}, LONG],
+    ("default", "adaptive"): [{"network.ues_per_sector": 100}, LONG],
     ("paper-sbp", "exhaustive"): [LARGE],
     ("default", "exhaustive"): [LARGE],
 }
 
 
 def measure(preset, predictor, changes):
-    return timed_run(nrsim.Scenario.load(preset).override({"warmup_s": 0.24, "duration_s": 2.4} | changes), predictor)
+    return timed_run(nrsim.Scenario.load(preset).override(USUAL | changes), predictor)
+
+
+def in_turns(preset, predictor):
+    """A drop of ten times the duration takes turns with ten usual ones, so that a busy spell slows both alike."""
+    usual, seconds = nrsim.Scenario.load(preset).override(USUAL), [0.0, 0.0]
+    long = nrsim.Simulation(usual.override(LONG), predictor)
+    long.step(usual.warmup_s)
+    for _ in range(10):
+        short = nrsim.Simulation(usual, predictor)
+        short.step(usual.warmup_s)
+        while not short.finished:
+            for place, sim in enumerate((short, long)):
+                start = time.process_time()
+                sim.step(0.24)
+                seconds[place] += time.process_time() - start
+    return {"Case": label(preset, predictor, LONG), "Time, over the usual": f"{10 * seconds[1] / seconds[0]:.1f}"}
 
 
 def rows():
@@ -37,3 +57,5 @@ def rows():
 
 if __name__ == "__main__":
     print_table(rows())
+    with threadpool_limits(1):
+        print_table(in_turns(*run) for run, changes in RUNS.items() if LONG in changes)
