@@ -22,7 +22,7 @@ _INTRODUCTION = """# Settings
 <!-- `make docs` writes this page from the declarations in nrsim/scenario. -->
 
 Set them with `--set KEY=VALUE`, in a TOML file or with `Scenario.override`, as [Scenarios](scenarios.md) shows. The
-defaults are those of the preset `default`. `nrsim list --settings` prints the same.
+defaults are those of the preset `default`. `nrsim list --settings` prints them too, without the keys of an event.
 """
 
 
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 
 def entries(section: type[Section] = Scenario, prefix: str = "") -> Iterator[Entry]:
     for key, field in setting_fields(section, prefix):
-        default = "required" if field.is_required() else "unset" if field.default is None else _text(field.default)
+        default = "required" if field.is_required() else "unset" if field.default is None else json.dumps(field.default)
         yield Entry(key, default, _values(_schema(field)), field.description or "")
 
 
@@ -49,7 +49,7 @@ def page() -> str:
     parts.append("## Settings that follow another\n\nEach follows unless you have set it yourself.\n")
     for leader, followers in _LEADERS.items():
         keys = next(iter(followers.values()))
-        rows = [[f"`{key}`", *(_text(values[key]) for values in followers.values())] for key in keys]
+        rows = [[f"`{key}`", *(json.dumps(values[key]) for values in followers.values())] for key in keys]
         parts.append(_table([f"`{leader}`", *followers], rows))
     return "\n".join(parts)
 
@@ -62,7 +62,7 @@ def _values(schema: dict[str, Any]) -> str:
     if "anyOf" in schema:
         return _values(next(each for each in schema["anyOf"] if each.get("type") != "null"))
     if "enum" in schema or schema.get("type") == "boolean":
-        *others, last = map(_text, schema.get("enum", (True, False)))
+        *others, last = map(json.dumps, schema.get("enum", (True, False)))
         return f"{', '.join(others)} or {last}"
     if "prefixItems" in schema:
         return "[x, y]"
@@ -73,10 +73,6 @@ def _values(schema: dict[str, Any]) -> str:
         return _KINDS["object"]
     bounds = (f"{word} {schema[name]:,.12g}" for name, word in _BOUNDS.items() if name in schema)
     return " ".join([_KINDS[schema["type"]] if "type" in schema else "a file", *bounds])
-
-
-def _text(value: Any) -> str:
-    return json.dumps(value)
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> str:

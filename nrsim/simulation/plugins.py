@@ -94,14 +94,15 @@ class Plugins:
             self.notes.append(
                 f"{self.predictor.name} is a scheme, so it chose its own side, whatever inference.side is"
             )
-        if hasattr(own, "update") and not (self.monitored and monitoring.kpi != "confidence"):
+        sweeps = self.monitored and monitoring.kpi != "confidence"
+        if hasattr(own, "update") and not sweeps:
             self.notes.append(f"{self.predictor.name} learnt nothing, since no monitoring sweep was made")
         if self.swaps and not getattr(own, "has_model", True):
             self.notes.append(f"{self.predictor.name} has no model, so no event swapped it")
         if monitoring.enabled and len(self.ladder) == 1 and getattr(own, "has_model", True):
             self.notes.append(f"{self.predictor.name} is also the fallback, so it was not monitored")
         periods = scenario.duration_s * 1000 / monitoring.period_ms
-        if self.monitored and monitoring.kpi != "confidence" and abs(periods - round(periods)) > 0.15 * periods:
+        if sweeps and abs(periods - round(periods)) > 0.15 * periods:
             self.notes.append(f"{periods:.2g} monitoring periods were scored, so their cost is not that of a long run")
         self.notes += [f"the event at {event.at_s:g} s lay after the end" for event in scenario.late_events]
         self.notes += [f"{key} had no effect, since {file} took its place" for key, file in scenario.voided.items()]

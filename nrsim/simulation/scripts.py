@@ -22,7 +22,7 @@ class ScriptPlayer:
     def __init__(self, env: simpy.Environment, script: Callable[[Any], Any], sim: Any) -> None:
         self._env, self._name = env, f"The script {script_name(script)}"
         self._unheeded: dict[simpy.Event, Any] = {}  # with their callbacks, which a past event no longer shows
-        self._waits_begun = self._waits_ended = 0
+        self._has_resumed = False
         self._process = env.process(self._play(script, sim))
 
     def expect(self, wait: simpy.Event) -> None:
@@ -31,9 +31,9 @@ class ScriptPlayer:
             self._unheeded[wait] = wait.callbacks
 
     def close(self) -> None:
-        if self._waits_begun and not self._waits_ended:
-            warnings.warn(f"{self._name} was still in its first wait when the drop ended.", stacklevel=1)
         is_over = not self._process.is_alive
+        if not (is_over or self._has_resumed) and isinstance(self._process.target, simpy.Timeout):
+            warnings.warn(f"{self._name} was still in its first wait when the drop ended.", stacklevel=1)
         if any(not callbacks and (is_over or wait.processed) for wait, callbacks in self._unheeded.items()):
             warnings.warn(f"{self._name} called sim.wait, and did not wait. Is a `yield` missing?", stacklevel=1)
 
@@ -58,11 +58,10 @@ class ScriptPlayer:
                 raise NrsimError(f"it yielded {event!r:.80}. Yield sim.wait(seconds=...) or a SimPy event.")
             # One that is part of `a | b` has a callback.
             self._unheeded = {wait: calls for wait, calls in self._unheeded.items() if wait is not event and not calls}
-            self._waits_begun += isinstance(event, simpy.Timeout)
             try:
                 resume, value = steps.send, (yield event)
             except Exception as failure:  # an event that failed is the script's to handle
                 resume, value = steps.throw, failure
-            self._waits_ended += 1
+            self._has_resumed = True
             if self._env.now % 1:
                 raise NrsimError("it waited for part of a slot. The clock counts slots: use sim.wait(seconds=...).")
