@@ -99,7 +99,7 @@ class Monitor:
     def request(self, occasion: int, configurations: dict[int, Configuration]) -> np.ndarray | bool:
         """Ask the UEs that are due to measure at this occasion. Returns a mask of the beams to send for them."""
         wanted: np.ndarray | bool = False
-        if not self.enabled or not self._context.scenario.measurement.is_judged(occasion):
+        if not self.enabled or not self._context.scenario.measurement.is_monitored(occasion):
             return wanted
         usual = self._policy.monitoring_set
         for ue, configuration in configurations.items():

@@ -33,6 +33,7 @@ class Origins(NamedTuple):
     own: frozenset[str] = frozenset()  # those of them that no preset set, which do not follow a file either
     altered: frozenset[str] = frozenset()  # those of them that got another value
     displaced: Mapping[tuple[str, str], Any] = {}  # by a file's key and a setting: its value without that file
+    asked_s: float | None = None  # the duration before it was rounded up to whole cycles
 
 
 def voided(values: Values, origins: Origins) -> dict[str, str]:
@@ -58,7 +59,7 @@ def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Or
     # A file that is replaced takes with it what it had brought.
     undone = {key: value for (file, key), value in origins.displaced.items() if file in given and key not in given}
     displaced = {at: value for at, value in origins.displaced.items() if given.keys().isdisjoint(at)}
-    start = before | undone
+    start = before | ({} if origins.asked_s is None else {"duration_s": origins.asked_s}) | undone
     given = given | from_files.opened(start | given, given, own)
     brought = {key: value for key, value in from_files.preferred(start | given, given, own).items() if key not in own}
     leaders = undone | brought | given
@@ -73,7 +74,7 @@ def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Or
     fixed = from_files.fixed(values, given)
     result = validated(type(scenario), values | fixed)
     after = dict(flatten(result.model_dump()))
-    altered = {key for key in given if after[key] != start[key]}
+    altered = frozenset(key for key in given if after[key] != start[key])
     for key, file in from_files.unused(after, sorted(altered - fixed.keys())):
         raise NrsimError(f"{key} has no effect, since {file} takes its place. Leave it out.")
     for key in (key for key in given if key in fixed and _as_lists(given[key]) != _as_lists(after[key])):
@@ -82,7 +83,24 @@ def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Or
         result, brought["duration_s"] = validated(type(scenario), after | {"duration_s": span_s}), span_s
     for key in (brought | fixed).keys() - given.keys():
         displaced.setdefault((from_files.source_of(key, values), key), start[key])
-    return result, Origins(origins.given | given.keys(), own, origins.altered | (altered - fixed.keys()), displaced)
+    asked_s = None
+    if (whole_s := _whole_cycles_s(result)) is not None:
+        asked_s = result.duration_s
+        result = validated(type(scenario), after | {"duration_s": whole_s})
+    altered = origins.altered | (altered - fixed.keys())
+    return result, Origins(origins.given | given.keys(), own, altered, displaced, asked_s)
+
+
+def _whole_cycles_s(scenario: "Scenario") -> float | None:
+    """A longer duration, if the scenario's would end within a cycle of measured and skipped occasions.
+
+    A part of a cycle holds too many measured occasions or too few, so every figure would depend on the duration.
+    """
+    timing = scenario.measurement
+    missing_slots = -len(scenario.scored_slots) % (timing.cycle * scenario.period_slots)
+    if not timing.skipped_occasions or not missing_slots or scenario.channel_file:
+        return None
+    return (len(scenario.scored_slots) + missing_slots) / scenario.carrier.slots_per_s
 
 
 def validated(kind: type[S], flat: Values) -> S:

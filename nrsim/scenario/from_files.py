@@ -80,7 +80,7 @@ def fixed(values: Values, given: Collection[str]) -> dict[str, Any]:
         sizes["ue.beam_azimuths_deg"] = (0.0,) * count if azimuths_deg is None else tuple(azimuths_deg.tolist())
     if values["trace.file"]:
         sizes |= {"link.enabled": False, "handover.enabled": False, "ue.panels": 1, "ue.beam_azimuths_deg": (0.0,)}
-        sizes["network.sectors_per_site"] = 1
+        sizes |= {"handover.ideal": False, "network.sectors_per_site": 1}
         if any(key.startswith(("trace.", "gnb.beam_", "network.")) for key in given):
             sizes |= {
                 "gnb.beam_azimuths": values["trace.file"].content.values.shape[1],

@@ -23,8 +23,11 @@ PROFILES = following(
         "signalling.config_delay_slots": (1, 80),
         "signalling.tci": ("ideal", "standard"),
         "signalling.loss_by_snr": (False, True),
+        "switching.memory_ms": (0, 80),
+        "switching.margin_db": (0, 1),
         "recovery.enabled": (False, True),
         "handover.enabled": (False, True),
+        "handover.ideal": (True, False),
         "monitoring.margin_db": (1, 3),
         "link.tdd_pattern": ("D", "DDDSU"),
         "link.overhead": (0.3, 0.16),
@@ -56,9 +59,21 @@ class MeasurementSettings(Section):
     def is_skipped(self, occasion: int) -> bool:
         return occasion % self.cycle >= self.measured_occasions
 
-    def is_judged(self, occasion: int) -> bool:
-        """Whether predictions for it are scored and monitored: at the first skipped occasion, if any are skipped."""
-        return not self.skipped_occasions or occasion % self.cycle == self.measured_occasions
+    def instant(self, occasion: int) -> int:
+        """A skipped occasion's place in its prediction window, from 1. It is 0 for a measured occasion."""
+        return max(0, occasion % self.cycle - self.measured_occasions + 1)
+
+    def is_scored(self, occasion: int) -> bool:
+        """Whether predictions for it count towards accuracy. Where occasions are skipped, only those do."""
+        return not self.skipped_occasions or self.is_skipped(occasion)
+
+    def is_monitored(self, occasion: int) -> bool:
+        """Whether a monitoring sweep may fall on it. Where occasions are skipped, only on the first of them."""
+        return not self.skipped_occasions or self.instant(occasion) == 1
+
+    def skipped_after(self, occasion: int) -> int:
+        """How many skipped occasions follow this one directly."""
+        return self.skipped_occasions if self.instant(occasion + 1) == 1 else 0
 
 
 class InferenceSettings(Section):
@@ -114,6 +129,18 @@ class SignallingSettings(Section):
         return self.tci == "standard"
 
 
+class SwitchingSettings(Section):
+    memory_ms: float = setting(
+        80.0,
+        "The gNB compares beams over the reports of this long a time, rounded up to whole occasions.",
+        ge=0,
+        le=10_000,
+    )
+    margin_db: float = setting(
+        1.0, "It changes a UE's beam only for one that is better by more than this.", ge=0, le=30
+    )
+
+
 class RecoverySettings(Section):
     enabled: bool = setting(True, "Detect beam failure at each SSB burst, and recover by random access.")
     threshold_db: float = setting(-8.0, "Qout: an SNR below this is an indication of failure.", ge=-30, le=60)
@@ -125,6 +152,9 @@ class RecoverySettings(Section):
 
 class HandoverSettings(Section):
     enabled: bool = setting(True, "Hand a UE over when another cell is stronger.")
+    ideal: bool = setting(
+        False, "While `enabled` is off, move each UE to its strongest cell at no cost. Otherwise it keeps its first."
+    )
     neighbours: int = setting(3, "Other cells that a UE measures.", ge=1, le=16)
     period_ms: float = setting(80.0, "Time between those measurements, rounded up to whole SSB bursts.", gt=0, le=1e5)
     hysteresis_db: float = setting(3.0, "How much stronger a cell must be.", ge=0, le=30)

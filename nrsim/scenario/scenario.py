@@ -24,12 +24,19 @@ from nrsim.scenario.toml_file import flatten, read_changes
 from nrsim.scenario.user_file import UserFile
 
 THERMAL_NOISE_DBM_HZ = -174
+# What was simulated for a stored scenario that lacks these settings.
+_WHEN_NOT_STORED = {"switching.memory_ms": 0, "switching.margin_db": 0, "handover.ideal": False}
 
 
 class Scenario(s.Section):
     """Everything that defines an experiment, except its seed. `Scenario()` is the `default` preset."""
 
-    duration_s: float = s.setting(2.0, "Simulated time that is scored.", gt=0, le=MAX_DURATION_S)
+    duration_s: float = s.setting(
+        2.0,
+        "Simulated time that is scored. Where occasions are skipped, it is rounded up to whole cycles.",
+        gt=0,
+        le=MAX_DURATION_S,
+    )
     warmup_s: float = s.setting(0.2, "Simulated time before that, left out of all results.", ge=0, le=3600)
     predictor: str = s.setting("spatial_16_64", "A built-in name or an `.onnx` file, used unless a run names another.")
     network: s.NetworkSettings = s.NetworkSettings()
@@ -42,6 +49,7 @@ class Scenario(s.Section):
     measurement: p.MeasurementSettings = p.MeasurementSettings()
     inference: p.InferenceSettings = p.InferenceSettings()
     signalling: p.SignallingSettings = p.SignallingSettings()
+    switching: p.SwitchingSettings = p.SwitchingSettings()
     recovery: p.RecoverySettings = p.RecoverySettings()
     handover: p.HandoverSettings = p.HandoverSettings()
     monitoring: p.MonitoringSettings = p.MonitoringSettings()
@@ -77,7 +85,7 @@ class Scenario(s.Section):
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> Self:
         """From a manifest. No file that it names is read until it is needed."""
-        flat = cls().values() | dict(flatten(values))
+        flat = cls().values() | _WHEN_NOT_STORED | dict(flatten(values))
         scenario = validated(cls, flat | from_files.opened(flat, flat, flat))
         scenario._origins = Origins(given=frozenset(_fields()), own=frozenset(_fields()))
         return scenario
@@ -188,6 +196,10 @@ class Scenario(s.Section):
         """Whether UEs receive every SSB burst, and get their first beam by random access."""
         needs = (self.signalling.acknowledged, self.recovery.enabled, self.handover.enabled)
         return any(needs) or self.measurement.rx_beam == "learnt"
+
+    @property
+    def selects_cells_ideally(self) -> bool:
+        return self.handover.ideal and not self.handover.enabled
 
     def occasions(self, ms: float) -> int:
         """A time, rounded up to whole measurement periods."""

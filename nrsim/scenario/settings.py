@@ -20,7 +20,8 @@ def following(values: tuple[str, ...], rows: dict[str, tuple[Any, ...]]) -> dict
     return {value: {key: row[index] for key, row in rows.items()} for index, value in enumerate(values)}
 
 
-# What `channel.model` brings with it: TR 38.901 Tables 7.2-1 and 7.2-2.
+# What `channel.model` brings with it: TR 38.901 Tables 7.2-1 and 7.2-2. The powers are for 30 GHz: UMa's is that of
+# TR 38.843 Table 6.3.1-1, and the others are those of TR 38.901 Table 7.8-1.
 MODELS = following(
     ("UMa", "UMi", "InH"),
     {
@@ -29,6 +30,7 @@ MODELS = following(
         "network.min_distance_m": (35, 10, 0),
         "gnb.height_m": (25, 10, 3),
         "gnb.element": ("macro", "macro", "wall"),
+        "gnb.tx_power_dbm": (40, 35, 24),
         "ue.height_m": (1.5, 1.5, 1),
     },
 )
@@ -98,7 +100,7 @@ class CarrierSettings(Section):
 class ChannelSettings(Section):
     model: Literal["UMa", "UMi", "InH"] = setting(
         "UMa",
-        "Urban macro, street canyon or indoor office. Geometry that is not set follows it.",
+        "Urban macro, street canyon or indoor office. Geometry and power that are not set follow it.",
     )
     version: Literal["16.1", "19.2"] = setting("16.1", "The version of TR 38.901 whose tables are used.")
     office: Literal["open", "mixed"] = setting("open", "The indoor office's LOS probability.")

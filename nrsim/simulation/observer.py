@@ -56,7 +56,7 @@ class Observer:
     def chosen(
         self, occasion: int, ues: np.ndarray, scores: np.ndarray, by_second_round: bool, rx_beam: np.ndarray | None
     ) -> None:
-        if occasion in self._scored and self._scenario.measurement.is_judged(occasion):
+        if occasion in self._scored and self._scenario.measurement.is_monitored(occasion):
             self._scores[occasion][ues] = scores
             if rx_beam is not None:
                 self._predicted_rx[occasion][ues] = rx_beam[np.arange(len(ues)), scores.argmax(axis=1)]

@@ -79,7 +79,7 @@ def check_fit(data: Dataset, spec: PredictorSpec) -> None:
 def caveats(data: Dataset, spec: PredictorSpec, side: Side | None) -> list[str]:
     """Where scoring on it is not what the closed loop would do."""
     notes, timing = [], data.scenario.measurement
-    if left_out := sum(map(timing.is_judged, data.occasions)) - len(_ends(data, spec, judged=True)):
+    if left_out := sum(map(timing.is_monitored, data.occasions)) - len(_ends(data, spec, judged=True)):
         notes.append(f"not scored at {left_out} occasion(s) of each drop, whose history reaches into the warm-up")
     if data.side == "network" and (side or data.scenario.inference.side) == "ue":
         notes.append("scored on the network's view, which is all that the data set holds")
@@ -184,7 +184,7 @@ def _ends(data: Dataset, spec: PredictorSpec, judged: bool) -> np.ndarray:
     timing, lead = data.scenario.measurement, int(data.scenario.measurement.skipped_occasions > 0)
     ends = range(-_back(data, spec)[0], len(data.occasions) - lead)
     anywhere = not judged and timing.filter_samples == 1  # then the skipped occasions were measured too
-    return np.array([end for end in ends if anywhere or timing.is_judged(data.occasions[end] + lead)], int)
+    return np.array([end for end in ends if anywhere or timing.is_monitored(data.occasions[end] + lead)], int)
 
 
 def _windows(
