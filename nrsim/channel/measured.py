@@ -6,11 +6,10 @@ import numpy as np
 
 from nrsim.antenna.codebook import central_beams
 from nrsim.errors import NrsimError
-from nrsim.nr.reports import NOT_REPORTED_DBM
+from nrsim.nr.reports import NOT_REPORTED_DBM, REPORTABLE_DBM
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.sources import timeline
 
-_REPORTABLE_DBM = (-140, -44)  # TS 38.133 Table 10.1.6.1-1
 _USABLE_DBM = (NOT_REPORTED_DBM, 200)
 _FAR_BELOW_ZERO_DBM = -30
 _NEED_TRUE_LEVELS = ("signalling.quantised", "signalling.loss_by_snr", "measurement.thermal_noise", "recovery.enabled")
@@ -23,6 +22,7 @@ class MeasuredChannel:
 
     Attributes:
         occasions_present: [ue], how many occasions each pass lasts.
+        has_true_levels: whether its powers can be held against the noise.
     """
 
     def __init__(self, scenario: Scenario) -> None:
@@ -36,12 +36,21 @@ class MeasuredChannel:
         self._beams = np.array([*range(scenario.gnb.set_a), *central_beams(scenario.gnb)])
         self._ues, self.serving_cell = np.arange(scenario.ues), np.arange(scenario.ues)
         self.occasions_present = -(-steps * scenario.step_slots // scenario.period_slots)
+        self.has_true_levels = _is_calibrated(scenario)
         self.at_the_drop = self.describe_ues(self.serving_cell, 0)
 
     def received_mw(self, slot: int, ues: np.ndarray, resources: range) -> np.ndarray:
         """[ue, Rx beam, resource]."""
         rows, is_due = self._latest(slot, ues)
         return self._power_mw[np.where(is_due, rows, -1)[:, None, None], self._beams[resources]]
+
+    def span_end(self, slot: int, longest: int) -> int:
+        """The slot of the next sweep."""
+        return (slot // self._scenario.step_slots + 1) * self._scenario.step_slots
+
+    def mean_mw(self, slots: np.ndarray, ues: np.ndarray) -> np.ndarray:
+        """[ue, Rx beam, Set A], over slots of one sweep."""
+        return self.received_mw(int(slots[0]), ues, range(self._scenario.gnb.set_a))
 
     def position_m(self, time_s: float) -> np.ndarray:
         """[ue, 2]; NaN where it is not known."""
@@ -65,8 +74,8 @@ class MeasuredChannel:
     def _cannot(self, *_: Any, **__: Any) -> NoReturn:
         raise NrsimError("a trace has the beams, the motion and the blockers that it was measured with, and no others.")
 
-    probed_mw = cell_levels_mw = strongest_arrival_deg = _cannot
-    set_antenna = set_speed = set_screen = set_serving_cell = _cannot
+    probed_mw = cell_levels_mw = strongest_cells = strongest_arrival_deg = _cannot
+    set_antenna = set_speed = set_screen = set_serving_cells = _cannot
 
     def _latest(self, slot: int, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each UE's latest sweep, and whether it is the one that is due."""
@@ -98,16 +107,19 @@ def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.nd
     if not len(best_dbm := best_dbm[best_dbm > -np.inf]):
         raise NrsimError(f"{name}: no sweep has any power.")
 
-    low_dbm, high_dbm = _REPORTABLE_DBM if scenario.signalling.quantised else _USABLE_DBM
-    fitting_db = (settings.offset_db or 0) + sum(_REPORTABLE_DBM) / 2 - (best_dbm.min() + best_dbm.max()) / 2
+    low_dbm, high_dbm = REPORTABLE_DBM if scenario.signalling.quantised else _USABLE_DBM
+    fitting_db = (settings.offset_db or 0) + sum(REPORTABLE_DBM) / 2 - (best_dbm.min() + best_dbm.max()) / 2
     span = f"its strongest beams lie from {best_dbm.min():.0f} to {best_dbm.max():.0f} dBm"
     remedy = f"Set trace.offset_db to your calibration; {fitting_db:.0f} would centre them in the range of reports."
     if best_dbm.min() <= low_dbm or best_dbm.max() >= high_dbm:
         raise NrsimError(f"{name}: {span}, and reports would clip outside {low_dbm:.0f} to {high_dbm}. {remedy}")
-    uncalibrated = settings.unit == "linear" and settings.offset_db is None
-    for key in (key for key in _NEED_TRUE_LEVELS if uncalibrated and scenario.value(key)):
+    for key in (key for key in _NEED_TRUE_LEVELS if not _is_calibrated(scenario) and scenario.value(key)):
         raise NrsimError(f"{name}: {key} needs true levels, and taken as mW {span}. {remedy}")
     return (10 ** (power_dbm / 10)).astype(np.float32)
+
+
+def _is_calibrated(scenario: Scenario) -> bool:
+    return scenario.trace.unit != "linear" or scenario.trace.offset_db is not None
 
 
 def _are_lost(values: np.ndarray) -> np.ndarray:

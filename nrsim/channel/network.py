@@ -11,7 +11,7 @@ from nrsim.channel.beamspace import BeamSpace
 from nrsim.channel.layout import Layout
 from nrsim.channel.links import Antennas
 from nrsim.channel.occasions import OccasionTables
-from nrsim.channel.other_sites import Interferers, MeanGains, Neighbours
+from nrsim.channel.other_sites import Interferers, MeanGains, Neighbours, StrongestCells
 from nrsim.channel.paths import PathSource
 from nrsim.channel.ray_traced import RayTraced
 from nrsim.channel.screens import Screen
@@ -21,6 +21,8 @@ from nrsim.errors import NrsimError
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
 from nrsim.streams import Streams
+
+_SPANS_KEPT = 12  # about as many as one run's turn holds
 
 
 class FadingLinks(NamedTuple):
@@ -50,6 +52,8 @@ class NetworkChannel:
     Up to `runs` runs can share it, each through a `twin`, as long as none changes antennas, speeds or blockers.
     """
 
+    has_true_levels = True
+
     def __init__(self, scenario: Scenario, streams: Streams, runs: int = 1) -> None:
         self._scenario, self._ues = scenario, np.arange(scenario.ues)
         self._power_mw = np.float32(10 ** (scenario.rs_power_dbm / 10))
@@ -65,6 +69,9 @@ class NetworkChannel:
         self._far = Interferers(scenario, layout, self.source, antennas, self._means, attached)
         self._neighbours = Neighbours(scenario, layout, self._means, attached)
         self._tables = OccasionTables(scenario, self._near, attached)
+        self._strongest = StrongestCells(scenario, layout, self._means)
+        # For runs that share it: by the slots of a span, the serving cells and the mean powers that one found.
+        self._spans: dict[bytes, tuple[np.ndarray, np.ndarray]] | None = {} if runs > 1 else None
         self._changed = np.zeros(len(attached.ue), bool)
         self.at_the_drop = self.describe_ues(self.serving_cell, 0)
 
@@ -73,7 +80,8 @@ class NetworkChannel:
         """All that it reads of a scenario."""
         link, timing = scenario.link, (scenario.period_slots, scenario.scored_slots.stop)
         radio = scenario.network, scenario.carrier, scenario.channel, scenario.paths, scenario.gnb, scenario.ue
-        handover = scenario.handover.enabled, scenario.handover.neighbours
+        selection = scenario.selects_cells_ideally and scenario.neighbour_slots
+        handover = scenario.handover.enabled, scenario.handover.neighbours, selection
         return radio, timing, handover, link.enabled, link.fading_interferers, scenario.tracks_ssb
 
     def twin(self) -> "NetworkChannel":
@@ -84,7 +92,30 @@ class NetworkChannel:
 
     def steady_until(self, slot: int) -> int:
         """Runs that share the channel can go from `slot` up to this one in turn, and nothing is worked out twice."""
-        return min(self._geometry_end(slot), self._tables.end(slot))
+        end = min(self._geometry_end(slot), self._tables.end(slot))
+        if self._scenario.selects_cells_ideally:  # all the runs change a UE's cell together, in its one row
+            return min(end, (slot // self._scenario.neighbour_slots + 1) * self._scenario.neighbour_slots)
+        return end
+
+    def span_end(self, slot: int, longest: int) -> int:
+        """The next multiple of `longest`, or the next update of the geometry if that comes first."""
+        grid = self._near.grid
+        return min((slot // longest + 1) * longest, grid.slot(grid.index(slot) + 1))
+
+    def mean_mw(self, slots: np.ndarray, ues: np.ndarray) -> np.ndarray:
+        """[ue, Rx beam, Set A]: the mean power from each UE's serving cell, over rising `slots` of one span."""
+        if self._spans is None or len(ues) < len(self._ues):
+            return self._mean_mw(slots, ues)
+        key = slots.tobytes()
+        if key not in self._spans:
+            if len(self._spans) == _SPANS_KEPT:
+                del self._spans[next(iter(self._spans))]
+            self._spans[key] = self.serving_cell.copy(), self._mean_mw(slots, ues)
+        cells, power_mw = self._spans[key]
+        if len(elsewhere := np.flatnonzero(cells != self.serving_cell)):
+            power_mw = power_mw.copy()
+            power_mw[elsewhere] = self._mean_mw(slots, elsewhere)
+        return power_mw
 
     def received_mw(self, slot: int, ues: np.ndarray, resources: range, wanted: np.ndarray | None = None) -> np.ndarray:
         """[ue, Rx beam, resource]: power per resource element from each UE's serving cell.
@@ -139,19 +170,28 @@ class NetworkChannel:
         slow = node if self._slow_node(node)[0] == node else self._slow_node(node - 1)[0]
         return self._neighbours.levels(node, slow)[self._rows] * self._power_mw
 
-    def set_serving_cell(self, slot: int, ue: int, cell: int) -> None:
+    def strongest_cells(self, slot: int) -> np.ndarray:
+        """[ue]: the cell with the best SSB pair, averaged over fading, at the nearer node. So it is at the drop."""
+        cells = self._strongest.at(self._near.grid.nearest(slot)[0])
+        return np.where(cells < 0, self.serving_cell, cells)
+
+    def set_serving_cells(self, slot: int, ues: np.ndarray, cells: np.ndarray) -> None:
         self._near.seek(slot)
-        row, is_new = self._attached.move(self._rows[ue], cell)
-        self.serving_cell[ue], self._rows[ue] = cell, row
-        if is_new:
-            self._near.attach(row)
-            self._far.cells[row], self._neighbours.stale[row], self._tables.stale[row] = -1, True, True
+        new = []
+        for ue, cell in zip(ues.tolist(), cells.tolist(), strict=True):
+            self._rows[ue], is_new = self._attached.move(self._rows[ue], cell)
+            new.append(is_new)
+        self.serving_cell[ues] = cells
+        if len(rows := self._rows[ues][new]):
+            self._near.attach(rows)
+            self._far.cells[rows] = -1
+            self._neighbours.stale[rows] = self._tables.stale[rows] = True
 
     def set_antenna(self, cell: int, gnb: GnbSettings) -> None:
         """Give a cell another array, with as many beams. The paths stay as they are."""
         self._antennas.set_gnb(cell, gnb)
         self._means.stale[:, self.layout.cell_site[cell]] = self._neighbours.stale[:] = True
-        self._neighbours.ranked_slot = -1
+        self._neighbours.ranked_slot = self._strongest.slot = -1
         self._changed |= (self._near.cells == cell).any(axis=1)
         self._far.stale |= self._far.cells == cell
 
@@ -162,13 +202,14 @@ class NetworkChannel:
         fastest_kmph = self.source.mobility.set_speed(slot / self._scenario.carrier.slots_per_s, ues, speed_kmph)
         self._near.change_speed(slot, fastest_kmph)
         self._means.slot = self._far.slot = self._neighbours.slot = self._neighbours.ranked_slot = -1
+        self._strongest.slot = -1
         self._tables.clear()
 
     def set_screen(self, screen: Screen, present: bool) -> None:
         (self.source.screens.append if present else self.source.screens.remove)(screen)
         self._means.stale[screen.ue], row = True, self._rows[screen.ue]
         self._far.stale[row] = self._changed[row] = self._neighbours.stale[row] = True
-        self._neighbours.ranked_slot = -1
+        self._neighbours.ranked_slot = self._strongest.slot = -1
 
     def strongest_arrival_deg(self, ue: int, time_s: float) -> float:
         """The azimuth from which most of the serving site's power reaches a UE, within 30°."""
@@ -193,6 +234,9 @@ class NetworkChannel:
         x_m, y_m = np.ascontiguousarray(self.position_m(time_s).T)
         link = self.source.describe(self._ues, self.layout.cell_site[cells], time_s)
         return {"cell": cells.copy(), "x_m": x_m, "y_m": y_m} | link
+
+    def _mean_mw(self, slots: np.ndarray, ues: np.ndarray) -> np.ndarray:
+        return self.gains(ues, slots.tolist(), range(self._scenario.gnb.set_a)).mean(axis=0) * self._power_mw
 
     def _take_changes(self) -> None:
         if self._changed.any():

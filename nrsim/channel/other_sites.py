@@ -45,6 +45,15 @@ class MeanGains:
             self.ssb[ues, cell] = gains[..., self._scenario.gnb.set_a :].max(axis=(1, 2))
         self.stale[:] = False
 
+    def ssb_of(self, wanted: np.ndarray, slot: int) -> np.ndarray:
+        """[ue, cell] like `ssb`, in any slot, at least of the `wanted` [ue, site]."""
+        if slot == self.slot and not self.stale.any():
+            return self.ssb.copy()
+        ssb = np.zeros_like(self.ssb)
+        for ues, cell, gains in self.of(wanted, slot, self._scenario.gnb.set_a):
+            ssb[ues, cell] = gains.max(axis=(1, 2))
+        return ssb
+
     def of(self, wanted: np.ndarray, slot: int, first: int = 0) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
         """For the `wanted` [ue, site] in any slot: some UEs, a cell, and gains [ue, Rx beam, Tx beam from `first`]."""
         time_s = slot / self._scenario.carrier.slots_per_s
@@ -56,6 +65,21 @@ class MeanGains:
                     projection = self._antennas.project(self._paths, ues[part], time_s, part)
                     for cell in np.flatnonzero(self._layout.cell_site == site).tolist():
                         yield ues[part], cell, projection.project(*self._antennas.gnbs[cell], first=first)
+
+
+class StrongestCells:
+    """Each UE's strongest cell at the node in `slot`, or -1 where no cell reaches it."""
+
+    def __init__(self, scenario: Scenario, layout: Layout, means: MeanGains) -> None:
+        self._means = means
+        self.slot = -1
+
+    def at(self, slot: int) -> np.ndarray:
+        if slot != self.slot:
+            ssb = self._means.ssb_of(np.ones_like(self._means.stale), slot)
+            self.slot = slot
+            self._cells = np.where(ssb.any(axis=1), ssb.argmax(axis=1), -1)
+        return self._cells
 
 
 class Neighbours:
@@ -73,7 +97,7 @@ class Neighbours:
         strongest in `slow_slot`.
         """
         if slow_slot != self.ranked_slot:
-            self.ranked_slot, self._ranking = slow_slot, self._ssb(np.ones_like(self._means.stale), slow_slot)
+            self.ranked_slot, self._ranking = slow_slot, self._means.ssb_of(np.ones_like(self._means.stale), slow_slot)
         self.stale |= slot != self.slot
         self.slot, rows = slot, self._attached.rows[self.stale[self._attached.rows]]
         if len(rows):
@@ -82,20 +106,11 @@ class Neighbours:
             sites = np.zeros((len(rows), wanted.shape[1]), bool)
             sites[each, self._cell_site[self._strongest(self._ranking[ues], rows)]] = True
             np.logical_or.at(wanted, ues, sites)
-            levels = self._ssb(wanted, slot)[ues] * sites[:, self._cell_site]
+            levels = self._means.ssb_of(wanted, slot)[ues] * sites[:, self._cell_site]
             kept = self._strongest(levels, rows)
             self._levels[rows], self.stale[rows] = 0, False
             self._levels[rows[:, None], kept] = levels[each, kept]
         return self._levels
-
-    def _ssb(self, wanted: np.ndarray, slot: int) -> np.ndarray:
-        """[ue, cell], at least of the `wanted` [ue, site]."""
-        if slot == self._means.slot:
-            return self._means.ssb.copy()
-        ssb = np.zeros_like(self._means.ssb)
-        for ues, cell, gains in self._means.of(wanted, slot, self._scenario.gnb.set_a):
-            ssb[ues, cell] = gains.max(axis=(1, 2))
-        return ssb
 
     def _strongest(self, gain: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """[row, cell]: the serving cell, and the strongest others by `gain` [row, cell]."""

@@ -127,12 +127,17 @@ class ServingSite:
         for which in range(len(self._nodes)):
             self._load(which, rows)
 
-    def attach(self, row: int) -> None:
-        """Take in a row's new UE or cell. Its paths have the phases that they would have had all along."""
-        rows, ue, site = np.array([row]), int(self._attached.ue[row]), int(self._attached.site[row])
+    def attach(self, rows: np.ndarray) -> None:
+        """Take in these rows' new UEs or cells.
+
+        After a handover, whose time depends on the scheme, the paths have the phases that they would have had all
+        along. Ideal selection is the same for every scheme, so there the paths go on from the phases that the row has.
+        """
+        ues, sites = self._attached.ue[rows], self._attached.site[rows]
         self.cells[rows] = self._cells_of(self._attached.cell[rows])
-        if self._source.own_doppler(np.array([ue]), np.array([site]), 0) is None:
-            self._cycles[rows] = self._follow(ue, site)
+        if not self._scenario.selects_cells_ideally and self._source.own_doppler(ues, sites, 0) is None:
+            for row, ue, site in zip(rows.tolist(), ues.tolist(), sites.tolist(), strict=True):
+                self._cycles[row] = self._follow(ue, site)
         self.refresh(rows)
         self._start_segment(rows)
 

@@ -7,7 +7,7 @@ import numpy as np
 from nrsim.channel.network import NetworkChannel
 from nrsim.link.abstraction import link_curves
 from nrsim.link.slots import NO_BEAM, UE_STATE, Rules, run_slots
-from nrsim.link.traffic import draw_files, perceived_mbps
+from nrsim.link.traffic import draw_files, file_figures
 from nrsim.nr.frame import SYMBOLS_PER_SLOT, Frame
 from nrsim.nr.mcs import CODE_RATE, transport_block_bits
 from nrsim.scenario.scenario import Scenario
@@ -55,10 +55,10 @@ class DataPlane:
         self.ues["tx_beam"] = NO_BEAM
         self.ues["measured"]["sinr_db"] = -np.inf
 
-    def forget(self, ue: int) -> None:
+    def forget(self, ues: np.ndarray) -> None:
         """A new cell knows nothing of a UE's link."""
-        self.ues["margin_db"][ue] = 0
-        self.ues["measured"]["sinr_db"][ue] = self.ues["known"]["sinr_db"][ue] = -np.inf
+        self.ues["margin_db"][ues] = 0
+        self.ues["measured"]["sinr_db"][ues] = self.ues["known"]["sinr_db"][ues] = -np.inf
 
     def occupy(self, slot: int, cell: int, symbols: int) -> None:
         """Take a cell's next downlink symbols from `slot` on for reference signals."""
@@ -71,7 +71,7 @@ class DataPlane:
         self.advance(slots.stop)
         return {
             "throughput_mbps": self.ues["bits"] * (self._scenario.carrier.slots_per_s / len(slots) / 1e6),
-            "perceived_mbps": perceived_mbps(self._scenario, self._files, self.ues["delivered"]),
+            **file_figures(self._scenario, self._files, self.ues["delivered"], self.ues["bits"]),
             "blocks": self.ues["blocks"].copy(),
             "block_errors": self.ues["errors"].copy(),
         }

@@ -1,6 +1,6 @@
 """FTP model 3 (TR 36.872): files of one size reach each UE as a Poisson process, and queue."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,26 +19,46 @@ class Files(NamedTuple):
 
 
 def draw_files(scenario: Scenario, streams: Streams) -> Files:
-    traffic, end = scenario.traffic, scenario.scored_slots.stop
-    arrivals: list[list[float]] = [[] for _ in range(scenario.ues)]
-    for ue, times in enumerate(arrivals if traffic.model == "ftp3" else ()):
-        rng, slot = streams.get("files", ue), 0.0
-        while (slot := slot + rng.exponential(scenario.carrier.slots_per_s / traffic.files_per_s)) < end:
-            times.append(slot)
-    arrival = np.full((scenario.ues, 1 + max(map(len, arrivals))), _NEVER)
-    for row, times in zip(arrival, arrivals, strict=True):
-        row[: len(times)] = np.ceil(times)
-    return Files(round(8e6 * traffic.file_mb) * (traffic.model == "ftp3"), arrival, np.zeros_like(arrival))
+    """A longer drop starts with the same arrivals."""
+    traffic = scenario.traffic
+    if traffic.model != "ftp3":
+        arrival = np.full((scenario.ues, 1), _NEVER)
+        return Files(0, arrival, np.zeros_like(arrival))
+    mean_slots = scenario.carrier.slots_per_s / traffic.files_per_s
+    slots = [_poisson(streams.get("files", ue), mean_slots, scenario.scored_slots.stop) for ue in range(scenario.ues)]
+    arrival = np.full((scenario.ues, 1 + max(map(len, slots))), _NEVER)
+    for row, own in zip(arrival, slots, strict=True):
+        row[: len(own)] = np.ceil(own)
+    return Files(round(8e6 * traffic.file_mb), arrival, np.zeros_like(arrival))
 
 
-def perceived_mbps(scenario: Scenario, files: Files, delivered_bits: np.ndarray) -> np.ndarray:
-    """[ue]: the mean, over the files that arrive after the warm-up, of size over time from arrival to the last block.
+def _poisson(rng: np.random.Generator, mean_slots: float, end: int) -> np.ndarray:
+    waits = np.zeros(0)
+    while waits.sum() < end:
+        waits = np.append(waits, rng.exponential(mean_slots, 8 + int(end / mean_slots)))
+    slots = waits.cumsum()
+    return slots[slots < end]
 
-    A file that is unfinished at the end counts with what it has received by then. A UE with no file has NaN.
+
+def file_figures(scenario: Scenario, files: Files, total_bits: np.ndarray, scored_bits: np.ndarray) -> dict[str, Any]:
+    """Columns of the `ues` table, from the bits [ue] delivered in all, and after the warm-up.
+
+    A file's rate is its size over the time from when it is first in its UE's queue to its last block. The wait behind
+    that UE's earlier files is left out, since under load it grows for as long as the drop lasts. A file that the start
+    or the end of the scored time cuts counts with the part within. `perceived_mbps` is the mean of those rates, for
+    each UE that a file reaches in the scored time: the same UEs under every scheme.
     """
     slots = scenario.scored_slots
-    counted = (files.arrival >= slots.start) & (files.arrival < slots.stop)
-    bits = (delivered_bits[:, None] - files.bits * np.arange(files.arrival.shape[1])).clip(0, files.bits)
-    taken = np.where(files.finish > 0, files.finish, slots.stop) - files.arrival
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(counted, bits / taken, 0).sum(axis=1) / counted.sum(axis=1) * scenario.carrier.slots_per_s / 1e6
+    perceived_mbps, busy_share = np.full((2, scenario.ues), np.nan)
+    for ue in range(scenario.ues if files.bits else 0):
+        arrival = files.arrival[ue]
+        finish = np.where(files.finish[ue] > 0, files.finish[ue], slots.stop)
+        start = np.maximum(arrival, np.append(0, finish[:-1]))
+        taken = np.maximum(finish - np.maximum(start, slots.start), 0)
+        bounds = files.bits * np.arange(len(arrival) + 1)
+        bits = np.diff(bounds.clip(total_bits[ue] - scored_bits[ue], total_bits[ue])).astype(float)
+        busy_share[ue] = taken.sum() / len(slots)
+        if ((arrival >= slots.start) & (arrival < slots.stop)).any():
+            bits_per_slot = (bits * bits / np.maximum(taken, 1)).sum() / max(bits.sum(), 1)
+            perceived_mbps[ue] = bits_per_slot * scenario.carrier.slots_per_s / 1e6
+    return {"perceived_mbps": perceived_mbps, "busy_share": busy_share}

@@ -10,6 +10,7 @@ class Frame:
 
     def __init__(self, pattern: str) -> None:
         self.downlink_symbols = [_DOWNLINK_SYMBOLS[kind] for kind in pattern]
+        self.symbols_per_slot = sum(self.downlink_symbols) / len(pattern)  # of the downlink, on average
         twice = pattern * 2
         self._to_uplink = [max(twice[at:].find("U"), 0) for at in range(len(pattern))]
         self._to_downlink = [len(twice[at:]) - len(twice[at:].lstrip("U")) for at in range(len(pattern))]

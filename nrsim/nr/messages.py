@@ -1,5 +1,6 @@
 """What gNB and UE tell each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -17,6 +18,7 @@ class Answer(NamedTuple):
     rsrp_dbm: np.ndarray | None = None  # [instant, beam], as a prediction report gives it
     bits: int = 0  # of that report
     rx_beam: np.ndarray | None = None  # [instant, Set A], -1 for the UE's own choice; in no report
+    gaps_db: Sequence[dict[int, float]] = ()  # for each instant, the best beams and how far each is below the first
     working: Any = None  # the scheme's whole input and output, which stay where it ran
 
     @property
@@ -42,6 +44,7 @@ class Readings(NamedTuple):
     rsrp_dbm: np.ndarray
     sizes: tuple[int, ...]
     extended: Extended | None = None
+    clipped: bool = False  # whether the strongest value lay outside the range of the codes
 
 
 @dataclass(slots=True, eq=False)

@@ -16,6 +16,8 @@ class StrongestMeasured:
     An SSB beam stands for the narrow beam in its middle, which `gnb` tells.
     """
 
+    has_model = False
+
     def __init__(self, spec: PredictorSpec, gnb: GnbSettings | None = None) -> None:
         if spec.set_b_codebook == "own":
             raise NrsimError("a Set B with its own weights holds no beam of Set A, so its strongest is no baseline.")

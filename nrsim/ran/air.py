@@ -68,6 +68,7 @@ class Air:
         self.listeners: list[Callable[[Message], None]] = []
         self._in_flight: dict[int, dict[Inbox[list[Message]], list[Message]]] = {}
         self._bursts: dict[tuple[int, Hashable], simpy.Event] = defaultdict(env.event)
+        self._latest_bursts: dict[tuple[int, str], tuple[float, Burst]] = {}
 
     def arrival(self, carried_by: str, slot: int) -> int:
         """When a message sent in `slot` is due. The frame and the delays are known to both ends."""
@@ -96,11 +97,18 @@ class Air:
         csi_rs, ssb = repeats * sent.count(1, 0, self._set_a) + len(burst.extra), repeats * sent.count(1, self._set_a)
         self._ledger.count_burst(cell, int(self._env.now), burst.occasion, csi_rs, ssb)
         self._physics.occupy(cell, csi_rs + SSB_SYMBOLS * ssb)
+        if isinstance(purpose, str):
+            self._latest_bursts[cell, purpose] = self._env.now, burst
         if (cell, purpose) in self._bursts:
             self._bursts.pop((cell, purpose)).succeed(burst)
 
     def next_burst(self, cell: int, purpose: Hashable) -> simpy.Event:
         return self._bursts[cell, purpose]
+
+    def burst_now(self, cell: int, purpose: str) -> Burst | None:
+        """A periodic burst that the cell has already sent in this slot."""
+        slot, burst = self._latest_bursts.get((cell, purpose), (None, None))
+        return burst if slot == self._env.now else None
 
     def _loss_probability(self, message: Message, uplink: bool) -> float:
         if not self._by_snr:

@@ -15,13 +15,14 @@ Process = Generator[simpy.Event, Any, Any]
 class Phase(IntEnum):
     """SimPy priorities. Scripts, and every process woken by another, have priority 1 and run before the next phase."""
 
-    DELIVER = 2
-    TIMER = 3
-    BROADCAST = 4  # an SSB burst is taken in before the sweep of its slot, which may then use what it taught
-    TRANSMIT = 5
-    COMPUTE = 6
-    JUDGE = 7
-    OBSERVE = 8
+    SELECT_CELL = 2
+    DELIVER = 3
+    TIMER = 4
+    BROADCAST = 5  # an SSB burst is taken in before the sweep of its slot, which may then use what it taught
+    TRANSMIT = 6
+    COMPUTE = 7
+    JUDGE = 8
+    OBSERVE = 9
 
 
 class Tick(simpy.Event):

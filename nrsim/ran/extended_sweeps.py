@@ -60,13 +60,13 @@ class ExtendedSweeps:
         made = report(scenario.signalling, values_dbm, np.arange(values_dbm.shape[1]), sweep.strongest)
         for row, (own, readings) in enumerate(zip(measured, made, strict=True)):
             if readings is not None:
-                decoded_dbm, (*sizes, last), _ = readings
+                decoded_dbm, (*sizes, last), _, clipped = readings
                 by_resource = np.full(scenario.gnb.resources, np.nan, np.float32)
                 if sweep.weights is None:
                     best_dbm = np.fmax.reduce(decoded_dbm.reshape(len(sweep.beams), -1), axis=1)
                     by_resource[sweep.resources(scenario.gnb.set_a)] = best_dbm
                 told = _quantised(own) if scenario.signalling.quantised else own
-                made[row] = Readings(by_resource, (*sizes, last + more), told._replace(rsrp_dbm=decoded_dbm))
+                made[row] = Readings(by_resource, (*sizes, last + more), told._replace(rsrp_dbm=decoded_dbm), clipped)
         return made
 
     def _extra(self, occasion: int, sweep: Sweep, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -57,7 +57,17 @@ class Gnb:
         """Returns the UE's rung on the ladder of schemes."""
         self._indicators.pop(ue).close()
         del self._configured[ue]
+        self._resend_from.pop(ue, None)
+        self._selector.forget(ue)
         return self._monitor.detach(ue)
+
+    def take_over(self, ue: int, source: "Gnb", beam: int) -> Configuration | None:
+        """Ideal cell selection: serve a UE on this beam at once. Returns the configuration that comes with it."""
+        configured = source._configured[ue][-1:]
+        self.attach(ue, source.detach(ue))
+        self._configured[ue] = configured
+        self._indicators[ue].start_on(beam)
+        return configured[0] if configured else None
 
     def reconfigure(self, **changes: Any) -> None:
         """Change the array or the beams' directions from now on, by `gnb.*` settings. UEs learn only its ID."""
@@ -168,6 +178,7 @@ class Gnb:
                     case m.AccessRequest():
                         if indicator.beam is not None:
                             self._monitor.beam_failed(message.ue)
+                        self._selector.forget(message.ue)
                         indicator.grant(message)
                     case m.HandoverReport(ue=ue, occasion=occasion, target=target):
                         self._air.send(m.HandoverCommand(ue, self.cell, occasion, bits.HANDOVER_COMMAND_BITS, target))

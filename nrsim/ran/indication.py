@@ -53,6 +53,11 @@ class Indicator:
         self._granted_from = due = self._context.air.send(response) + ACCESS_APPLICATION_SLOTS
         self._context.at(due, partial(self._apply, request.beam))
 
+    def start_on(self, beam: int) -> None:
+        """Both ends use this beam from now on, with no message."""
+        self.indicated = beam
+        self._apply(beam)
+
     def close(self) -> None:
         self._apply(None)
         self._attached = False
@@ -61,7 +66,8 @@ class Indicator:
         if self._attached and beam != self.beam:
             self.beam = beam
             self._context.physics.point(self._ue, beam, at_gnb=True)
-            self._context.probe.beam_applied(self._ue, beam, occasion)
+            if occasion is not None:
+                self._context.probe.choice_applied(self._ue, occasion)
 
 
 class StandardIndicator(Indicator):
@@ -127,6 +133,10 @@ class StandardIndicator(Indicator):
         self.indicated = request.beam
         self._usable_from, self._wishes, self._awaited = {request.beam: self._context.slot}, {}, None
         self._context.at(int(self._granted_from), self._advance)
+
+    def start_on(self, beam: int) -> None:
+        super().start_on(beam)
+        self._usable_from = {beam: self._context.slot}
 
     def _advance(self) -> None:
         """Indicate the newest wish that can be used now. If a newer one is not active yet, activate it."""

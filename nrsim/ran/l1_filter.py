@@ -57,8 +57,8 @@ class L1Filter:
         self._held = np.zeros((scenario.ues, window, rx_beams, beams), np.float32)
         self._taken = np.full((scenario.ues, window, beams), -window, np.int32)
 
-    def forget(self, ue: int) -> None:
-        self._taken[ue] = -self._window
+    def forget(self, ues: int | np.ndarray) -> None:
+        self._taken[ues] = -self._window
 
     def update(
         self, occasion: int, ues: np.ndarray, wanted: np.ndarray, power_mw: np.ndarray

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nrsim.nr.messages import Message
+from nrsim.nr.messages import Message, RsrpReport
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 
@@ -21,6 +21,7 @@ class Ledger:
     Attributes:
         occasions, slots: [ue], the range that counts for it, which ends early if its channel does.
         bits: [ue][uplink].
+        reports: [ue][clipped], reports of measured L1-RSRP.
         sent: [cell][CSI_RS or SSB], resources.
         occasions_in_use: [cell], those at which it had UEs.
         measured: by occasion, [ue, (CSI_RS, SSB, UPKEEP)], until the observer takes it. UPKEEP counts again those
@@ -35,12 +36,15 @@ class Ledger:
         self.slots = [range(slots.start, min(end * scenario.period_slots, slots.stop)) for end in ends]
         self._rows: list[Any] = []  # flat, since a tuple for each row would keep the garbage collector busy
         self.bits = [[0, 0] for _ in range(scenario.ues)]
+        self.reports = [[0, 0] for _ in range(scenario.ues)]
         self.sent, self.occasions_in_use = [[0, 0] for _ in range(scenario.cells)], [0] * scenario.cells
         self.measured: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((scenario.ues, 3), int))
 
     def count_message(self, message: Message, uplink: bool, slot: int, arrival: int, lost: bool) -> None:
         if slot in self.slots[message.ue]:
             self.bits[message.ue][uplink] += message.bits
+            if isinstance(message, RsrpReport):
+                self.reports[message.ue][message.readings.clipped] += 1
             for bits in message.sizes if self._lists else ():
                 self._rows += slot, arrival, message.ue, message.cell, message.kind, uplink, bits, 0, lost
 

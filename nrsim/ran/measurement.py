@@ -53,8 +53,8 @@ class Tracked(NamedTuple):
 class Receivers:
     """Every UE's receiver, side by side so that one channel call serves them all. No row affects another.
 
-    Monitoring and second rounds are single samples, outside the filter: their beams then stand on equal terms, and
-    they leave what a predictor is shown unchanged.
+    Monitoring takes single samples, and second rounds have an L1 filter of their own. So both leave what a predictor
+    is shown unchanged.
     """
 
     def __init__(
@@ -65,11 +65,12 @@ class Receivers:
         self.rx_beams, self._learnt, gnb = rx_beams, scenario.measurement.rx_beam == "learnt", scenario.gnb
         self._set_a, self._ssb = range(gnb.set_a), range(gnb.set_a, gnb.resources)
         self._csi_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
+        self._second_round_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
         self._ssb_filter = L1Filter(scenario, gnb.ssb_beams, scenario.ue.rx_beams)
         self._extended = ExtendedSweeps(scenario, physics, rx_beams, streams, self._with_error)
 
     def forget(self, ue: int) -> None:
-        for memory in (self._csi_filter, self._ssb_filter, self.rx_beams, self._extended):
+        for memory in (self._csi_filter, self._second_round_filter, self._ssb_filter, self.rx_beams, self._extended):
             memory.forget(ue)
 
     def measure(self, requests: list[Measure]) -> list[Measured]:
@@ -90,11 +91,12 @@ class Receivers:
         rx_beams = np.zeros(wanted.shape, int)
         filtered_dbm, rx_beams[:, :set_a] = self._csi_filter.update(occasion, ue, csi_rs, power_mw)
         rsrp_dbm[:, :set_a] = self._with_error("sweep", ue, filtered_dbm)
-        if ssb.any() and self._scenario.tracks_ssb:
+        if ssb.any() and self._learnt:
             rsrp_dbm[:, set_a:] = np.where(ssb, self.rx_beams.best_ssb_dbm(ue), np.nan)
             rx_beams[:, set_a:] = self.rx_beams.ssb_dbm[ue].argmax(axis=1)
         elif ssb.any():
-            self._ledger.count_measurements(occasion, ue, SSB, ssb.sum(axis=1))
+            if not self._scenario.tracks_ssb:  # or else every burst has been counted
+                self._ledger.count_measurements(occasion, ue, SSB, ssb.sum(axis=1))
             ssb_mw = self._physics.received_mw(ue, self._ssb)
             filtered_dbm, rx_beams[:, set_a:] = self._ssb_filter.update(occasion, ue, ssb, ssb_mw)
             rsrp_dbm[:, set_a:] = self._with_error("ssb", ue, filtered_dbm)
@@ -102,7 +104,8 @@ class Receivers:
         singles: dict[int, tuple[np.ndarray, Readings | None]] = {}
         whole: dict[int, Readings | None] = {}
         if masks or any(collected):
-            sample_dbm, rows = self._single_dbm("once", ue, power_mw), np.flatnonzero(collected).tolist()
+            sample_dbm = self._of_set_a("once", ue, to_dbm(power_mw.max(axis=1)))
+            rows = np.flatnonzero(collected).tolist()
             singles = self._swept({row: mask for row, mask in masks.items() if mask.any()}, sample_dbm, None)
             if rows:
                 whole = dict(zip(rows, report(signalling, sample_dbm[rows], np.arange(set_a), None), strict=True))
@@ -124,10 +127,14 @@ class Receivers:
     def second_round(self, requests: list[tuple[int, int, np.ndarray]]) -> list[Readings | None]:
         """For each (ue, occasion, mask over resources), a report of the strongest."""
         ue, occasions, wanted = map(np.array, zip(*requests, strict=True))
+        beams = wanted[:, : len(self._set_a)]
+        power_mw = self._csi_rs_mw(ue, beams)
+        filtered_dbm = np.empty(beams.shape, np.float32)
         for occasion in np.unique(occasions).tolist():
             rows = occasions == occasion
             self._ledger.count_measurements(occasion, ue[rows], CSI_RS, wanted[rows].sum(axis=1))
-        sample_dbm = self._single_dbm("second round", ue, self._csi_rs_mw(ue, wanted[:, : len(self._set_a)]))
+            filtered_dbm[rows] = self._second_round_filter.update(occasion, ue[rows], beams[rows], power_mw[rows])[0]
+        sample_dbm = self._of_set_a("second round", ue, filtered_dbm)
         swept = self._swept(dict(enumerate(wanted)), sample_dbm, self._scenario.signalling.legacy_report_beams)
         return [swept[row][1] for row in range(len(ue))]
 
@@ -221,9 +228,9 @@ class Receivers:
         power_mw = self._physics.received_mw(ues, self._set_a, wanted)
         return np.take_along_axis(power_mw, used, axis=1) if self._learnt else power_mw
 
-    def _single_dbm(self, purpose: str, ues: np.ndarray, power_mw: np.ndarray) -> np.ndarray:
-        """[ue, resource]."""
-        sample_dbm = self._with_error(purpose, ues, to_dbm(power_mw.max(axis=1)))
+    def _of_set_a(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
+        """[ue, resource]: what is measured of these levels [ue, Set A]."""
+        sample_dbm = self._with_error(purpose, ues, rsrp_dbm)
         return np.pad(sample_dbm, ((0, 0), (0, len(self._ssb))), constant_values=np.nan)
 
     def _swept(

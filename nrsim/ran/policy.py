@@ -10,12 +10,13 @@ import numpy as np
 
 from nrsim.errors import NrsimError, blaming
 from nrsim.nr.configuration import Configuration, Limits, Sweep, associated_id
+from nrsim.nr.frame import SSB_SYMBOLS, Frame
 from nrsim.nr.messages import Answer, Extended
-from nrsim.nr.reports import NOT_REPORTED_DBM, PredictionLayout, index_bits
 from nrsim.predictors.contract import Observation
+from nrsim.ran.answers import answers_of
 from nrsim.ran.history import Histories
 from nrsim.ran.probe import Probe
-from nrsim.ran.reporting import detects_nothing, quantiser
+from nrsim.ran.reporting import detects_nothing
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep, checked_choice, checked_sweeps
 from nrsim.schemes.contract import Choice, Occasion, Scheme
@@ -58,6 +59,24 @@ def legacy_ues(scenario: Scenario, streams: Streams) -> np.ndarray:
     return streams.get("legacy").permutation(scenario.ues) < round(scenario.ue.legacy_share * scenario.ues)
 
 
+def _check_that_it_fits(scenario: Scenario, configuration: Configuration) -> None:
+    """Refuse reference signals that the frame has no room for, even in a cell of one UE."""
+    if not (scenario.link.enabled and scenario.link.count_rs):
+        return
+    first = configuration.at(0, scenario.measurement)
+    csi_rs = first.measured[: scenario.gnb.set_a].sum() + len(first.extra)
+    ssb = SSB_SYMBOLS * scenario.gnb.ssb_beams
+    per_slot = csi_rs / scenario.period_slots + ssb / scenario.ssb_period_slots
+    share = per_slot / Frame(scenario.link.tdd_pattern).symbols_per_slot
+    if share >= 1:
+        raise NrsimError(
+            f"{configuration.active}: the reference signals overfill the frame. {csi_rs} CSI-RS every "
+            f"{scenario.measurement.period_ms:g} ms and {scenario.gnb.ssb_beams} SSB beams every "
+            f"{scenario.signalling.ssb_period_ms:g} ms need {share:.0%} of the downlink's symbols. Lengthen "
+            "measurement.period_ms or signalling.ssb_period_ms, or sweep fewer beams."
+        )
+
+
 class Policy:
     """The schemes of one drop. The `bystanders` run for every UE, and their choices are never acted on.
 
@@ -83,11 +102,17 @@ class Policy:
         self._to_reset: dict[str, set[int]] = defaultdict(set)
         self._cells: dict[tuple[str, int], int] = {}  # by scheme and UE, since its last reset
         self._configuration = lru_cache(maxsize=4096)(self._configure)
+        switching = scenario.switching
+        self._switching_is_on = switching.margin_db > 0 or scenario.occasions(switching.memory_ms) > 1
         self._choose_monitoring_set()
 
     def is_model(self, name: str) -> bool:
         """Whether it is one to monitor."""
         return name in self.ladder[:-1]
+
+    def uses_switching(self, name: str) -> bool:
+        """Whether its choices pass through the gNB's memory and margin."""
+        return self._switching_is_on and getattr(self.schemes[name], "uses_switching", False)
 
     def applies(self, name: str, identity: int | None) -> bool:
         known = [associated_id(each) for each in getattr(self.schemes[name], "codebook_ids", ())]
@@ -111,13 +136,12 @@ class Policy:
                 time_s = self._scenario.occasion_s(index)
                 occasion = Occasion(index, time_s, ue[rows], cell[rows], self._scenario, self._rngs[name])
                 with blaming(name):
-                    if handed_over := self._to_reset.pop(name, None):
-                        self.schemes[name].reset(np.array(sorted(handed_over)))
+                    self._reset(name)
                     sweeps = checked_sweeps(self.schemes[name].measure(occasion), len(rows), self._scenario.gnb)
                 for row, sweep in zip(rows, sweeps, strict=True):
                     column[row] = sweep
                 if name == self.ladder[0]:
-                    self._probe.planned(index, sweeps)
+                    self._probe.planned(index, ue[rows], sweeps)
             columns.append(column)
         # Most UEs share their sweeps, and it is quicker to tell those apart by identity than by value.
         actives, found = [each[-1] for each in running], dict[Any, Configuration]()
@@ -158,6 +182,10 @@ class Policy:
         """Whether this is news from a cell that the UE has left, which must not follow the plugin's reset."""
         return bool(self._cells) and self._cells.get((name, ue), cell) != cell
 
+    def _reset(self, name: str) -> None:
+        if handed_over := self._to_reset.pop(name, None):
+            self.schemes[name].reset(np.array(sorted(handed_over)))
+
     def _choose_monitoring_set(self) -> None:
         """The scenario's, or else the one that the predictor asks for, or else Set A."""
         settings, gnb, name = self._scenario.monitoring, self._scenario.gnb, self.ladder[0]
@@ -172,9 +200,11 @@ class Policy:
     ) -> Configuration:
         gnb, most = self._scenario.gnb, self._scenario.signalling.max_report_beams
         named = {name: sweep for name, sweep in zip(names, sweeps, strict=True) if sweep is not None}
-        return Configuration(
+        configuration = Configuration(
             active, named, identity, Limits(gnb.set_a, gnb.resources, self._scenario.ue.rx_beams, most)
         )
+        _check_that_it_fits(self._scenario, configuration)
+        return configuration
 
     def _observation(self, questions: list[Question], newest_dbm: np.ndarray) -> Observation:
         ues, cells, _, _, _, _, serving, extended = zip(*questions, strict=True)
@@ -195,55 +225,20 @@ class Policy:
         (_, _, occasion, name, sweep, *_), scenario = questions[0], self._scenario
         ues, seen = [question.ue for question in questions], self._observation(questions, newest_dbm)
         with blaming(name):
+            self._reset(name)
             shape = (len(ues), scenario.gnb.set_a)
             choice = checked_choice(self.schemes[name].choose(seen), shape, scenario.ue.rx_beams)
 
-        if self.rungs[name] == 0:
+        if self.rungs[name] == 0 and choice.scores is not None:
             later = [] if choice.ahead is None else list(choice.ahead.swapaxes(0, 1))
+            cells = np.array([question.cell for question in questions])
             for step, scores in enumerate([choice.scores, *later]):
-                if scores is not None:
-                    rx_beam = None if choice.rx_beam is None else choice.rx_beam[:, step]
-                    self._probe.chosen(occasion + step, np.array(ues), scores, False, rx_beam)
+                rx_beam = None if choice.rx_beam is None else choice.rx_beam[:, step]
+                self._probe.chosen(occasion + step, np.array(ues), cells, scores, rx_beam)
         with blaming(name):
-            answers = self._answers(choice, len(ues), sweep.side == "ue")
+            answers = answers_of(scenario, choice, len(ues), sweep.side == "ue", self.uses_switching(name))
         if choice.rx_beam is not None:
             answers = [answer._replace(rx_beam=rx) for answer, rx in zip(answers, choice.rx_beam, strict=True)]
         if self.monitored:
             answers = [Answer(*answer[:-1], Working(choice, seen, row)) for row, answer in enumerate(answers)]
         return answers
-
-    def _answers(self, choice: Choice, ues: int, at_ue: bool) -> list[Answer]:
-        """At the UE, they hold what a prediction report carries."""
-        scenario, width = self._scenario, index_bits(self._scenario.gnb.set_a)
-        again = np.zeros((ues, 0), bool) if choice.second_round is None else choice.second_round
-        counts = again.sum(axis=1).tolist()
-        rounds = [mask if size else None for mask, size in zip(again, counts, strict=True)]
-        if choice.scores is None:
-            return [Answer([], mask, [], None, size * width) for mask, size in zip(rounds, counts, strict=True)]
-        scores = choice.scores[:, None] if choice.ahead is None else np.hstack([choice.scores[:, None], choice.ahead])
-        if not at_ue:
-            return [
-                Answer(b[0], mask, b[1:])
-                for b, mask in zip(scores.argmax(axis=2)[..., None].tolist(), rounds, strict=True)
-            ]
-
-        best, rsrp_dbm = np.argsort(-scores, kind="stable")[..., : scenario.inference.top_k], None
-        if scenario.inference.report_rsrp:
-            if choice.rsrp_dbm is None:
-                raise NrsimError("inference.report_rsrp is set, but it predicts no rsrp_dbm.")
-            rsrp_dbm = np.fmax(np.take_along_axis(choice.rsrp_dbm, best, axis=2), NOT_REPORTED_DBM)
-        steps = None if rsrp_dbm is None else quantiser(scenario.signalling)
-        layout = PredictionLayout(scenario.gnb.set_a, best.shape[2], best.shape[1], steps)
-        if scenario.signalling.quantised:
-            best, rsrp_dbm = layout.values(layout.fields(best, rsrp_dbm))
-        # A second round's beams are named too, where they are not among the best already.
-        extra = np.array(counts) - (np.take_along_axis(again, best[:, 0], axis=1).sum(axis=1) if again.size else 0)
-        columns = (
-            best.tolist(),
-            rounds,
-            [None] * ues if rsrp_dbm is None else rsrp_dbm,
-            (layout.bits + extra * width).tolist(),
-        )
-        return [
-            Answer(beams[0], mask, beams[1:], values, bits) for beams, mask, values, bits in zip(*columns, strict=True)
-        ]

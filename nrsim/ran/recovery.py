@@ -36,6 +36,7 @@ class Recovery:
 
     def answered(self) -> None:
         self._asking_from, self._indications = None, 0
+        self._context.probe.beam_recovered(self._ue)
 
     def on_burst(self, cell: int, beam: int | None, tracked: Tracked) -> None:
         context, settings = self._context, self._settings

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from nrsim.nr.messages import Readings
-from nrsim.nr.reports import NOT_REPORTED_DBM, Quantiser, RsrpLayout
+from nrsim.nr.reports import NOT_REPORTED_DBM, REPORTABLE_DBM, Quantiser, RsrpLayout
 from nrsim.scenario.procedures import SignallingSettings
 
 _TIE_BREAK_DB = 2e-5  # between reports; a layout breaks the ties within one
@@ -13,6 +13,9 @@ _layout = cache(RsrpLayout)
 
 
 def quantiser(signalling: SignallingSettings) -> Quantiser:
+    """Exact values are charged at the standard's size, or coarser steps would save bits at no loss."""
+    if not signalling.quantised:
+        return Quantiser()
     return Quantiser(signalling.rsrp_step_db, signalling.differential_step_db)
 
 
@@ -25,8 +28,11 @@ def report(
     sets that fit, with a report of each. A UE that detects none of them has no report.
     """
     decoded, sizes = decoded_dbm(signalling, rsrp_dbm, resources, strongest)
-    silent = detects_nothing(decoded).tolist()
-    return [None if is_silent else Readings(row, sizes) for row, is_silent in zip(decoded, silent, strict=True)]
+    strongest_dbm = np.fmax.reduce(decoded, axis=1)
+    lowest_dbm, highest_dbm = REPORTABLE_DBM
+    clipped = signalling.quantised & ((strongest_dbm < lowest_dbm) | (strongest_dbm >= highest_dbm))
+    rows = zip(decoded, (strongest_dbm == -np.inf).tolist(), clipped.tolist(), strict=True)
+    return [None if is_silent else Readings(row, sizes, None, is_clipped) for row, is_silent, is_clipped in rows]
 
 
 def detects_nothing(rsrp_dbm: np.ndarray) -> np.ndarray:

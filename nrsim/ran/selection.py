@@ -14,6 +14,7 @@ from nrsim.ran.context import Context
 from nrsim.ran.indication import Indicator
 from nrsim.ran.monitoring import Monitor, Said
 from nrsim.ran.policy import Question
+from nrsim.ran.switching import BeamMemory, measured_gaps
 
 
 class _Outcome(NamedTuple):
@@ -32,9 +33,15 @@ class Selector:
     def __init__(self, context: Context, cell: int, indicators: Mapping[int, Indicator], monitor: Monitor) -> None:
         self._context, self._cell, self._indicators, self._monitor = context, cell, indicators, monitor
         self._rungs = context.policy.rungs
-        self._newest: dict[int, int] = {}  # by UE, the occasion of the last choice that was acted on
+        self._newest: dict[int, int] = {}  # by UE, the occasion of the newest answer of its scheme
+        self._served: dict[int, int] = {}  # by UE, the occasion of the newest answer that has led to a beam
+        self._memories: dict[int, BeamMemory] = {}
         self._undecided: dict[m.SecondRoundRequest, _Outcome] = {}
         self._steered: set[tuple[int, str]] = set()  # the UEs that a scheme has given an Rx beam
+
+    def forget(self, ue: int) -> None:
+        """The UE has left, or has lost its beam, so its earlier reports no longer speak for any."""
+        self._memories.pop(ue, None)
 
     def decide(self, reports: list[m.Message]) -> Process:
         """Take one slot's measurement, prediction and second-round reports."""
@@ -43,7 +50,7 @@ class Selector:
             match report:
                 case m.MeasurementReport(configuration=configuration):
                     for name in report.schemes:
-                        ue, sweep, (rsrp_dbm, _, extended) = report.ue, configuration.sweeps[name], report.readings
+                        ue, sweep, (rsrp_dbm, _, extended, _) = report.ue, configuration.sweeps[name], report.readings
                         beam = self._indicators[ue].beam
                         questions.append(
                             Question(ue, self._cell, report.occasion, name, sweep, rsrp_dbm, beam, extended)
@@ -96,10 +103,14 @@ class Selector:
         yield from self._monitor.judge(predicted)
 
     def _indicate(self, outcome: _Outcome, step: int, beam: int) -> None:
-        """Serve a beam for an answer's instant number `step`."""
+        """Serve `beam` for an answer's instant number `step`, unless it gains too little over the one in use."""
         ue, occasion, rx_beams = outcome.ue, outcome.occasion + step, outcome.answer.rx_beam
-        if ue not in self._indicators or occasion < self._newest[ue]:
+        # A second round may end after the next occasion. It is out of date only once a newer choice has been served.
+        if ue not in self._indicators or occasion < self._served.get(ue, 0):
             return
+        self._served[ue] = max(outcome.occasion, self._served.get(ue, 0))
+        if outcome.answer.gaps_db:
+            beam = self._memory(ue, outcome.scheme).choose(occasion, outcome.answer.gaps_db[step])
         self._indicators[ue].want(beam, occasion)
         # It is not acknowledged, so it goes with every choice.
         if rx_beams is not None or (ue, outcome.scheme) in self._steered:
@@ -107,6 +118,11 @@ class Selector:
             scenario, rx_beam = self._context.scenario, -1 if rx_beams is None else int(rx_beams[step, beam])
             size = index_bits(scenario.gnb.set_a) + index_bits(scenario.ue.rx_beams + 1)
             self._context.air.send(m.RxBeamIndication(ue, self._cell, occasion, size, outcome.scheme, beam, rx_beam))
+
+    def _memory(self, ue: int, scheme: str) -> BeamMemory:
+        if ue not in self._memories or self._memories[ue].scheme != scheme:
+            self._memories[ue] = BeamMemory(self._context.scenario, scheme)
+        return self._memories[ue]
 
     def _serve_ahead(self, occasion: int, outcomes: list[_Outcome]) -> Process:
         """Indicate predicted beams so that they are in use as their occasion starts, and then have them judged."""
@@ -145,9 +161,10 @@ class Selector:
         outcome = self._undecided.pop(report.request)
         scores = np.fmax(report.readings.rsrp_dbm[: self._context.scenario.gnb.set_a], -np.inf)
         beam = int(scores.argmax())
+        gaps_db = [measured_gaps(scores)] if self._context.policy.uses_switching(outcome.scheme) else []
         if outcome.answer.beams:
-            self._indicate(outcome, 0, beam)
+            self._indicate(outcome._replace(answer=outcome.answer._replace(gaps_db=gaps_db)), 0, beam)
             return []
         if self._rungs[outcome.scheme] == 0:
-            self._context.probe.chosen(outcome.occasion, np.array([outcome.ue]), scores[None], True, None)
-        return [outcome._replace(answer=m.Answer([beam], None, [], bits=outcome.answer.bits))]
+            self._context.probe.chosen_by_second_round(outcome.occasion, outcome.ue, self._cell, scores)
+        return [outcome._replace(answer=m.Answer([beam], None, [], bits=outcome.answer.bits, gaps_db=gaps_db))]

@@ -44,6 +44,24 @@ class Ue:
         """The scheme that picks its beam."""
         return None if self.configuration is None else self.configuration.active
 
+    def move_to(self, cell: int, beam: int, configuration: Configuration | None) -> None:
+        """Ideal cell selection: go on in another cell at once, with this beam and configuration."""
+        self._enter(cell)
+        self._point(cell, beam)
+        if configuration is not None:
+            self._apply(configuration)
+        if self._tracks_ssb:
+            self._recovery.answered()
+
+    def _apply(self, configuration: Configuration) -> None:
+        if self.scheme != configuration.active:
+            self._receive_as_usual()
+        self.configuration = configuration
+        self._models.configured(self.cell, configuration)
+        refused = configuration.active in self._models.refused
+        scheme = self._context.policy.ladder[-1] if refused else configuration.active
+        self._context.probe.scheme_applied(self.index, scheme)
+
     def _listen(self) -> Process:
         context = self._context
         while True:
@@ -66,14 +84,7 @@ class Ue:
                     case m.MonitoringRequest():
                         self._requests[message.occasion] = message
                     case m.Reconfiguration():
-                        if self.scheme != message.configuration.active:
-                            self._receive_as_usual()
-                        self.configuration = message.configuration
-                        self._models.configured(self.cell, self.configuration)
-                        refused = self.configuration.active in self._models.refused
-                        context.probe.scheme_applied(
-                            self.index, context.policy.ladder[-1] if refused else self.configuration.active
-                        )
+                        self._apply(message.configuration)
                         if self._signalling.acknowledged:
                             self._acknowledge(message, bits.CONFIG_COMPLETE_BITS)
                     case m.SecondRoundRequest() if second_round is None:
@@ -181,7 +192,7 @@ class Ue:
     def _track(self) -> Process:
         """At each SSB burst: learn Rx beams, report, watch for beam failure, and now and then measure other cells."""
         context, handover = self._context, self._context.scenario.handover
-        neighbour_slots = context.scenario.bursts(handover.period_ms) * context.scenario.ssb_period_slots
+        neighbour_slots = context.scenario.neighbour_slots
         while True:
             yield from self._next_burst("ssb")
             self._has_heard_cell = True
@@ -203,7 +214,9 @@ class Ue:
         while True:
             cell = self.cell
             burst = yield self._air.next_burst(cell, purpose)
-            if cell == self.cell:
+            if cell != self.cell:
+                burst = self._air.burst_now(self.cell, purpose)
+            if burst is not None:
                 return burst
 
     def _change_cell(self, target: int) -> None:
@@ -211,17 +224,25 @@ class Ue:
         if target == source:
             return
         self._point(source, None)
-        self.cell, self.configuration, self._has_heard_cell = target, None, False
-        self._models, self._requests = SelfMonitor(context, self.index), {}
         context.transfer(self.index, source, target)
-        context.physics.set_serving_cell(self.index, target)
-        context.receivers.forget(self.index)
-        context.policy.forget(self.index, target)
-        context.probe.handed_over(self.index)
+        context.physics.set_serving_cells(np.array([self.index]), np.array([target]))
+        self._enter(target)
         self._recovery.restart(
             context.slot + context.scenario.carrier.slots(context.scenario.handover.interruption_ms / 1000)
         )
-        context.log.info("handed_over", slot=context.slot, cell=target, ue=self.index, source=source)
+
+    def _enter(self, cell: int) -> None:
+        """Forget all that belonged to the last cell."""
+        context = self._context
+        context.log.info("handed_over", slot=context.slot, cell=cell, ue=self.index, source=self.cell)
+        self.cell = cell
+        self.configuration = None
+        self._has_heard_cell = False
+        self._models = SelfMonitor(context, self.index)
+        self._requests = {}
+        context.receivers.forget(self.index)
+        context.policy.forget(self.index, cell)
+        context.probe.handed_over(self.index)
 
     def _point(self, cell: int, beam: int | None) -> None:
         if cell == self.cell:

@@ -26,5 +26,10 @@ def _draw_gap(table: pd.DataFrame, axes: Axes) -> None:
     axes.set(xlim=(-0.1, 6), ylim=(0, 1.02))
 
 
-plot_top_k = Plot(for_each(lambda each: {"k": _KS, "accuracy": _shares(each, "genie_rank", _KS)}), _draw_top_k)
+def _top_k(result: Result) -> dict[str, np.ndarray]:
+    """A missing prediction ranks after all of Set A, and is a hit for no K."""
+    return {"k": _KS, "accuracy": _shares(result, "genie_rank", np.minimum(_KS, result.scenario.gnb.set_a))}
+
+
+plot_top_k = Plot(for_each(_top_k), _draw_top_k)
 plot_gap = Plot(for_each(lambda each: {"gap_db": _GAPS_DB, "share": _shares(each, "gap_db", _GAPS_DB)}), _draw_gap)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nrsim.results.intervals import drop_weights
+from nrsim.results.notes import notes_on
 from nrsim.results.summary import figures, summarise
 from nrsim.results.tables import COLUMNS, Part, read
 from nrsim.scenario.scenario import Scenario
@@ -26,8 +27,11 @@ class Result:
         self.manifest = manifest
         self._parts = {table: [drop[table] for drop in drops] for table in COLUMNS}
         if "summary" not in manifest:
-            values = summarise(self.scenario, read(self._parts["ues"]), read(self._parts["cells"]))
-            manifest["summary"] = {"predictor": manifest["predictor"]["name"], **values, "notes": manifest["notes"]}
+            name = manifest["predictor"]["name"]
+            cells = read(self._parts["cells"])
+            values = summarise(self.scenario, read(self._parts["ues"]), cells)
+            notes = manifest["notes"] + notes_on(name, self.scenario, values, cells)
+            manifest["summary"] = {"predictor": name, **values, "notes": notes}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -39,9 +43,17 @@ class Result:
         return label_of(self.summary["predictor"], self.summary.get("settings"))
 
     def value(self, key: str) -> Any:
-        """A figure of the summary, by a key such as `top1` or `throughput_mbps.p5`."""
-        name, _, part = key.partition(".")
-        return self.summary[name][part] if part and self.summary[name] else self.summary[name]
+        """A figure of the summary, by a key such as `top1`, `throughput_mbps.p5` or `by_instant.1.top1`."""
+        name, *parts = key.split(".")
+        value = self.summary[name]
+        for part in parts if value else ():
+            value = value[int(part) - 1 if isinstance(value, list) else part]
+        return value
+
+    @property
+    def rate_key(self) -> str:
+        """The throughput that tells schemes apart. With FTP traffic, what is carried is merely what was offered."""
+        return "perceived_mbps" if self.summary["perceived_mbps"] else "throughput_mbps"
 
     @cached_property
     def draws(self) -> dict[str, np.ndarray]:

@@ -13,7 +13,7 @@ from nrsim.results.result import Result
 from nrsim.results.tables import COLUMNS, part_path
 from nrsim.scenario.scenario import Scenario
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, CAMPAIGN = "manifest.json", "campaign.json"
 _PACKAGES = ("nrsim", "numpy", "scipy", "numba", "simpy", "onnxruntime")
 

@@ -4,23 +4,44 @@ from typing import Any
 
 import numpy as np
 
+from nrsim.results.tables import ACCURACIES, at_instant
 from nrsim.scenario.scenario import Scenario
 
 PERCENTILES = (5, 50, 95)
 SPREADS = ("throughput_mbps", "perceived_mbps", "genie_rsrp_dbm")
-COUNTS = ("handovers", "beam_failures", "outages", "samples")
+_COUNTS = ("handovers", "beam_failures", "outages", "samples")
 
 
 def summarise(scenario: Scenario, ues: Any, cells: Any) -> dict[str, Any]:
     """Figures pooled over the drops of two Arrow tables. A figure with no samples is None."""
     summary: dict[str, Any] = {}
+    instants: list[dict[str, Any]] = [
+        {"instant": instant, "ahead_ms": instant * scenario.measurement.period_ms}
+        for instant in range(1, scenario.measurement.skipped_occasions + 1)
+    ]
     for key, [value] in figures(scenario, ues, cells, np.ones((1, len(ues) // scenario.ues), int)).items():
-        name, _, part = key.partition(".")
-        if part and not np.isnan(value):
-            summary.setdefault(name, {})[part] = float(value)
+        name, *parts = key.split(".")
+        number = None if np.isnan(value) else int(value) if is_count(key) else float(value)
+        if name == "by_instant":
+            instants[int(parts[0]) - 1][parts[1]] = number
+        elif parts and number is not None:
+            summary.setdefault(name, {})[parts[0]] = number
         else:
-            summary[name] = None if np.isnan(value) else int(value) if name in COUNTS else float(value)
-    return summary
+            summary[name] = number
+    return summary | {"by_instant": instants or None, "averaging_s": scored_s(scenario)}
+
+
+def is_count(key: str) -> bool:
+    return key.rpartition(".")[2] in _COUNTS
+
+
+def scored_s(scenario: Scenario) -> float:
+    return len(scenario.scored_slots) / scenario.carrier.slots_per_s
+
+
+def offered_mbps(scenario: Scenario) -> float:
+    """To each UE, with FTP traffic."""
+    return 8 * scenario.traffic.file_mb * scenario.traffic.files_per_s
 
 
 def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.ndarray:
@@ -39,7 +60,7 @@ def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.nd
 def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
     """Each figure [draw], with each drop taken `weights` [draw, drop] times. NaN stands for no samples."""
 
-    def column(name: str, table: Any = ues, otherwise: float = np.nan) -> np.ndarray:
+    def column(name: str, table: Any = ues, otherwise: Any = np.nan) -> np.ndarray:
         if name not in table.column_names:  # as in some stored results
             return np.full((weights.shape[1], len(table) // weights.shape[1]), otherwise)
         return np.asarray(table[name].to_numpy(), float).reshape(weights.shape[1], -1)
@@ -53,14 +74,15 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
     def mean(values: np.ndarray) -> np.ndarray:
         return over(values, ~np.isnan(values))
 
-    def pooled(name: str, samples: str) -> np.ndarray:
-        return over(column(name) * column(samples), column(samples))
+    def pooled(name: str, samples: str, otherwise: Any = np.nan) -> np.ndarray:
+        """The mean of the UEs' means, each weighted by its `samples`."""
+        return over(column(name) * column(samples, ues, otherwise), column(samples, ues, otherwise))
 
     def nominal(name: str) -> np.ndarray:
         values = column(name, cells).ravel()
         return np.full(len(weights), values[0] if (values == values[0]).all() else np.nan)
 
-    seconds, set_a = len(scenario.scored_slots) / scenario.carrier.slots_per_s, scenario.gnb.set_a
+    seconds, set_a = scored_s(scenario), scenario.gnb.set_a
     measured = column("csi_rs_measured") + column("ssb_measured")
     scored = len(scenario.scored_occasions)
     occasions = column("occasions", otherwise=scored)
@@ -71,12 +93,25 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
     for name in SPREADS:
         spreads |= {f"{name}.p{p}": percentile(column(name), weights, p) for p in PERCENTILES}
         spreads[f"{name}.mean"] = mean(column(name))
+    by_instant: dict[str, np.ndarray] = {}
+    for instant in range(1, scenario.measurement.skipped_occasions + 1):
+        samples = at_instant("samples", instant)
+        by_instant |= {
+            f"by_instant.{instant}.{name}": pooled(at_instant(name, instant), samples) for name in ACCURACIES
+        }
+        by_instant[f"by_instant.{instant}.samples"] = total(column(samples))
+    # A queue grows without end if its UE, while it has data, receives less than it is offered.
+    busy_mbps = column("throughput_mbps") / column("busy_share")
     return {
-        **{name: pooled(name, "samples") for name in ("top1", "top4", "within_1db", "gap_db")},
+        **{name: pooled(name, "samples") for name in ACCURACIES},
+        "no_prediction_share": pooled("no_prediction_share", "samples"),
         "pair_top1": pooled("pair_top1", "pair_samples"),
-        "served_within_1db": over(column("served_within_1db") * with_power, with_power),
-        "served_gap_db": pooled("served_gap_db", "served_samples"),
-        "beam_delay_ms": pooled("beam_delay_ms", "beam_switches"),
+        # The weights after the first are those of results in format 1.
+        "served_within_1db": pooled("served_within_1db", "judged_s", with_power),
+        "served_gap_db": pooled("served_gap_db", "judged_s", column("served_samples")),
+        "beam_delay_ms": pooled("beam_delay_ms", "delay_samples", column("beam_switches")),
+        "unserved_share": over(column("unserved_share") * present, present * ~np.isnan(column("unserved_share"))),
+        "beam_switches_per_ue_s": over(column("beam_switches"), present) / seconds,
         "mor": nominal("mor"),
         "mor_ue": 1 - over(column("csi_rs_measured"), sweeps),
         # A cell without UEs sends no CSI-RS under any scheme, which is no saving.
@@ -88,6 +123,9 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
         "ul_bits_per_ue_s": over(column("ul_bits"), present) / seconds,
         "dl_bits_per_ue_s": over(column("dl_bits"), present) / seconds,
         **spreads,
+        "overloaded_share": over(busy_mbps < offered_mbps(scenario), ~np.isnan(busy_mbps)),
+        "clipped_share": over(column("clipped_reports"), column("rsrp_reports") * scenario.signalling.quantised),
         "fallback_share": over(column("fallback_share") * present, present),
-        **{name: total(column(name)) for name in COUNTS},
+        **{name: total(column(name)) for name in _COUNTS},
+        **by_instant,
     }

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from nrsim.errors import NrsimError
 from nrsim.results.folders import publish, write_whole
+from nrsim.scenario.scenario import Scenario
 
 _INT, _COUNT, _FLOAT, _TEXT = pa.int32(), pa.int64(), pa.float64(), pa.string()
 COLUMNS = {
@@ -28,7 +29,9 @@ COLUMNS = {
         "ssb_measured": _COUNT, "ul_bits": _COUNT, "dl_bits": _COUNT, "fallback_share": _FLOAT,
         "upkeep_measured": _COUNT, "perceived_mbps": _FLOAT, "beam_switches": _COUNT, "beam_delay_ms": _FLOAT,
         "beam_failures": _COUNT, "handovers": _COUNT, "occasions": _COUNT, "outages": _COUNT,
-        "pair_samples": _COUNT, "pair_top1": _FLOAT,
+        "pair_samples": _COUNT, "pair_top1": _FLOAT, "no_prediction_share": _FLOAT, "unserved_share": _FLOAT,
+        "judged_s": _FLOAT, "delay_samples": _COUNT, "busy_share": _FLOAT, "rsrp_reports": _COUNT,
+        "clipped_reports": _COUNT,
     },
     "cells": {
         "cell": _INT, "ues": _INT, "occasions_in_use": _COUNT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT,
@@ -45,6 +48,7 @@ _FULL_BEAMS = {
     "genie_rx_beam": _INT,
 }  # fmt: skip
 _ROWS_PER_GROUP = 32_768
+ACCURACIES = ("top1", "top4", "within_1db", "gap_db")
 
 # A drop's part of one table.
 Part: TypeAlias = pa.Table | Path
@@ -55,6 +59,20 @@ class Place(NamedTuple):
 
     folder: Path
     staging: Path
+
+
+def at_instant(name: str, instant: int) -> str:
+    """The column of the `ues` table that holds a figure for one instant of the prediction window, from 1."""
+    return f"{name}_at_{instant}"
+
+
+def _columns(scenario: Scenario) -> dict[str, dict[str, Any]]:
+    columns = {table: dict(kinds) for table, kinds in COLUMNS.items()}
+    if scenario.output.full_beams:
+        columns["beams"] |= _FULL_BEAMS
+    for instant in range(1, scenario.measurement.skipped_occasions + 1):
+        columns["ues"] |= {at_instant(name, instant): COLUMNS["ues"][name] for name in ("samples", *ACCURACIES)}
+    return columns
 
 
 def part_path(folder: Path, table: str, drop: int) -> Path:
@@ -75,9 +93,9 @@ def arrow_column(values: Any, kind: Any) -> Any:
 class Tables:
     """One drop's tables. With a `place`, rows stream to its staging folder, and each file moves once complete."""
 
-    def __init__(self, drop: int, full_beams: bool, place: Place | None, summary_only: bool = False) -> None:
+    def __init__(self, drop: int, scenario: Scenario, place: Place | None, summary_only: bool = False) -> None:
         self._drop, self._place, self._kept = drop, place, ("ues", "cells") if summary_only else COLUMNS
-        columns = COLUMNS | ({"beams": COLUMNS["beams"] | _FULL_BEAMS} if full_beams else {})
+        columns = _columns(scenario)
         self._schemas = {name: pa.schema({"drop": _INT} | kinds) for name, kinds in columns.items()}
         self._held: dict[str, list[Any]] = {name: [] for name in columns}
         self._held_rows = dict.fromkeys(columns, 0)

@@ -71,10 +71,6 @@ class MeasurementSettings(Section):
         """Whether a monitoring sweep may fall on it. Where occasions are skipped, only on the first of them."""
         return not self.skipped_occasions or self.instant(occasion) == 1
 
-    def skipped_after(self, occasion: int) -> int:
-        """How many skipped occasions follow this one directly."""
-        return self.skipped_occasions if self.instant(occasion + 1) == 1 else 0
-
 
 class InferenceSettings(Section):
     side: Literal["network", "ue"] = setting("network", "Where the predictor runs.")

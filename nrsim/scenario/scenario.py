@@ -177,6 +177,11 @@ class Scenario(s.Section):
         return self.carrier.slots(self.signalling.ssb_period_ms / 1000)
 
     @property
+    def neighbour_slots(self) -> int:
+        """Between two looks at the other cells."""
+        return self.bursts(self.handover.period_ms) * self.ssb_period_slots
+
+    @property
     def planning_slots(self) -> int:
         """How long before an occasion its configuration and monitoring requests are sent."""
         return min(max(self.signalling.config_delay_slots, self.request_slots), self.period_slots - 1)

@@ -15,6 +15,7 @@ class Adaptive:
     """
 
     name = "adaptive"
+    uses_switching = True
 
     def __init__(self, model: Predictor, price: float = 0.004, most: int = 4) -> None:
         self._model, self._price, self._most = model, price, most

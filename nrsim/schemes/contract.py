@@ -50,8 +50,9 @@ class Choice:
 
 class Scheme(Protocol):
     """It may also have a predictor's `update` and `reset`; `codebook_ids`, the only codebooks that it applies to; and
-    `monitoring_beams`, the part of Set A to check it against where the scenario names none. A class with
-    `has_model = False` is legacy: monitoring and swaps of models pass it by."""
+    `monitoring_beams`, the part of Set A to check it against where the scenario names none. One with
+    `has_model = False` is legacy: monitoring and swaps of models pass it by. With `uses_switching = True`, the gNB
+    holds its choices to the memory and margin of the settings `switching`, as it does for every built-in."""
 
     def measure(self, occasion: Occasion) -> Sweep | Sequence[Sweep | None] | None:
         """One sweep for all the UEs, or one for each. A UE with None measures nothing and keeps its beam."""

@@ -10,20 +10,25 @@ from nrsim.schemes.contract import Choice, Occasion, Sweep
 class Exhaustive:
     """Measure all of Set A and serve the strongest beam: baseline 1 of TR 38.843 6.3.1."""
 
-    name, has_model = "exhaustive", False
+    name = "exhaustive"
+    has_model = False
+    uses_switching = True
 
     def measure(self, occasion: Occasion) -> Sweep:
         scenario = occasion.scenario
         return Sweep(range(scenario.gnb.set_a), strongest=scenario.signalling.legacy_report_beams)
 
     def choose(self, seen: Observation) -> Choice:
-        return Choice(scores=np.where(seen.reported[:, -1], seen.rsrp_dbm[:, -1], -np.inf))
+        rsrp_dbm = np.where(seen.reported, seen.rsrp_dbm, -np.inf)
+        return Choice(scores=rsrp_dbm[:, -1], rsrp_dbm=rsrp_dbm)
 
 
 class Hierarchical:
     """Find the best wide beam on SSB (P1), then sweep the narrow beams within it (P2)."""
 
-    name, has_model = "hierarchical", False
+    name = "hierarchical"
+    has_model = False
+    uses_switching = True
 
     def measure(self, occasion: Occasion) -> Sweep:
         scenario = occasion.scenario

@@ -43,6 +43,8 @@ class Predicted:
     occasion serves its strongest Set B beam, and the last of them predicts the skipped ones.
     """
 
+    uses_switching = True
+
     def __init__(self, predictor: Predictor, scenario: Scenario) -> None:
         spec, gnb, period_ms = predictor.spec, scenario.gnb, scenario.measurement.period_ms
         if not isinstance(spec, PredictorSpec):
@@ -76,6 +78,7 @@ class Predicted:
         self._again = scenario.inference.second_round_beams
         self._sweep = set_b_sweep(spec, scenario)
         check_sweep(self._sweep, gnb)
+        self.has_model = getattr(predictor, "has_model", True)
         self.codebook_ids, self.notes = spec.codebook_ids, codebook_notes(spec.codebook_ids, gnb)
         if hasattr(predictor, "update"):
             self.update = predictor.update

@@ -31,12 +31,15 @@ from nrsim.results.storage import new_manifest
 from nrsim.results.tables import Part, Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Scheme
-from nrsim.simulation.finding import Plugin, find_plugin
+from nrsim.simulation.cell_selection import select_cells
+from nrsim.simulation.finding import Plugin, find_plugin, refuse_genie
 from nrsim.simulation.links import Links
 from nrsim.simulation.memory import check_memory, make_room, seldom_collecting
 from nrsim.simulation.observer import Observer
 from nrsim.simulation.plugins import Plugins
 from nrsim.simulation.scripts import ScriptPlayer
+from nrsim.simulation.service import BestBeams, Service
+from nrsim.simulation.views import GnbView, UeView, refuse_assignment
 from nrsim.simulation.world import World
 from nrsim.streams import Streams
 
@@ -60,9 +63,11 @@ class Simulation:
     Time starts at 0 with the warm-up. A script is called with this object, and runs as a SimPy process.
 
     Attributes:
-        gnbs, ues: the entities, by cell and by UE.
+        gnbs, ues: the entities, by cell and by UE, to read.
         env: the SimPy environment, whose clock counts slots.
     """
+
+    _is_made = False
 
     def __init__(
         self, scenario: ScenarioLike = "default", predictor: Any = None, *, seed: int = 0, drop: int = 0,
@@ -84,13 +89,20 @@ class Simulation:
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
         self.env = env = simpy.Environment(-scenario.planning_slots)
         self._world = world = World(scenario, streams, _channel)
-        self._tables = _tables or Tables(self.drop, scenario.output.full_beams, None)
+        self._tables = _tables or Tables(self.drop, scenario, None)
         ledger = Ledger(scenario, self._tables, getattr(world.channel, "occasions_present", None))
         schemes, controller = self._plugins.make()
         rx_beams = RxBeams(scenario)
-        self._links = links = Links(env, scenario, world, rx_beams)
         is_legacy = legacy_ues(scenario, streams)
-        self._observer = observer = Observer(env, scenario, world, links, ledger, self._tables, [*schemes], is_legacy)
+        is_genie = self._plugins.is_genie
+        best = BestBeams(scenario, world, from_the_start=is_genie)
+        service = Service(scenario, best, ledger.slots, world.channel.has_true_levels)
+        genie_ues = np.flatnonzero(is_genie & ~is_legacy)
+        judge = service if self._tables.keeps("ues") else None  # a data set has no use for it
+        self._links = links = Links(env, scenario, world, rx_beams, best, judge, genie_ues)
+        self._observer = observer = Observer(
+            env, scenario, world, links, service, ledger, self._tables, [*schemes], is_legacy, is_genie
+        )
         self._air = air = Air(env, scenario, ledger, links, streams)
         receivers = Receivers(env, scenario, links, rx_beams, ledger, streams)
         told = scenario.as_told()
@@ -100,16 +112,28 @@ class Simulation:
             env, scenario, air, ledger, links, receivers, policy, judging, observer, self._transfer, self._log
         )
         serving = world.channel.serving_cell
-        self.ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving.tolist())]
+        self._ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving.tolist())]
         # A trace's passes each have a cell, which rests once the pass is over.
         ends = [slots.stop for slots in ledger.slots] if scenario.trace.file else [FOR_EVER] * scenario.cells
-        self.gnbs = [Gnb(context, cell, np.flatnonzero(serving == cell).tolist(), end) for cell, end in enumerate(ends)]
+        self._gnbs = [
+            Gnb(context, cell, np.flatnonzero(serving == cell).tolist(), end) for cell, end in enumerate(ends)
+        ]
+        self.ues = tuple(map(UeView, self._ues))
+        self.gnbs = tuple(map(GnbView, self._gnbs))
+        if scenario.selects_cells_ideally and scenario.cells > 1:
+            env.process(select_cells(env, scenario, world, links, self._move))
         if logger.isEnabledFor(logging.DEBUG):
             self._air.listeners.append(self._log_message)
         if scenario.events:
             env.process(self._play_events())
         self._player = None if script is None else ScriptPlayer(env, script, self)
         self._log.info("drop_started", slot=self.slot, predictor=policy.ladder[0])
+        self._is_made = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_made and not name.startswith("_"):
+            refuse_assignment(f"sim.{name}")
+        super().__setattr__(name, value)
 
     @property
     def slot(self) -> int:
@@ -150,9 +174,9 @@ class Simulation:
         if not (isfinite(azimuth_deg) and 0 < width_deg <= 360 and 0 <= loss_db <= 100):
             raise NrsimError("A blocker needs a finite azimuth_deg, a width_deg up to 360 and a loss_db from 0 to 100.")
         screen = Screen(ue, azimuth_deg, width_deg, loss_db)
-        self._world.set_screen(self.slot, screen, present=True)
+        self._links.set_screen(screen, present=True)
         gone = self.env.timeout(slots - min(self.slot, 0))
-        gone.callbacks.append(lambda _: self._world.set_screen(self.slot, screen, present=False))
+        gone.callbacks.append(lambda _: self._links.set_screen(screen, present=False))
         self._log.info("blocker_placed", slot=self.slot, cell=self.ues[ue].cell, ue=ue, azimuth_deg=azimuth_deg)
 
     def set_speed(self, speed_kmph: float, ues: Iterable[int] | None = None) -> None:
@@ -160,7 +184,7 @@ class Simulation:
         speed_kmph = self.scenario.override({"ue.speed_kmph": speed_kmph}).ue.speed_kmph
         given = range(len(self.ues)) if ues is None else ues if isinstance(ues, Iterable) else [ues]
         chosen = np.array([whole_number("ue", ue, 0, len(self.ues) - 1) for ue in given], int)
-        self._world.set_speed(max(self.slot, 0), chosen, speed_kmph)
+        self._links.set_speed(chosen, speed_kmph)
         self._log.info("speed_changed", slot=self.slot, speed_kmph=speed_kmph)
 
     def swap_model(self, predictor: Any) -> None:
@@ -171,6 +195,7 @@ class Simulation:
         if not getattr(self._policy.schemes[self._policy.ladder[0]], "has_model", True):
             return
         plugin = predictor if isinstance(predictor, Plugin) else find_plugin(predictor)
+        refuse_genie(plugin, "swap_model")
         if len(self._policy.ladder) == 1 and (self.scenario.monitoring.enabled or self.scenario.ue.legacy_share):
             raise NrsimError("the run's predictor is also its fallback, which cannot be swapped. Start with a model.")
         self._policy.replace_predictor(plugin.name, plugin.scheme(self.scenario))
@@ -189,6 +214,11 @@ class Simulation:
 
     def subscribe(self, listener: Callable[[Message], None]) -> None:
         """Call `listener` with every message from now on, as it is sent."""
+        if not callable(listener):
+            raise NrsimError(
+                f"subscribe takes a function, which is called with each message, not {listener!r:.80}. "
+                "For one kind, have it look at `message.kind`."
+            )
         self._air.listeners.append(listener)
 
     def step(self, seconds: float | None = None) -> None:
@@ -246,7 +276,11 @@ class Simulation:
                 self.swap_model(self._plugins.swaps[event.predictor])
 
     def _transfer(self, ue: int, source: int, target: int) -> None:
-        self.gnbs[target].attach(ue, self.gnbs[source].detach(ue))
+        self._gnbs[target].attach(ue, self._gnbs[source].detach(ue))
+
+    def _move(self, ue: int, cell: int, beam: int) -> None:
+        configuration = self._gnbs[cell].take_over(ue, self._gnbs[self._ues[ue].cell], beam)
+        self._ues[ue].move_to(cell, beam, configuration)
 
     def _log_message(self, message: Message) -> None:
         self._log.debug(message.kind, slot=self.slot, cell=message.cell, ue=message.ue, bits=message.bits)

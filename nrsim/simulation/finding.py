@@ -18,6 +18,7 @@ from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import ARGUMENTS, OnnxPredictor
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Scheme
+from nrsim.schemes.genie import Genie
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.arguments import (
     check_arguments,
@@ -205,6 +206,12 @@ def checked_as_data(key: str, name: str) -> str:
         remedy = "Give a Python plugin with --predictor." if is_python else suggest(head, built_ins())
         raise NrsimError(f"{key} = '{name}': a scenario can name only built-ins and .onnx files. {remedy}")
     return name
+
+
+def refuse_genie(plugin: Plugin, place: str) -> None:
+    """Where it would stand in for a scheme of the network's, and so hand that network the ground truth."""
+    if isinstance(plugin.given, Genie):
+        raise NrsimError(f"{place}: genie is a bound and no scheme. It can only be the predictor of a run of its own.")
 
 
 def from_python_file(path: Path, name: str) -> Plugin:

@@ -74,7 +74,7 @@ def simulate(
     drops = [
         Simulation(
             run.scenario, run.plugins, seed=run.seed, drop=drop, script=run.script, training_drops=run.training_drops,
-            _tables=Tables(drop, run.scenario.output.full_beams, place, run.summary_only),
+            _tables=Tables(drop, run.scenario, place, run.summary_only),
             _channel=shared and shared.twin(),
         )
         for run, place in zip(group, places, strict=True)

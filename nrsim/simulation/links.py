@@ -3,12 +3,14 @@
 import numpy as np
 import simpy
 
+from nrsim.channel.screens import Screen
 from nrsim.link.slots import NO_BEAM
 from nrsim.ran.clock import Phase, Tick
 from nrsim.ran.l1_filter import L1Filter, to_dbm
 from nrsim.ran.rx_beams import RxBeams
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
+from nrsim.simulation.service import BestBeams, Service
 from nrsim.simulation.world import World
 
 
@@ -16,9 +18,20 @@ class Links:
     """Implements the entities' Physics.
 
     `truth_dbm` [ue, Set A] is the error-free L1-RSRP of the latest occasion, and `best_rx` the Rx beam that gives it.
+    `service` judges the beams in use, if there is one. The links of the `genie_ues` are always on their best pair,
+    whatever their entities ask for.
     """
 
-    def __init__(self, env: simpy.Environment, scenario: Scenario, world: World, rx_beams: RxBeams) -> None:
+    def __init__(
+        self,
+        env: simpy.Environment,
+        scenario: Scenario,
+        world: World,
+        rx_beams: RxBeams,
+        best: BestBeams,
+        service: Service | None,
+        genie_ues: np.ndarray,
+    ) -> None:
         self._env, self._scenario, self._world = env, scenario, world
         self._rx_beams, self._learnt = rx_beams, scenario.measurement.rx_beam == "learnt"
         self._ues, self._set_a = np.arange(scenario.ues), range(scenario.gnb.set_a)
@@ -30,6 +43,11 @@ class Links:
         self._sampled_slot = -1.0
         self._latest_mw: np.ndarray | None = None
         self._control_snr_db = [np.inf] * scenario.ues
+        self._best = best
+        self._service = service
+        self._genie_ues = genie_ues
+        self._genie_rx = np.full(scenario.ues, -1)
+        self._changed = np.zeros(scenario.ues, bool)  # whose channel was changed in this slot
 
     def observe(self, occasion: int) -> None:
         """Bring the truth up to this occasion."""
@@ -63,7 +81,8 @@ class Links:
             self._world.data_plane.occupy(int(self._env.now), cell, symbols)
 
     def point(self, ue: int, beam: int | None, at_gnb: bool) -> None:
-        (self._tx_beam if at_gnb else self._ue_beam)[ue] = NO_BEAM if beam is None else beam
+        if self._genie_rx[ue] < 0:
+            (self._tx_beam if at_gnb else self._ue_beam)[ue] = NO_BEAM if beam is None else beam
         self.steer_receivers()
 
     def steer_receivers(self) -> None:
@@ -73,10 +92,27 @@ class Links:
 
     def set_antenna(self, cell: int, gnb: GnbSettings) -> None:
         self._world.set_antenna(int(self._env.now), cell, gnb)
+        self._note_change(np.flatnonzero(self._world.channel.serving_cell == cell))
 
-    def set_serving_cell(self, ue: int, cell: int) -> None:
-        self._world.set_serving_cell(int(self._env.now), ue, cell)
-        self._filter.forget(ue)
+    def set_serving_cells(self, ues: np.ndarray, cells: np.ndarray) -> None:
+        self._world.set_serving_cells(int(self._env.now), ues, cells)
+        self._filter.forget(ues)
+        if not self._learnt and self._env.now % self._scenario.period_slots:
+            self.best_rx[ues] = self.received_mw(ues, self._set_a).argmax(axis=1)
+        self._note_change(ues)
+
+    def set_screen(self, screen: Screen, present: bool) -> None:
+        self._world.set_screen(int(self._env.now), screen, present)
+        self._note_change(np.array([screen.ue]))
+
+    def set_speed(self, ues: np.ndarray, speed_kmph: float) -> None:
+        self._world.set_speed(max(int(self._env.now), 0), ues, speed_kmph)
+        self._best.end_slot = 0  # the geometry starts afresh for every UE
+        self.steer_receivers()
+
+    def _note_change(self, ues: np.ndarray) -> None:
+        self._changed[ues] = True
+        self.steer_receivers()
 
     def _sample(self) -> np.ndarray:
         """Set A for every UE, now. Control messages meet this channel until the next sample."""
@@ -99,13 +135,34 @@ class Links:
 
     def _rx_in_use(self, ues: np.ndarray) -> np.ndarray:
         beams, predicted = self._ue_beam[ues], self._rx_beams.predicted
-        usual = self._rx_for(ues, beams)
-        return usual if predicted is None else np.where(predicted[ues, beams] < 0, usual, predicted[ues, beams])
+        rx_beam = self._rx_for(ues, beams)
+        if predicted is not None:
+            rx_beam = np.where(predicted[ues, beams] < 0, rx_beam, predicted[ues, beams])
+        return np.where(self._genie_rx[ues] < 0, rx_beam, self._genie_rx[ues]) if len(self._genie_ues) else rx_beam
 
     def _steer(self, _: simpy.Event) -> None:
-        self._due, self._rx_beam = False, self._rx_in_use(self._ues)
+        self._due = False
+        slot = int(self._env.now)
+        if slot < 0:
+            return
+        if self._service is not None:
+            self._follow_best_beams(slot)
+        self._rx_beam = self._rx_in_use(self._ues)
         if self._latest_mw is not None:
             self._update_control(self._latest_mw)
+        tx_beam = np.where(self._ue_beam == NO_BEAM, NO_BEAM, self._tx_beam)
+        if self._service is not None:
+            self._service.serve(slot, self._world.channel.serving_cell, tx_beam, self._rx_beam)
         if self._world.data_plane is not None:
-            tx_beam = np.where(self._ue_beam == NO_BEAM, NO_BEAM, self._tx_beam)
-            self._world.data_plane.set_beams(int(self._env.now), tx_beam, self._rx_beam)
+            self._world.data_plane.set_beams(slot, tx_beam, self._rx_beam)
+
+    def _follow_best_beams(self, slot: int) -> None:
+        if slot >= self._best.end_slot:
+            self._best.start_span(slot)
+            Tick(self._env, self._best.end_slot, Phase.TIMER).callbacks.append(lambda _: self.steer_receivers())
+        elif self._changed.any():
+            self._best.renew(slot, np.flatnonzero(self._changed))
+        self._changed[:] = False
+        if len(ues := self._genie_ues):
+            self._genie_rx[ues] = self._best.rx_beam[ues]
+            self._tx_beam[ues] = self._ue_beam[ues] = self._best.tx_beam[ues]

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 import simpy
 
-from nrsim.link.slots import NO_BEAM
 from nrsim.nr.configuration import Sweep
 from nrsim.ran.clock import Phase, Process, Tick
 from nrsim.ran.ledger import CSI_RS, SSB, UPKEEP, Ledger
@@ -16,76 +17,125 @@ from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.links import Links
 from nrsim.simulation.scoring import Scorecard, Totals
+from nrsim.simulation.service import Service
 from nrsim.simulation.world import World
 
 
+@dataclass
+class _Truth:
+    """How things stood at a scored occasion. `served` is known once the next has come."""
+
+    rsrp_dbm: np.ndarray
+    best_rx: np.ndarray
+    cell: np.ndarray
+    scheme: list[str]
+    is_sample: np.ndarray
+    served: dict[str, np.ndarray] = field(default_factory=dict)
+
+
 class Observer:
-    """Implements the entities' Probe."""
+    """Implements the entities' Probe. Which UEs and occasions are samples does not depend on the scheme."""
 
     def __init__(
-        self, env: simpy.Environment, scenario: Scenario, world: World, links: Links, ledger: Ledger, tables: Tables,
-        ladder: Sequence[str], is_legacy: np.ndarray,
-    ) -> None:  # fmt: skip
-        self._env, self._scenario, self._world, self._links = env, scenario, world, links
-        self._ledger, self._tables, self._is_legacy = ledger, tables, is_legacy
+        self,
+        env: simpy.Environment,
+        scenario: Scenario,
+        world: World,
+        links: Links,
+        service: Service,
+        ledger: Ledger,
+        tables: Tables,
+        ladder: Sequence[str],
+        is_legacy: np.ndarray,
+        is_genie: bool,
+    ) -> None:
+        self._env = env
+        self._scenario = scenario
+        self._world = world
+        self._links = links
+        self._service = service
+        self._ledger = ledger
+        self._tables = tables
+        self._is_legacy = is_legacy
+        self._is_genie = is_genie
         self._fallback = ladder[-1] if len(ladder) > 1 else None
-        self._ues, self._scored, self._slots = np.arange(scenario.ues), scenario.scored_occasions, ledger.slots
+        self._ues = np.arange(scenario.ues)
+        self._timing = scenario.measurement
+        self._period = scenario.period_slots
+        self._scored = scenario.scored_occasions
+        self._slots = ledger.slots
         self._ends = np.array([occasions.stop for occasions in ledger.occasions])
-        self._beam, self._counted = np.full(scenario.ues, NO_BEAM), np.zeros(scenario.ues)
-        self._scheme, self._scheme_since = [ladder[-1 if legacy else 0] for legacy in is_legacy], [0] * scenario.ues
+        self._scheme = [ladder[-1 if legacy else 0] for legacy in is_legacy]
+        self._scheme_since = [0] * scenario.ues
         self._cell = world.channel.serving_cell.copy()
+        self._cell_since = np.zeros(scenario.ues, int)
         self._modes: list[tuple[int, int, str, bool, int, int]] = []
         self._events: dict[str, list[int]] = defaultdict(lambda: [0] * scenario.ues)
-        self._cards: dict[int, Scorecard] = {}
-        self._card: Scorecard | None = None
-        self._scores: dict[int, np.ndarray] = defaultdict(lambda: np.full(links.truth_dbm.shape, np.nan))
-        self._predicted_rx: dict[int, np.ndarray] = defaultdict(lambda: np.full(scenario.ues, -1))
-        self._totals = Totals(scenario.ues)
+        self._truths: dict[int, _Truth] = {}
+        self._cards: dict[int, Scorecard] = defaultdict(lambda: Scorecard(*links.truth_dbm.shape))
+        self._last_card = Scorecard(*links.truth_dbm.shape)
+        self._scored_to = 0  # the first occasion that has yet to be scored
+        self._resting: dict[int, np.ndarray] = {}  # by skipped occasion, the UEs that measure nothing at it
+        self._totals = Totals(scenario.ues, self._timing.skipped_occasions)
         self._sweeps: Counter[Sweep | None] = Counter()
-        self._set_b_is_fixed, self._period, self._longest_latency = True, scenario.period_slots, 0
+        self._set_b_is_fixed = True
+        self._longest_latency = 0
         env.process(self._watch())
 
-    def planned(self, occasion: int, sweeps: Sequence[Sweep | None]) -> None:
+    def planned(self, occasion: int, ues: np.ndarray, sweeps: Sequence[Sweep | None]) -> None:
         distinct = dict(zip(map(id, sweeps), sweeps, strict=True)).values()
         self._longest_latency = max([self._longest_latency, *(sweep.latency_slots for sweep in distinct if sweep)])
+        if self._timing.is_skipped(occasion):
+            self._resting[occasion] = ues[[sweep is None or sweep.skips for sweep in sweeps]]
         if occasion in self._scored and self._set_b_is_fixed:
             self._sweeps.update(sweeps if len(distinct) > 1 else {sweeps[0]: len(sweeps)})
             seen = [sweep for sweep in self._sweeps if sweep]
             self._set_b_is_fixed = len(seen) <= 1 and not any(len(set(each.patterns or ())) > 1 for each in seen)
 
     def chosen(
-        self, occasion: int, ues: np.ndarray, scores: np.ndarray, by_second_round: bool, rx_beam: np.ndarray | None
+        self, occasion: int, ues: np.ndarray, cells: np.ndarray, scores: np.ndarray, rx_beam: np.ndarray | None
     ) -> None:
-        if occasion in self._scored and self._scenario.measurement.is_monitored(occasion):
-            self._scores[occasion][ues] = scores
-            if rx_beam is not None:
-                self._predicted_rx[occasion][ues] = rx_beam[np.arange(len(ues)), scores.argmax(axis=1)]
-            self._set_b_is_fixed &= not by_second_round
+        # The warm-up's choices matter too, where they are held into the scored time.
+        if self._scored_to <= occasion < self._scored.stop:
+            card = self._cards[occasion]
+            card.scores[ues] = scores
+            card.cell[ues] = cells
+            card.rx_beam[ues] = -1 if rx_beam is None else rx_beam[np.arange(len(ues)), scores.argmax(axis=1)]
+
+    def chosen_by_second_round(self, occasion: int, ue: int, cell: int, scores: np.ndarray) -> None:
+        self.chosen(occasion, np.array([ue]), np.array([cell]), scores[None], None)
+        self._set_b_is_fixed &= occasion not in self._scored
 
     def scheme_applied(self, ue: int, scheme: str) -> None:
         if scheme != self._scheme[ue]:
             self._end_mode(ue)
             self._scheme[ue] = scheme
 
-    def beam_applied(self, ue: int, beam: int | None, occasion: int | None = None) -> None:
-        self._count_service(ue)
-        self._beam[ue], now = NO_BEAM if beam is None else beam, int(self._env.now)
-        if occasion is not None and now in self._slots[ue]:
-            self._events["beam_switches"][ue] += 1
-            self._events["switch_slots"][ue] += max(now - occasion * self._period, 0)
+    def choice_applied(self, ue: int, occasion: int) -> None:
+        if (now := int(self._env.now)) in self._slots[ue]:
+            self._events["delay_samples"][ue] += 1
+            self._events["delay_slots"][ue] += max(now - occasion * self._period, 0)
 
     def beam_failed(self, ue: int) -> None:
         self._events["beam_failures"][ue] += int(self._env.now) in self._slots[ue]
+        self._service.in_failure[ue] = True
+        self._links.steer_receivers()
+
+    def beam_recovered(self, ue: int) -> None:
+        self._service.in_failure[ue] = False
+        self._links.steer_receivers()
 
     def handed_over(self, ue: int) -> None:
         self._events["handovers"][ue] += int(self._env.now) in self._slots[ue]
         self._end_mode(ue)
         self._cell[ue] = self._world.channel.serving_cell[ue]
+        self._cell_since[ue] = self._env.now
+        self._service.in_failure[ue] = False
 
     def close(self) -> None:
         """Write what is left, at the end of the drop."""
-        self._count_service(self._ues)
-        for occasion in list(self._cards):
+        self._note_service(self._scored.stop - 1)
+        for occasion in range(self._scored_to, self._scored.stop):
             self._score(occasion)
         self._ledger.flush()
         self._write_modes()
@@ -96,40 +146,67 @@ class Observer:
         for occasion in count():
             yield Tick(self._env, occasion * self._period, Phase.TIMER)
             self._links.observe(occasion)
-            self._count_service(self._ues)
+            self._note_service(occasion - 1)
             if occasion in self._scored:
-                card = Scorecard(self._links.truth_dbm, self._scores[occasion], self._scheme.copy(), self._cell.copy())
-                card.best_rx, card.predicted_rx = self._links.best_rx, self._predicted_rx[occasion]
-                self._card = self._cards[occasion] = card
-                self._env.process(self._follow(occasion))
+                links = self._links
+                self._truths[occasion] = _Truth(
+                    links.truth_dbm,
+                    links.best_rx.copy(),
+                    self._cell.copy(),
+                    self._scheme.copy(),
+                    self._samples(occasion),
+                )
+            # It is scored once its period is over, and even the slowest second round has reported.
+            slowest = self._scenario.answer_slots + self._longest_latency
+            due = Tick(self._env, occasion * self._period + max(self._period, slowest), Phase.OBSERVE)
+            due.callbacks.append(partial(self._when_due, occasion))
 
-    def _follow(self, occasion: int) -> Process:
-        """Score an occasion once its period is over, and even the slowest second round has reported."""
-        slowest = self._scenario.answer_slots + self._longest_latency
-        yield Tick(self._env, occasion * self._period + max(self._period, slowest), Phase.OBSERVE)
+    def _when_due(self, occasion: int, _: simpy.Event) -> None:
         self._score(occasion)
 
-    def _count_service(self, ues: int | np.ndarray) -> None:
-        """Credit the beam in use with the slots since it was last counted."""
-        beam, now = self._beam[ues], self._env.now
-        if self._card is not None:
-            # A new cell's beam cannot be scored until the next occasion brings that cell's truth.
-            slots, scored = now - self._counted[ues], self._card.cells[ues] == self._cell[ues]
-            self._card.slots_served[ues, beam] += slots * ((beam != NO_BEAM) & scored)
-            self._card.slots_without[ues] += slots * (beam == NO_BEAM)
-        self._counted[ues] = now
+    def _samples(self, occasion: int) -> np.ndarray:
+        """[ue]: those whose prediction for this occasion counts, whether or not they have one."""
+        is_sample = ~self._is_legacy & self._timing.is_scored(occasion)
+        if self._scenario.selects_cells_ideally:
+            # A prediction window ends with the cell that it was made for, at the same time for every scheme.
+            is_sample &= self._cell_since <= (occasion - self._timing.instant(occasion)) * self._period
+        return is_sample
+
+    def _note_service(self, occasion: int) -> None:
+        served = self._service.since_last_occasion(int(self._env.now))
+        if occasion in self._truths:
+            self._truths[occasion].served = served
 
     def _score(self, occasion: int) -> None:
-        card, measured = self._cards.pop(occasion), self._ledger.measured[occasion]
-        del self._ledger.measured[occasion], self._scores[occasion], self._predicted_rx[occasion]
-        columns: dict[str, Any] = card.columns() | {"beams_measured": measured[:, CSI_RS] + measured[:, SSB]}
-        columns |= {"ssb_measured": measured[:, SSB], "upkeep_measured": measured[:, UPKEEP]}
-        columns |= {"time_s": np.full(len(self._ues), self._scenario.occasion_s(occasion)), "ue": self._ues}
-        columns |= {"cell": card.cells, "scheme": card.schemes, "scores": card.scores, "rsrp_dbm": card.truth_dbm}
+        card = self._cards[occasion]
+        del self._cards[occasion]
+        if occasion in self._resting:
+            card.hold(self._last_card, self._resting.pop(occasion))
+        self._last_card = card
+        self._scored_to = occasion + 1
+        if occasion not in self._scored:
+            return
+
+        truth = self._truths.pop(occasion)
+        if self._is_genie:
+            card.know(truth.rsrp_dbm, truth.cell)
+        measured = self._ledger.measured[occasion]
+        del self._ledger.measured[occasion]
+        columns: dict[str, Any] = card.columns(truth.rsrp_dbm, truth.best_rx, truth.cell, truth.is_sample)
+        columns |= truth.served
+        columns |= {
+            "time_s": np.full(len(self._ues), self._scenario.occasion_s(occasion)),
+            "ue": self._ues,
+            "cell": truth.cell,
+            "scheme": truth.scheme,
+            "beams_measured": measured[:, CSI_RS] + measured[:, SSB],
+            "ssb_measured": measured[:, SSB],
+            "upkeep_measured": measured[:, UPKEEP],
+        }
         if not (present := occasion < self._ends).all():
             columns = {name: np.asanyarray(values)[present] for name, values in columns.items()}
         if present.any():
-            self._totals.add(columns)
+            self._totals.add(columns, self._timing.instant(occasion))
             self._tables.append("beams", **columns)
 
     def _end_mode(self, ue: int) -> None:
@@ -155,16 +232,19 @@ class Observer:
 
     def _write_ues(self) -> None:
         data_plane, events = self._world.data_plane, self._events
-        columns: dict[str, Any] = {name: events[name] for name in ("beam_switches", "beam_failures", "handovers")}
+        columns: dict[str, Any] = {name: events[name] for name in ("delay_samples", "beam_failures", "handovers")}
         columns |= dict.fromkeys(
-            ("throughput_mbps", "perceived_mbps", "blocks", "block_errors"), [None] * len(self._ues)
+            ("throughput_mbps", "perceived_mbps", "busy_share", "blocks", "block_errors"), [None] * len(self._ues)
         )
         columns |= {} if data_plane is None else data_plane.results()
         columns["dl_bits"], columns["ul_bits"] = zip(*self._ledger.bits, strict=True)
+        unclipped, columns["clipped_reports"] = np.array(self._ledger.reports).T
+        columns["rsrp_reports"] = unclipped + columns["clipped_reports"]
+        columns |= self._service.over_the_drop(int(self._env.now))
         columns["legacy"] = self._is_legacy
         with np.errstate(invalid="ignore"):
             columns["fallback_share"] = np.divide(events["fallback_slots"], list(map(len, self._slots)))
-            slots = np.divide(events["switch_slots"], events["beam_switches"])
+            slots = np.divide(events["delay_slots"], events["delay_samples"])
         columns["beam_delay_ms"] = slots * 1000 / self._scenario.carrier.slots_per_s
         self._tables.append("ues", ue=self._ues, **self._world.channel.at_the_drop, **columns, **self._totals.columns())
 

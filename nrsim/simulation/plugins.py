@@ -12,6 +12,7 @@ from nrsim.lifecycle.ladder import LadderController
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.schemes.contract import Scheme
+from nrsim.schemes.genie import Genie
 from nrsim.schemes.predicted import Predicted, codebook_notes
 from nrsim.simulation.arguments import plain
 from nrsim.simulation.finding import (
@@ -20,6 +21,7 @@ from nrsim.simulation.finding import (
     find_plugin,
     fresh,
     has,
+    refuse_genie,
 )
 from nrsim.simulation.scripts import script_name
 from nrsim.simulation.travel import CannotTravel, copied, packed
@@ -38,6 +40,8 @@ def _ladder(scenario: Scenario, predictor: Plugin, monitored: bool) -> list[Plug
     monitoring = scenario.monitoring
     models = [find_plugin(checked_as_data("monitoring.ladder", name)) for name in monitoring.ladder]
     fallback = find_plugin(checked_as_data("monitoring.fallback", monitoring.fallback))
+    for key, plugin in (*(("monitoring.ladder", each) for each in models), ("monitoring.fallback", fallback)):
+        refuse_genie(plugin, key)
     if isinstance(fallback.given, Adaptive) and scenario.inference.side == "ue":
         raise NrsimError("monitoring.fallback runs at the network, but with inference.side = 'ue' adaptive does not.")
     after = [*models, fallback] if monitored else [fallback] * (scenario.ue.legacy_share > 0)
@@ -68,8 +72,12 @@ class Plugins:
         set_b: Sequence[int] | None = None,
         taken: Sequence[str] = (),
         varied: Mapping[str, Any] | None = None,
+        beside_a_model: bool = False,
     ) -> None:
-        """The predictor's name gets a number if it is `taken`. `varied` is as for `find_plugin`."""
+        """The predictor's name gets a number if it is `taken`. `varied` is as for `find_plugin`.
+
+        In a comparison that has a model, a ladder or a controller is taken to be meant for the models alone.
+        """
         named = predictor is None
         self.predictor = find_plugin(scenario.predictor if named else predictor, None, set_b, named, varied=varied)
         if self.predictor.name in taken:
@@ -78,7 +86,11 @@ class Plugins:
         if controller is not None and not monitoring.enabled:
             raise NrsimError("A controller needs monitoring.enabled.")
         # Monitoring is a cost of ML, so legacy is spared it, unless it was given something to switch by or to.
-        wanted = getattr(self.predictor.given, "has_model", True) or controller is not None or bool(monitoring.ladder)
+        made = self.predictor.make(scenario)
+        self.is_genie = type(made) is Genie
+        self.has_model = getattr(made, "has_model", True)
+        can_switch = controller is not None or bool(monitoring.ladder)
+        wanted = self.has_model or (can_switch and not beside_a_model and not self.is_genie)
         self.ladder = _ladder(scenario, self.predictor, monitoring.enabled and wanted)
         self.monitored = monitoring.enabled and wanted and len(self.ladder) > 1
         schemes, _ = self.make()
@@ -87,6 +99,8 @@ class Plugins:
             for event in scenario.events
             if event.predictor
         }
+        for plugin in self.swaps.values():
+            refuse_genie(plugin, "events.predictor")
         schemes |= {plugin.name: plugin.scheme(scenario) for plugin in self.swaps.values()}
         self.notes = [f"{name} was {note}" for name, each in schemes.items() for note in _notes(each, scenario)]
         own = schemes[self.predictor.name]
@@ -97,9 +111,9 @@ class Plugins:
         sweeps = self.monitored and monitoring.kpi != "confidence"
         if hasattr(own, "update") and not sweeps:
             self.notes.append(f"{self.predictor.name} learnt nothing, since no monitoring sweep was made")
-        if self.swaps and not getattr(own, "has_model", True):
+        if self.swaps and not self.has_model:
             self.notes.append(f"{self.predictor.name} has no model, so no event swapped it")
-        if monitoring.enabled and len(self.ladder) == 1 and getattr(own, "has_model", True):
+        if monitoring.enabled and len(self.ladder) == 1 and self.has_model:
             self.notes.append(f"{self.predictor.name} is also the fallback, so it was not monitored")
         periods = scenario.duration_s * 1000 / monitoring.period_ms
         if sweeps and abs(periods - round(periods)) > 0.15 * periods:

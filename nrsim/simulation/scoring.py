@@ -1,4 +1,4 @@
-"""Scores one occasion against the genie (TR 38.843 6.3.1), and keeps each UE's totals."""
+"""Scores predictions against the genie (TR 38.843 6.3.1), and keeps each UE's totals."""
 
 from collections import defaultdict
 from typing import Any
@@ -7,16 +7,24 @@ import numpy as np
 
 from nrsim.lifecycle.kpi import WORST_DB
 from nrsim.ran.l1_filter import NO_POWER_DBM
+from nrsim.results.tables import ACCURACIES, at_instant
 
 MARGIN_DB = 1.0
 
 
-def _gaps_db(best_dbm: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
+def gaps_db(best_dbm: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
     """A beam with no power gets a fixed gap, since one infinite gap would be the whole of any mean.
 
     Gaps are rounded to the precision of float32 levels, whose noise would decide whether a whole dB is below 1.
     """
     return np.where(rsrp_dbm <= NO_POWER_DBM, WORST_DB, (best_dbm - rsrp_dbm).round(4))
+
+
+def missed_gap_db(rsrp_dbm: np.ndarray) -> np.ndarray:
+    """[ue], from [ue, Set A]: the gap of having no beam. It is the weakest beam's, so that no loss can be a gain."""
+    best_dbm = rsrp_dbm.max(axis=1).astype(float)
+    weakest_dbm = np.where(rsrp_dbm > NO_POWER_DBM, rsrp_dbm, best_dbm[:, None]).min(axis=1)
+    return np.maximum(gaps_db(best_dbm, weakest_dbm), WORST_DB)
 
 
 def _genie(truth_dbm: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -25,77 +33,112 @@ def _genie(truth_dbm: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.where(is_best, np.fmax(scores, np.finfo(np.float32).min), -np.inf).argmax(axis=1)
 
 
-def against_genie(truth_dbm: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
-    """How `scores` fare against `truth_dbm`, both [ue, Set A].
+def against_genie(truth_dbm: np.ndarray, scores: np.ndarray, is_sample: np.ndarray) -> dict[str, np.ndarray]:
+    """How `scores` fare against `truth_dbm`, both [ue, Set A], for the UEs of the mask `is_sample`.
 
-    A row of NaN scores is no prediction, and a row of NaN truth an outage.
+    A row of NaN scores is no prediction, which is a miss. A row of NaN truth is an outage, which is no sample.
     """
     ues, beams = np.arange(len(truth_dbm)), np.arange(truth_dbm.shape[1])
-    predicted, unscored = scores.argmax(axis=1), np.isnan(scores[:, 0])
+    predicted = scores.argmax(axis=1)
+    is_missing = np.isnan(scores[:, 0])
     genie = _genie(truth_dbm, scores)
-    best_dbm, genie_score = truth_dbm[ues, genie].astype(float), scores[ues, genie, None]
+    best_dbm = truth_dbm[ues, genie].astype(float)
+    genie_score = scores[ues, genie, None]
     # Of equal scores the lowest index wins, as it does when the beam is picked.
     ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
     rank = np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1))
+    gap_db = gaps_db(best_dbm, truth_dbm[ues, predicted])
+    if (missed := is_missing & is_sample).any():
+        rank[missed] = len(beams) + 1
+        gap_db[missed] = missed_gap_db(truth_dbm[missed])
     outage = np.isnan(best_dbm)
+    left_out = outage | ~is_sample
     return {
         "genie_beam": np.ma.array(genie, mask=outage),
         "genie_rsrp_dbm": best_dbm,
-        "predicted_beam": np.ma.array(predicted, mask=unscored),
-        "genie_rank": np.ma.array(rank, mask=unscored | outage),
-        "gap_db": np.where(unscored, np.nan, _gaps_db(best_dbm, truth_dbm[ues, predicted])),
+        "predicted_beam": np.ma.array(predicted, mask=is_missing | ~is_sample),
+        "genie_rank": np.ma.array(rank, mask=left_out),
+        "gap_db": np.where(left_out, np.nan, gap_db),
+    }
+
+
+def accuracy_terms(scored: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """What each row of `against_genie` adds to the count of `samples`, and to the sums behind their means."""
+    is_sample = ~np.isnan(scored["gap_db"])
+    is_predicted = is_sample & ~np.ma.getmaskarray(scored["predicted_beam"])
+    rank = np.asarray(scored["genie_rank"])
+    return {
+        "samples": is_sample,
+        "no_prediction_share": is_sample & ~is_predicted,
+        **{f"top{k}": is_predicted & (rank <= k) for k in (1, 2, 4)},
+        "within_1db": scored["gap_db"] < MARGIN_DB,
+        "gap_db": np.fmax(scored["gap_db"], 0),
     }
 
 
 class Scorecard:
-    """One occasion. `truth_dbm` [ue, Set A] is error-free filtered L1-RSRP; `scores` is NaN for no prediction.
+    """What the run's predictor said of one occasion.
 
-    A UE with no power on any beam is in outage, and its truth becomes NaN. `best_rx` [ue, Set A] is each
-    beam's best Rx beam, and `predicted_rx` [ue] is that of the predicted pair, or -1.
+    Attributes:
+        scores: [ue, Set A], NaN for no prediction.
+        cell: [ue], the cell whose beams those are.
+        rx_beam: [ue], that of the predicted pair, or -1.
     """
 
-    def __init__(self, truth_dbm: np.ndarray, scores: np.ndarray, schemes: list[str], cells: np.ndarray) -> None:
-        self.truth_dbm = np.where(truth_dbm.max(axis=1, keepdims=True) > NO_POWER_DBM, truth_dbm, np.nan)
-        self.scores, self.schemes, self.cells = scores, schemes, cells
-        self.best_rx: np.ndarray = np.zeros(truth_dbm.shape, int)
-        self.predicted_rx: np.ndarray = np.full(len(truth_dbm), -1)
-        self.slots_served = np.zeros(truth_dbm.shape)  # by each beam, until the next occasion
-        self.slots_without = np.zeros(len(truth_dbm))  # any beam
+    def __init__(self, ues: int, set_a: int) -> None:
+        self.scores = np.full((ues, set_a), np.nan)
+        self.cell = np.full(ues, -1)
+        self.rx_beam = np.full(ues, -1)
 
-    def columns(self) -> dict[str, np.ndarray]:
-        """The columns of the `beams` table that need the genie. Those with no value are masked or NaN."""
-        gap_db = _gaps_db(self.truth_dbm.max(axis=1, keepdims=True).astype(float), self.truth_dbm)
-        outage = np.isnan(gap_db[:, 0])
-        served = self.slots_served.sum(axis=1)
-        slots = np.where(outage, np.nan, np.maximum(served + self.slots_without, 1))
-        served[served == 0] = np.nan
-        scored, predicted_rx = against_genie(self.truth_dbm, self.scores), self.predicted_rx
-        genie_rx = self.best_rx[np.arange(len(served)), np.asarray(scored["genie_beam"])]
+    def hold(self, earlier: "Scorecard", ues: np.ndarray) -> None:
+        """For those of these UEs that have no prediction, the one for the occasion before still stands."""
+        ues = ues[self.cell[ues] < 0]
+        self.scores[ues] = earlier.scores[ues]
+        self.cell[ues] = earlier.cell[ues]
+        self.rx_beam[ues] = earlier.rx_beam[ues]
+
+    def know(self, truth_dbm: np.ndarray, cell: np.ndarray) -> None:
+        """The genie's prediction is the truth."""
+        self.scores[:] = truth_dbm
+        self.cell[:] = np.where(truth_dbm.max(axis=1) > NO_POWER_DBM, cell, -1)
+
+    def columns(
+        self, truth_dbm: np.ndarray, best_rx: np.ndarray, cell: np.ndarray, is_sample: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Columns of the `beams` table. Those with no value are masked or NaN.
+
+        `truth_dbm` [ue, Set A] is the error-free filtered L1-RSRP from each UE's `cell`, on the Rx beams `best_rx`.
+        """
+        truth_dbm = np.where(truth_dbm.max(axis=1, keepdims=True) > NO_POWER_DBM, truth_dbm, np.nan)
+        is_void = (self.cell != cell) | ~is_sample
+        scores = np.where(is_void[:, None], np.nan, self.scores)
+        scored = against_genie(truth_dbm, scores, is_sample)
+        genie_rx = best_rx[np.arange(len(cell)), np.asarray(scored["genie_beam"])]
         return scored | {
-            "genie_rx_beam": np.ma.array(genie_rx, mask=outage),
-            "predicted_rx_beam": np.ma.array(predicted_rx, mask=predicted_rx < 0),
-            "serving_beam": np.ma.array(self.slots_served.argmax(axis=1), mask=np.isnan(served) | outage),
-            "served_gap_db": (self.slots_served * gap_db).sum(axis=1) / served,
-            "served_within_1db": (self.slots_served * (gap_db < MARGIN_DB)).sum(axis=1) / slots,
+            "scores": scores,
+            "rsrp_dbm": truth_dbm,
+            "genie_rx_beam": np.ma.array(genie_rx, mask=np.isnan(truth_dbm[:, 0])),
+            "predicted_rx_beam": np.ma.array(self.rx_beam, mask=is_void | (self.rx_beam < 0)),
         }
 
 
 class Totals:
     """Sums over occasions for each UE, so that the summary needs no pass over the `beams` table."""
 
-    def __init__(self, ues: int) -> None:
+    def __init__(self, ues: int, instants: int) -> None:
+        """`instants` is the length of the prediction window, or 0."""
         self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(ues))
+        self._instants = instants
 
-    def add(self, columns: dict[str, np.ndarray]) -> None:
-        rank, outage = np.ma.filled(columns["genie_rank"], np.iinfo(np.int32).max), np.isnan(columns["genie_rsrp_dbm"])
+    def add(self, columns: dict[str, np.ndarray], instant: int) -> None:
+        """Rows of the `beams` table, of an occasion at this place in the window."""
+        outage = np.isnan(columns["genie_rsrp_dbm"])
         predicted_rx = np.ma.filled(columns["predicted_rx_beam"], -1)
-        terms: dict[str, Any] = {
-            "pair_samples": (predicted_rx >= 0) & ~outage,
-            "pair_top1": (rank == 1) & (predicted_rx == np.asarray(columns["genie_rx_beam"])),
-            "within_1db": columns["gap_db"] < MARGIN_DB,
-            "served_within_1db": np.fmax(columns["served_within_1db"], 0),
-            "top1": rank == 1,
-            "top4": rank <= 4,
+        terms: dict[str, Any] = accuracy_terms(columns)
+        terms |= {
+            "with_pair": (predicted_rx >= 0) & ~outage,
+            "pair_top1": terms["top1"] & (predicted_rx == np.asarray(columns["genie_rx_beam"])),
+            "served_samples": ~np.ma.getmaskarray(columns["serving_beam"]),
             "occasions": 1,
             "outages": outage,
             "with_power": ~outage,
@@ -104,16 +147,17 @@ class Totals:
             "ssb_measured": columns["ssb_measured"],
             "upkeep_measured": columns["upkeep_measured"],
         }
-        for prefix in ("", "served_"):
-            gap_db = columns[f"{prefix}gap_db"]
-            terms |= {f"{prefix}samples": ~np.isnan(gap_db), f"{prefix}gap_db": np.fmax(gap_db, 0)}
+        if instant:
+            terms |= {at_instant(name, instant): terms[name] for name in ("samples", *ACCURACIES)}
         for name, values in terms.items():
             self._sums[name][columns["ue"]] += values
 
     def columns(self) -> dict[str, np.ndarray]:
         """Counts and means for the `ues` table. A mean of nothing is NaN."""
         sums = self._sums
-        counted = (
+        # Once a predictor gives pairs, each of its samples without one is a miss.
+        sums["pair_samples"] = sums["samples"] * sums["with_pair"].any()
+        counted = [
             "samples",
             "served_samples",
             "pair_samples",
@@ -122,14 +166,12 @@ class Totals:
             "upkeep_measured",
             "occasions",
             "outages",
-        )
-        over = dict.fromkeys(("top1", "top4", "within_1db", "gap_db"), "samples")
-        over |= {
-            "served_within_1db": "with_power",
-            "served_gap_db": "served_samples",
-            "pair_top1": "pair_samples",
-            "genie_rsrp_dbm": "with_power",
-        }
+        ]
+        over = dict.fromkeys((*ACCURACIES, "no_prediction_share"), "samples")
+        over |= {"pair_top1": "pair_samples", "genie_rsrp_dbm": "with_power"}
+        for instant in range(1, self._instants + 1):
+            counted.append(at_instant("samples", instant))
+            over |= {at_instant(name, instant): counted[-1] for name in ACCURACIES}
         with np.errstate(invalid="ignore"):
             means = {name: sums[name] / sums[count] for name, count in over.items()}
         return means | {name: sums[name].astype(int) for name in counted}

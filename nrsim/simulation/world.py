@@ -34,6 +34,11 @@ class World:
         self.catch_up(slot)
         return self.channel.probed_mw(slot, ues, weights)
 
+    def mean_mw(self, slot: int, samples: np.ndarray, ues: np.ndarray) -> np.ndarray:
+        """[ue, Rx beam, Set A]: the mean power over the slots `samples`, which lie in the span from `slot` on."""
+        self.catch_up(slot)
+        return self.channel.mean_mw(samples, ues)
+
     def cell_levels_mw(self, slot: int) -> np.ndarray:
         self.catch_up(slot)
         return self.channel.cell_levels_mw(slot)
@@ -50,11 +55,11 @@ class World:
         self._before_change(slot)
         self.channel.set_screen(screen, present)
 
-    def set_serving_cell(self, slot: int, ue: int, cell: int) -> None:
+    def set_serving_cells(self, slot: int, ues: np.ndarray, cells: np.ndarray) -> None:
         self._before_change(slot)
-        self.channel.set_serving_cell(slot, ue, cell)
+        self.channel.set_serving_cells(slot, ues, cells)
         if self.data_plane is not None:
-            self.data_plane.forget(ue)
+            self.data_plane.forget(ues)
 
     def catch_up(self, slot: int) -> None:
         if self.data_plane is not None:

@@ -15,7 +15,7 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Sweep
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import ScenarioLike, checked_seed
-from nrsim.simulation.finding import Plugin, find_plugin, has
+from nrsim.simulation.finding import Plugin, find_plugin, has, refuse_genie
 from nrsim.simulation.runner import run
 from nrsim.simulation.travel import CannotTravel, packed
 from nrsim.study.check_calls import DECISIONS, Recorder
@@ -40,6 +40,7 @@ def check(
         set_b: the Set B of an ONNX file that does not state its own.
     """
     checking = _Check(find_plugin(predictor, set_b=set_b), scenario, dict(settings or {}), checked_seed(seed))
+    refuse_genie(checking.plugin, "check")
     with np.errstate(all="ignore"):  # what comes of it is a finding
         checking.examine()
     findings = checking.findings.as_list()

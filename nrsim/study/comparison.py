@@ -49,17 +49,30 @@ def compare(
     # Everything is checked before the first run starts.
     cases = []
     for values in product(*grid.values()):
-        chosen, names = dict(zip(grid, values, strict=True)), list[str]()
+        chosen = dict(zip(grid, values, strict=True))
         arguments = {key: chosen.pop(key) for key in grid if key.startswith(_ARGUMENT)}
         point, varied = scenario.override(chosen), {key.removeprefix(_ARGUMENT): arguments[key] for key in arguments}
-        for predictor in predictors:
-            own_set_b = set_b if takes_set_b(predictor, predictors) else None
-            plugins = Plugins(point, predictor, controller, own_set_b, taken=names, varied=varied)
-            names.append(plugins.predictor.name)
+        for plugins in _plugins(point, predictors, controller, set_b, varied):
             settings = {key: plain(arguments[key]) if key in arguments else point.value(key) for key in grid}
             cases.append(Run(point, plugins, script, checked_seed(seed), False, summary_only, settings))
         _check_varied(varied, cases[-len(predictors) :])
     return run_all(cases, _baselines(cases, predictors, baseline), drops, workers, executor, out, progress)
+
+
+def _plugins(
+    scenario: Scenario, predictors: Sequence[Any], controller: Any, set_b: Sequence[int] | None, varied: dict[str, Any]
+) -> list[Plugins]:
+    def of(number: int, beside_a_model: bool) -> Plugins:
+        own_set_b = set_b if takes_set_b(predictors[number], predictors) else None
+        taken = [each.predictor.name for each in made[:number]]
+        return Plugins(scenario, predictors[number], controller, own_set_b, taken, varied, beside_a_model)
+
+    made: list[Plugins] = []
+    for number in range(len(predictors)):
+        made.append(of(number, False))
+    if any(each.has_model for each in made):
+        return [of(number, True) if each.monitored and not each.has_model else each for number, each in enumerate(made)]
+    return made
 
 
 def _check_varied(arguments: Iterable[str], cases: Sequence[Run]) -> None:

@@ -11,7 +11,7 @@ from nrsim.predictors.contract import Observation
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Choice, Occasion, Scheme, Sweep
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation
-from nrsim.simulation.finding import find_plugin
+from nrsim.simulation.finding import find_plugin, refuse_genie
 
 try:
     import gymnasium
@@ -79,6 +79,8 @@ class BeamManagementEnv(gymnasium.Env):
         if isinstance(choices, str) or not choices:
             raise NrsimError("choices must be a list of predictors or schemes.")
         self._plugins, self._beam_cost_db, self._script = list(map(find_plugin, choices)), float(beam_cost_db), script
+        for plugin in self._plugins:
+            refuse_genie(plugin, "choices")
         self.action_space = spaces.MultiDiscrete([1 + len(choices)] * scenario.ues)
         self.observation_space = spaces.Dict(
             rsrp_dbm=spaces.Box(NOT_REPORTED_DBM, _HIGHEST_DBM, (scenario.ues, scenario.gnb.resources)),

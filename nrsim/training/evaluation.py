@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from nrsim.errors import NrsimError, blaming
 from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import Observation, Prediction, checked_prediction
+from nrsim.results.tables import ACCURACIES
+from nrsim.scenario.procedures import MeasurementSettings
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.finding import Plugin, find_plugin
-from nrsim.simulation.scoring import MARGIN_DB, against_genie
+from nrsim.simulation.scoring import accuracy_terms, against_genie
 from nrsim.simulation.workers import Progress
 from nrsim.streams import Streams
 from nrsim.training import Side, Split
@@ -20,6 +22,7 @@ from nrsim.training.dataset import Dataset, Datasets, open_datasets
 from nrsim.training.examples import caveats, check_fit, drop_examples, loop_view
 
 _CONFIDENCE_BINS = 10
+_MEANS = ("within_1db", "top1", "top2", "top4", "gap_db", "no_prediction_share", "edge_within_1db", "rsrp_error_db")
 
 
 def evaluate(
@@ -53,66 +56,112 @@ def evaluate(
 
 
 def _score(data: Dataset, plugin: Plugin, split: Split, side: Side | None, progress: Progress | None) -> dict[str, Any]:
-    spec, scenario, own, plain = plugin.make(data.scenario).spec, data.scenario, _Tally(), _Tally()
+    scenario = data.scenario
+    spec = plugin.make(scenario).spec
     baseline = StrongestMeasured(spec, scenario.gnb)
+    own = _Tally(scenario.measurement, spec.horizon)
+    plain = _Tally(scenario.measurement, spec.horizon)
     drops = drop_examples(data, spec, split, [loop_view(data, side)], judged=True)
     for drop, (examples, cell) in zip(data.drops(split), drops, strict=True):
-        predictor, rng = plugin.make(scenario), Streams(data.seed, drop, training=True).get("scheme", 0)
+        predictor = plugin.make(scenario)
+        rng = Streams(data.seed, drop, training=True).get("scheme", 0)
         last_cell = cell[0].copy()
-        ends, ues = np.divmod(examples.past[:, -1], scenario.ues)
-        for rows in np.split(np.arange(len(ends)), np.flatnonzero(np.diff(ends)) + 1) if len(ends) else ():
-            end, ue, future = ends[rows[0]], ues[rows], examples.future[rows]
-            rsrp_dbm = examples.seen_dbm[examples.past[rows]].astype(float)
-            reported = examples.measured[rows, :, None] & (rsrp_dbm != NOT_REPORTED_DBM)
-            time_s = scenario.occasion_s(data.occasions[end])
-            seen = Observation(rsrp_dbm, reported, np.array(spec.set_b), ue, cell[end, ue], time_s, rng, 0 * ue - 1)
-            truth = examples.label_dbm[future], future >= 0, examples.at_edge[rows]
-            plain.add(Prediction(baseline.predict(seen).scores), *truth)
-            handed_over, last_cell[ue] = ue[seen.cell != last_cell[ue]], seen.cell
-            with blaming(plugin.name):
-                if len(handed_over) and hasattr(predictor, "reset"):
-                    predictor.reset(handed_over)
-                own.add(checked_prediction(predictor, seen), *truth)
+        # There is an example for each UE at each of some occasions.
+        for rows in np.arange(len(examples.past)).reshape(-1, scenario.ues):
+            ue = np.flatnonzero(examples.measured[rows, -1])
+            future = examples.future[rows]
+            own_prediction = plain_prediction = None
+            stayed = np.zeros(future.shape, bool)
+            if len(ue):
+                past = examples.past[rows[ue]]
+                end = past[0, -1] // scenario.ues
+                rsrp_dbm = examples.seen_dbm[past].astype(float)
+                reported = examples.measured[rows[ue], :, None] & (rsrp_dbm != NOT_REPORTED_DBM)
+                time_s = scenario.occasion_s(data.occasions[end])
+                seen = Observation(rsrp_dbm, reported, np.array(spec.set_b), ue, cell[end, ue], time_s, rng, 0 * ue - 1)
+                stayed[ue] = cell.ravel()[future[ue]] == seen.cell[:, None]
+                plain_prediction = Prediction(baseline.predict(seen).scores)
+                handed_over = ue[seen.cell != last_cell[ue]]
+                last_cell[ue] = seen.cell
+                with blaming(plugin.name):
+                    if len(handed_over) and hasattr(predictor, "reset"):
+                        predictor.reset(handed_over)
+                    own_prediction = checked_prediction(predictor, seen)
+            window = _Window(examples.label_dbm[future], future >= 0, stayed, examples.at_edge[rows], ue)
+            own.add(own_prediction, window)
+            plain.add(plain_prediction, window)
         if progress is not None:
             progress(1)
     about = {"predictor": plugin.name, "data": data.name, "split": split, "drops": len(data.drops(split))}
     return about | own.figures() | {"baseline": plain.figures()}
 
 
+class _Window(NamedTuple):
+    """What one occasion's predictions are held against."""
+
+    truth_dbm: np.ndarray  # [ue, instant, Set A]
+    is_sample: np.ndarray  # [ue, instant]
+    is_predicted: np.ndarray  # [ue, instant]: the UE was measured, and is still in that cell
+    at_edge: np.ndarray  # [ue]
+    shown: np.ndarray  # the UEs that the predictor was shown
+
+
 class _Tally:
     """Sums and counts, so that memory does not grow with the data."""
 
-    def __init__(self) -> None:
-        self._sums: dict[str | int, np.ndarray] = defaultdict(lambda: np.zeros(2))
+    def __init__(self, timing: MeasurementSettings, horizon: int) -> None:
+        self._timing = timing
+        self._horizon = horizon
+        self._scored = max(1, timing.skipped_occasions)  # the instants that the loop would score
+        self._sums: dict[tuple[str, int], np.ndarray] = defaultdict(lambda: np.zeros(2))  # by figure and instant
         self._overconfidence = np.zeros(_CONFIDENCE_BINS)
 
-    def add(self, prediction: Prediction, truth_dbm: np.ndarray, known: np.ndarray, at_edge: np.ndarray) -> None:
-        """`truth_dbm` is [ue, horizon, Set A], and holds where `known` [ue, horizon]."""
-        steps = [against_genie(truth_dbm[:, step], prediction.scores[:, step]) for step in range(known.shape[1])]
-        rank, gap_db = np.asarray(steps[0]["genie_rank"]), steps[0]["gap_db"]
-        picked = np.arange(len(rank)), 0, np.asarray(steps[0]["predicted_beam"])
-        values: dict[str | int, np.ndarray] = {f"top{k}": rank <= k for k in (1, 2, 4)}
-        values |= {"gap_db": gap_db, "edge_within_1db": gap_db[at_edge] < MARGIN_DB}
-        values |= {step: each["gap_db"][known[:, step]] < MARGIN_DB for step, each in enumerate(steps)}
-        if prediction.rsrp_dbm is not None:
-            values["rsrp_error_db"] = np.abs(np.fmax(prediction.rsrp_dbm[picked], NOT_REPORTED_DBM) - truth_dbm[picked])
-        if prediction.probability is not None:
-            values["confidence"] = confidence = prediction.probability[picked]
-            bins = np.clip(confidence * _CONFIDENCE_BINS, 0, _CONFIDENCE_BINS - 1).astype(int)
-            self._overconfidence += np.bincount(bins, confidence - (rank == 1), _CONFIDENCE_BINS)
-        for name, each in values.items():
-            self._sums[name] += each.sum(), len(each)
+    def add(self, prediction: Prediction | None, window: _Window) -> None:
+        for step in range(window.is_sample.shape[1]):
+            truth_dbm = window.truth_dbm[:, step]
+            is_sample = window.is_sample[:, step]
+            scores = np.full(truth_dbm.shape, np.nan)
+            if prediction is not None:
+                scores[window.shown] = prediction.scores[:, min(step, self._horizon - 1)]  # the last one is held
+                scores[~window.is_predicted[:, step]] = np.nan
+            scored = against_genie(truth_dbm, scores, is_sample)
+            terms = accuracy_terms(scored)
+            values = {name: each[is_sample] for name, each in terms.items()}
+            values["edge_within_1db"] = terms["within_1db"][is_sample & window.at_edge]
+            if prediction is not None and step < min(self._horizon, self._scored):
+                rows = np.flatnonzero((is_sample & window.is_predicted[:, step])[window.shown])
+                ues = window.shown[rows]
+                beams = np.asarray(scored["predicted_beam"])[ues]
+                if prediction.rsrp_dbm is not None:
+                    predicted_dbm = np.fmax(prediction.rsrp_dbm[rows, step, beams], NOT_REPORTED_DBM)
+                    values["rsrp_error_db"] = np.abs(predicted_dbm - truth_dbm[ues, beams])
+                if prediction.probability is not None:
+                    values["confidence"] = confidence = prediction.probability[rows, step, beams]
+                    bins = np.clip(confidence * _CONFIDENCE_BINS, 0, _CONFIDENCE_BINS - 1).astype(int)
+                    self._overconfidence += np.bincount(bins, confidence - terms["top1"][ues], _CONFIDENCE_BINS)
+            for name, each in values.items():
+                self._sums[name, step] += each.sum(), len(each)
 
     def figures(self) -> dict[str, Any]:
-        means = {name: float(total / count) for name, (total, count) in self._sums.items() if count}
-        samples, steps = int(self._sums[0][1]), [name for name in self._sums if isinstance(name, int)]
-        error = float(np.abs(self._overconfidence).sum() / samples) if "confidence" in means else None
+        scored = range(self._scored)
+        confident = self._count("confidence", scored)
+        by_instant = [
+            {"instant": step + 1, "ahead_ms": (step + 1) * self._timing.period_ms}
+            | {name: self._mean(name, [step]) for name in ACCURACIES}
+            | {"samples": self._count("samples", [step])}
+            for step in range(self._timing.skipped_occasions)
+        ]
         return {
-            "samples": samples,
-            "within_1db": means.get(0),
-            **{
-                name: means.get(name) for name in ("top1", "top2", "top4", "gap_db", "edge_within_1db", "rsrp_error_db")
-            },
-            "calibration_error": error,
-            "within_1db_by_step": [means.get(step) for step in steps],
+            "samples": self._count("samples", scored),
+            **{name: self._mean(name, scored) for name in _MEANS},
+            "calibration_error": float(np.abs(self._overconfidence).sum() / confident) if confident else None,
+            "by_instant": by_instant or None,
+            "within_1db_by_step": [self._mean("within_1db", [step]) for step in range(self._horizon)],
         }
+
+    def _count(self, name: str, steps: Sequence[int]) -> int:
+        return int(sum(self._sums[name, step][1] for step in steps))
+
+    def _mean(self, name: str, steps: Sequence[int]) -> float | None:
+        count = self._count(name, steps)
+        return float(sum(self._sums[name, step][0] for step in steps) / count) if count else None

@@ -27,7 +27,7 @@ class Examples(NamedTuple):
         label_dbm: [row, Set A].
         past: [example, history], rows. An occasion with no measurement holds the one before it, or else the first.
         measured: like `past`; False for such a filler.
-        future: [example, horizon], rows; -1 where there is no label.
+        future: [example, instant], rows; -1 where there is no label.
         at_edge: [example], whether the UE is among its drop's weakest.
     """
 
@@ -70,7 +70,7 @@ def check_fit(data: Dataset, spec: PredictorSpec) -> None:
         cause = "it holds what the reports of another Set B carried. Collect with this one, or with --side ue"
     elif data.manifest["every"] > 1 and max(spec.history, spec.horizon) > 1:
         cause = "a temporal model needs consecutive occasions. Collect without --every"
-    elif not len(_ends(data, spec, judged=True)):
+    elif not (_ends(data, spec, judged=True) >= -_back(data, spec)[0]).any():
         cause = f"it is too short for a history of {spec.history}. Collect more --samples"
     if cause:
         raise NrsimError(f"{data.name} does not fit the model: {cause}.")
@@ -79,8 +79,11 @@ def check_fit(data: Dataset, spec: PredictorSpec) -> None:
 def caveats(data: Dataset, spec: PredictorSpec, side: Side | None) -> list[str]:
     """Where scoring on it is not what the closed loop would do."""
     notes, timing = [], data.scenario.measurement
-    if left_out := sum(map(timing.is_monitored, data.occasions)) - len(_ends(data, spec, judged=True)):
-        notes.append(f"not scored at {left_out} occasion(s) of each drop, whose history reaches into the warm-up")
+    ends = _ends(data, spec, judged=True)
+    if short := np.count_nonzero(ends < -_back(data, spec)[0]) * (data.occasions[0] > 0):
+        notes.append(f"shown a shorter history at {short} occasion(s) of each drop, since the warm-up is not stored")
+    if timing.skipped_occasions and data.occasions[0] % timing.cycle:
+        notes.append("not scored on the first cycle of each drop, which starts within the warm-up")
     if data.side == "network" and (side or data.scenario.inference.side) == "ue":
         notes.append("scored on the network's view, which is all that the data set holds")
     return notes
@@ -125,7 +128,8 @@ def drop_examples(
 ) -> Iterator[tuple[Examples, np.ndarray]]:  # fmt: skip
     """Each drop's examples, and its serving cells [occasion, ue].
 
-    `judged` keeps just those that the loop scores. The UEs take the `views` in turn. `mirror` adds each drop's image.
+    With `judged` they are those that the loop scores, whatever the predictor: every UE, measured or not, and every
+    skipped occasion. The UEs take the `views` in turn. `mirror` adds each drop's image.
     """
     column = "ssb_dbm" if spec.set_b_codebook == "ssb" else "set_a_dbm"
     carried = data.side == "network" and _is_own_set_b(data, spec)
@@ -180,9 +184,13 @@ def _back(data: Dataset, spec: PredictorSpec) -> np.ndarray:
 
 
 def _ends(data: Dataset, spec: PredictorSpec, judged: bool) -> np.ndarray:
-    """The stored occasions, counted from 0, that can be the newest of a whole history."""
+    """The stored occasions, counted from 0, that can be the newest of a history.
+
+    To train on, the history must be whole. To be `judged` on, only the measured occasions of its own cycle must be.
+    """
     timing, lead = data.scenario.measurement, int(data.scenario.measurement.skipped_occasions > 0)
-    ends = range(-_back(data, spec)[0], len(data.occasions) - lead)
+    first = lead * (timing.measured_occasions - 1) if judged else -_back(data, spec)[0]
+    ends = range(first, len(data.occasions) - lead)
     anywhere = not judged and timing.filter_samples == 1  # then the skipped occasions were measured too
     return np.array([end for end in ends if anywhere or timing.is_monitored(data.occasions[end] + lead)], int)
 
@@ -193,16 +201,23 @@ def _windows(
     (occasions, ues), lead = cell.shape, int(data.scenario.measurement.skipped_occasions > 0)
     seen_dbm, label_dbm, cell = seen_dbm.reshape(cell.size, -1), label_dbm.reshape(cell.size, -1), cell.ravel()
     newest = (_ends(data, spec, judged)[:, None] * ues + np.arange(ues)).reshape(-1, 1)
-    past, future = newest + ues * _back(data, spec), newest + ues * (lead + np.arange(spec.horizon))
+    instants = max(spec.horizon, data.scenario.measurement.skipped_occasions * judged)
+    past = newest + ues * _back(data, spec)
+    future = newest + ues * (lead + np.arange(instants))
+    is_stored = past >= 0
+    past = np.where(is_stored, past, newest)
 
     # A history starts again at a handover.
     stayed = np.logical_and.accumulate((cell[past] == cell[newest])[:, ::-1], axis=1)[:, ::-1]
-    measured = stayed & ~np.isnan(seen_dbm).all(axis=1)[past]
+    measured = is_stored & stayed & ~np.isnan(seen_dbm).all(axis=1)[past]
     held = np.maximum.accumulate(np.where(measured, np.arange(spec.history), measured.argmax(axis=1)[:, None]), axis=1)
     future[future >= occasions * ues] = -1
-    future[np.isnan(label_dbm).any(axis=1)[future] | ((cell[future] != cell[newest]) & (not judged))] = -1
+    if not judged or data.scenario.selects_cells_ideally:  # after a real handover, a prediction is a miss
+        future[np.logical_or.accumulate(cell[future] != cell[newest], axis=1)] = -1
+    future[np.isnan(label_dbm).any(axis=1)[future]] = -1
 
-    kept, best_dbm = measured[:, -1] & (future[:, 0] >= 0), np.fmax(label_dbm, NOT_REPORTED_DBM).max(axis=1)
+    kept = np.full(len(past), True) if judged else measured[:, -1] & (future[:, 0] >= 0)
+    best_dbm = np.fmax(label_dbm, NOT_REPORTED_DBM).max(axis=1)
     labelled = best_dbm > NOT_REPORTED_DBM
     at_edge = best_dbm[future[:, 0]] < np.quantile(best_dbm[labelled] if labelled.any() else best_dbm, _EDGE_SHARE)
     return Examples(

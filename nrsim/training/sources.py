@@ -9,6 +9,11 @@ from nrsim.simulation.workers import Progress
 from nrsim.training.collection import collect, collected_scenario
 from nrsim.training.dataset import Dataset
 
+# Where the bundled models' data differ from the presets.
+_IN_ONE_CELL = {"handover.ideal": False}
+_PAPER = _IN_ONE_CELL | {"ue.in_car": False}
+_AS_TRAINED = {"paper-sbp": _PAPER, "paper-tbp": _PAPER, "tr38843": _IN_ONE_CELL}
+
 
 class Source(NamedTuple):
     """The arguments of `collect`."""
@@ -22,7 +27,7 @@ class Source(NamedTuple):
 
     def dataset(self, folder: Path, workers: int, progress: Progress | None) -> Dataset:
         """Collected into `folder`, unless it is there already."""
-        scenario = Scenario.load(self.preset).override(self.settings)
+        scenario = Scenario.load(self.preset).override(_AS_TRAINED.get(self.preset, {}) | self.settings)
         if not folder.exists():
             return collect(
                 scenario, folder, drops=self.drops, samples=self.samples, every=self.every, seed=self.seed,
@@ -46,7 +51,7 @@ MIXED_SPATIAL = PAPER_SPATIAL | {
     "spatial-4x4": Source("paper-sbp", _FILTERED | {"gnb.columns": 4}, 3, 80, 5, 2),
     "spatial-rel19": Source("paper-sbp", _REL19, 4, 250, 10),
     "spatial-tr38843": Source("tr38843", _FILTERED, 5, 250, 5, 2),
-    "spatial-umi": Source("paper-sbp", _FILTERED | {"channel.model": "UMi"}, 6, 60, 5, 2),
+    "spatial-umi": Source("paper-sbp", _FILTERED | {"channel.model": "UMi", "gnb.tx_power_dbm": 40}, 6, 60, 5, 2),
     "spatial-30kmph": Source("paper-sbp", _REL19 | {"ue.speed_kmph": 30}, 7, 40, 10),
 }
 MIXED_TEMPORAL = PAPER_TEMPORAL | {

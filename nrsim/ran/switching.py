@@ -1,0 +1,64 @@
+"""When a gNB changes a UE's beam: it averages the latest reports, and asks for a margin.
+
+The standard leaves this to the vendor. Without it, the beam follows every error of measurement.
+"""
+
+import numpy as np
+
+from nrsim.nr.reports import NOT_REPORTED_DBM
+from nrsim.scenario.scenario import Scenario
+
+Gaps = dict[int, float]  # for the beams that a report or a prediction names, how many dB each is below its first
+
+MOST_BEAMS = 8  # that are remembered of one report
+RANK_STEP_DB = 1.0  # what each place in a ranking is taken to be worth, where no RSRP comes with it
+_UNNAMED_DB = 1.0  # a beam that is left out is taken to be this far below the last that is named
+
+
+def ranked_gaps(beams: np.ndarray, rsrp_dbm: np.ndarray | None, counts: np.ndarray) -> list[list[Gaps]]:
+    """By UE and instant, of the first `counts` [ue, instant] of `beams` [ue, instant, place], which are best first."""
+    if rsrp_dbm is None:
+        gaps_db = np.broadcast_to(RANK_STEP_DB * np.arange(beams.shape[2]), beams.shape)
+    else:
+        # A model may predict more power for a beam than for the one that it ranks first.
+        rsrp_dbm = np.fmax(rsrp_dbm, NOT_REPORTED_DBM)
+        gaps_db = np.maximum(rsrp_dbm[..., :1] - rsrp_dbm, 0)
+    return [
+        [dict(zip(best[:count], gaps, strict=False)) for best, gaps, count in zip(*instants, strict=True)]
+        for instants in zip(beams.tolist(), gaps_db.tolist(), counts.tolist(), strict=True)
+    ]
+
+
+def measured_gaps(rsrp_dbm: np.ndarray) -> Gaps:
+    """Of one report [Set A], which is -inf for the beams that it leaves out."""
+    beams = np.flatnonzero(rsrp_dbm > -np.inf)
+    strongest = sorted(zip(beams.tolist(), rsrp_dbm[beams].tolist(), strict=True), key=lambda pair: -pair[1])
+    return {beam: strongest[0][1] - level_dbm for beam, level_dbm in strongest[:MOST_BEAMS]}
+
+
+class BeamMemory:
+    """One UE's latest reports for one scheme, and the beam that was chosen from them."""
+
+    def __init__(self, scenario: Scenario, scheme: str) -> None:
+        self.scheme = scheme
+        self._occasions = max(1, scenario.occasions(scenario.switching.memory_ms))
+        self._margin_db = scenario.switching.margin_db
+        self._reports: dict[int, Gaps] = {}  # by occasion
+        self._beam: int | None = None
+
+    def choose(self, occasion: int, gaps_db: Gaps) -> int:
+        """Remember an occasion's report, and return the beam to serve."""
+        self._reports = {at: each for at, each in self._reports.items() if at > occasion - self._occasions}
+        self._reports[occasion] = gaps_db
+        first = next(iter(gaps_db))
+        if self._beam is None or self._beam == first:
+            self._beam = first
+            return first
+        reports = [(each, max(each.values()) + _UNNAMED_DB) for each in self._reports.values()]
+        totals_db = {beam: sum([each.get(beam, unnamed_db) for each, unnamed_db in reports]) for beam in gaps_db}
+        best = min(totals_db, key=totals_db.__getitem__)
+        own_db = sum([each.get(self._beam, unnamed_db) for each, unnamed_db in reports])
+        is_forgotten = not any(self._beam in each for each, _ in reports)
+        if is_forgotten or own_db - totals_db[best] > self._margin_db * len(reports):
+            self._beam = best
+        return self._beam

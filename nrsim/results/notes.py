@@ -1,0 +1,50 @@
+"""What a run's figures say that its reader must not overlook."""
+
+from typing import Any
+
+import numpy as np
+
+from nrsim.nr.frame import SSB_SYMBOLS, Frame
+from nrsim.nr.reports import REPORTABLE_DBM
+from nrsim.results.summary import offered_mbps
+from nrsim.scenario.scenario import Scenario
+
+_OVERLOADED_SHARE = 0.05  # enough to move the 5th percentile
+_UNSERVED_SHARE = 0.05
+_CROWDED_SHARE = 0.5  # of a cell's downlink symbols
+
+
+def notes_on(label: str, scenario: Scenario, summary: dict[str, Any], cells: Any) -> list[str]:
+    """`cells` is the run's table, in Arrow."""
+    notes = []
+    if (summary["unserved_share"] or 0) >= _UNSERVED_SHARE:
+        notes.append(f"with {label}, UEs had no working beam for {summary['unserved_share']:.0%} of their time")
+    if (summary["overloaded_share"] or 0) >= _OVERLOADED_SHARE:
+        notes.append(
+            f"with {label}, cells were overloaded: {summary['overloaded_share']:.0%} of the UEs could not receive the "
+            f"{offered_mbps(scenario):g} Mbit/s that each is offered, so their queues grow without end. Lower "
+            "traffic.files_per_s"
+        )
+    if summary["clipped_share"]:
+        notes.append(
+            f"with {label}, {100 * summary['clipped_share']:.2g}% of the reports were clipped, since their strongest "
+            f"beam lay outside the {REPORTABLE_DBM[0]} to {REPORTABLE_DBM[1]} dBm that a report can carry"
+        )
+    shares = _reference_signal_shares(scenario, cells)
+    if (shares >= 1).any():
+        notes.append(
+            f"with {label}, reference signals overfilled the frame in {np.mean(shares >= 1):.0%} of the cells, which "
+            f"had no symbols left for data. They needed up to {shares.max():.0%} of the downlink's symbols"
+        )
+    elif shares.max() >= _CROWDED_SHARE:
+        notes.append(f"with {label}, reference signals took up to {shares.max():.0%} of a cell's downlink symbols")
+    return notes
+
+
+def _reference_signal_shares(scenario: Scenario, cells: Any) -> np.ndarray:
+    """[cell of any drop]: the share of its downlink symbols that SSB and CSI-RS took from data."""
+    if not (scenario.link.enabled and scenario.link.count_rs and scenario.scored_occasions):
+        return np.zeros(1)
+    symbols = cells["csi_rs_sent"].to_numpy() + SSB_SYMBOLS * cells["ssb_sent"].to_numpy()
+    slots = len(scenario.scored_occasions) * scenario.period_slots
+    return symbols / (slots * Frame(scenario.link.tdd_pattern).symbols_per_slot)
