@@ -103,7 +103,7 @@ class Policy:
         self._cells: dict[tuple[str, int], int] = {}  # by scheme and UE, since its last reset
         self._configuration = lru_cache(maxsize=4096)(self._configure)
         switching = scenario.switching
-        self._switching_is_on = switching.margin_db > 0 or scenario.occasions(switching.memory_ms) > 1
+        self._switching_is_on = switching.margin_db > 0 or switching.reports(scenario.measurement.period_ms) > 1
         self._choose_monitoring_set()
 
     def is_model(self, name: str) -> bool:

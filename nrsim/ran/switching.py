@@ -41,7 +41,7 @@ class BeamMemory:
 
     def __init__(self, scenario: Scenario, scheme: str) -> None:
         self.scheme = scheme
-        self._occasions = max(1, scenario.occasions(scenario.switching.memory_ms))
+        self._occasions = scenario.switching.reports(scenario.measurement.period_ms)
         self._margin_db = scenario.switching.margin_db
         self._reports: dict[int, Gaps] = {}  # by occasion
         self._beam: int | None = None

@@ -23,7 +23,7 @@ PROFILES = following(
         "signalling.config_delay_slots": (1, 80),
         "signalling.tci": ("ideal", "standard"),
         "signalling.loss_by_snr": (False, True),
-        "switching.memory_ms": (0, 80),
+        "switching.memory_ms": (0, 100),
         "switching.margin_db": (0, 1),
         "recovery.enabled": (False, True),
         "handover.enabled": (False, True),
@@ -127,14 +127,18 @@ class SignallingSettings(Section):
 
 class SwitchingSettings(Section):
     memory_ms: float = setting(
-        80.0,
-        "The gNB compares beams over the reports of this long a time, rounded up to whole occasions.",
+        100.0,
+        "The gNB compares beams over as many reports as there are whole periods in this time, and at least one.",
         ge=0,
         le=10_000,
     )
     margin_db: float = setting(
         1.0, "It changes a UE's beam only for one that is better by more than this.", ge=0, le=30
     )
+
+    def reports(self, period_ms: float) -> int:
+        """How many the gNB remembers."""
+        return max(1, int(self.memory_ms / period_ms + 1e-9))
 
 
 class RecoverySettings(Section):
