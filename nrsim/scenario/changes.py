@@ -31,15 +31,17 @@ class Origins(NamedTuple):
 
     given: frozenset[str] = frozenset()  # set by name, so they follow no other setting
     own: frozenset[str] = frozenset()  # those of them that no preset set, which do not follow a file either
-    altered: frozenset[str] = frozenset()  # those of them that got another value
+    by_user: frozenset[str] = frozenset()  # those of them that no stored scenario set either
     displaced: Mapping[tuple[str, str], Any] = {}  # by a file's key and a setting: its value without that file
     asked_s: float | None = None  # the duration before it was rounded up to whole cycles
 
 
-def voided(values: Values, origins: Origins) -> dict[str, str]:
-    fixed = {key: file for (file, key), value in origins.displaced.items() if _as_lists(value) != values[key]}
-    unused = from_files.unused(values, origins.altered - {key for _, key in origins.displaced})
-    return dict(unused) | {key: file for key, file in fixed.items() if key in origins.altered}
+def overruled(values: Values, origins: Origins) -> dict[str, str]:
+    return {
+        key: file
+        for (file, key), value in origins.displaced.items()
+        if key in origins.by_user and _as_lists(value) != values[key]
+    }
 
 
 def by_key(changes: Values, known: Collection[str]) -> dict[str, Any]:
@@ -56,6 +58,7 @@ def by_key(changes: Values, known: Collection[str]) -> dict[str, Any]:
 
 def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Origins]:
     before, own = dict(flatten(scenario.model_dump())), origins.own | given.keys()
+    by_user = origins.by_user | given.keys()
     # A file that is replaced takes with it what it had brought.
     undone = {key: value for (file, key), value in origins.displaced.items() if file in given and key not in given}
     displaced = {at: value for at, value in origins.displaced.items() if given.keys().isdisjoint(at)}
@@ -74,9 +77,6 @@ def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Or
     fixed = from_files.fixed(values, given)
     result = validated(type(scenario), values | fixed)
     after = dict(flatten(result.model_dump()))
-    altered = frozenset(key for key in given if after[key] != start[key])
-    for key, file in from_files.unused(after, sorted(altered - fixed.keys())):
-        raise NrsimError(f"{key} has no effect, since {file} takes its place. Leave it out.")
     for key in (key for key in given if key in fixed and _as_lists(given[key]) != _as_lists(after[key])):
         raise NrsimError(f"{key} must be {after[key]!r:.80}, for the file that the scenario names. Leave it out.")
     if span_s := from_files.span_s(result, given, own):
@@ -87,8 +87,7 @@ def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Or
     if (whole_s := _whole_cycles_s(result)) is not None:
         asked_s = result.duration_s
         result = validated(type(scenario), after | {"duration_s": whole_s})
-    altered = origins.altered | (altered - fixed.keys())
-    return result, Origins(origins.given | given.keys(), own, altered, displaced, asked_s)
+    return result, Origins(origins.given | given.keys(), own, by_user, displaced, asked_s)
 
 
 def _whole_cycles_s(scenario: "Scenario") -> float | None:

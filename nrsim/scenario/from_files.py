@@ -1,6 +1,6 @@
 """What a user's files settle among the other settings. `values` are all settings, by dotted key."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,24 +19,6 @@ FILE_KINDS = {
     "gnb.codebook": "codebook", "ue.codebook": "codebook", "gnb.pattern": "pattern", "ue.pattern": "pattern",
     "trace.file": "trace", "trace.passes": "labels", "paths.file": "paths",
 }  # fmt: skip
-_MOTION = ("speed_kmph", "trajectory", "mean_leg_s", "course_deg", "positions_m", "waypoints_m", "height_m")
-_OF_THE_MODEL = (
-    "channel.", "network.sites", "network.isd_m", "network.ues_per_sector", "network.min_distance_m",
-    "network.wrap_around", "gnb.height_m", *(f"ue.{name}" for name in _MOTION), "ue.indoor_share",
-    "ue.high_loss_share", "ue.in_car",
-)  # fmt: skip
-_OF_ANTENNAS = (
-    "network.bearings_deg", "network.site_positions_m", "gnb.rows", "gnb.columns", "gnb.element", "gnb.pattern",
-    "gnb.codebook", "gnb.downtilt_deg", "ue.rows", "ue.columns", "ue.pattern", "ue.codebook", "ue.bearing_deg",
-    "ue.rotation_rpm",
-)  # fmt: skip
-# By a file's key, the settings that it leaves without effect.
-_REPLACES = {
-    "trace.file": (*_OF_THE_MODEL, *_OF_ANTENNAS, "carrier.frequency_ghz", "traffic."),
-    "paths.file": _OF_THE_MODEL,
-    "gnb.pattern": ("gnb.element",),
-}
-_STILL_USED = ("channel.interference_update_s",)
 
 
 def opened(values: Values, given: Collection[str], own: Collection[str]) -> dict[str, UserFile]:
@@ -56,18 +38,11 @@ def opened(values: Values, given: Collection[str], own: Collection[str]) -> dict
     return files
 
 
-def unused(values: Values, keys: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Those that a file leaves without effect, each with that file's key."""
-    for file, replaced in _REPLACES.items():
-        for key in (key for key in keys if values[file] and key.startswith(replaced)):
-            if key not in _STILL_USED or file != "paths.file":
-                yield key, file
-
-
 def fixed(values: Values, given: Collection[str]) -> dict[str, Any]:
     """The sizes that the files dictate, for those that are among the `given` keys or depend on them."""
     sizes: dict[str, Any] = {}
-    if values["gnb.codebook"] and any(key.startswith("gnb.") for key in given):
+    has_antennas = not values["trace.file"]  # a trace has the beams that it was measured with
+    if has_antennas and values["gnb.codebook"] and any(key.startswith(("gnb.", "trace.file")) for key in given):
         count, zeniths_deg = _beams(values, "gnb")
         starts = np.flatnonzero(np.append(True, np.diff(zeniths_deg) != 0))
         rows = len(starts) if len(set(np.diff([*starts, count]))) == 1 and len(starts) <= 32 else 1
@@ -75,7 +50,7 @@ def fixed(values: Values, given: Collection[str]) -> dict[str, Any]:
             "gnb.beam_azimuths": count // rows,
             "gnb.beam_zeniths_deg": tuple(zeniths_deg[starts[:rows]].tolist()),
         }
-    if values["ue.codebook"] and any(key.startswith("ue.") for key in given):
+    if has_antennas and values["ue.codebook"] and any(key.startswith(("ue.", "trace.file")) for key in given):
         count, azimuths_deg = _beams(values, "ue")[0], values["ue.codebook"].content.azimuth_deg
         sizes["ue.beam_azimuths_deg"] = (0.0,) * count if azimuths_deg is None else tuple(azimuths_deg.tolist())
     if values["trace.file"]:
@@ -137,7 +112,7 @@ def span_s(scenario: "Scenario", given: Collection[str], own: Collection[str]) -
 def source_of(key: str, values: Values) -> str:
     """The key of the file that has brought or fixed this setting."""
     codebook = f"{key.partition('.')[0]}.codebook"
-    return codebook if values.get(codebook) else "trace.file" if values["trace.file"] else "paths.file"
+    return "trace.file" if values["trace.file"] else codebook if values.get(codebook) else "paths.file"
 
 
 def _interval_ms(values: Values, own: Collection[str]) -> float | None:

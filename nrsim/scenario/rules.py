@@ -30,18 +30,12 @@ def _settings_agree(scenario: "Scenario") -> None:
         raise ValueError("signalling.p3_period_ms needs measurement.rx_beam = 'learnt'")
     if scenario.inference.second_round_beams and scenario.measurement.skipped_occasions:
         raise ValueError("inference.second_round_beams cannot be swept at measurement.skipped_occasions")
-    if scenario.link.csi_delay_slots > scenario.csi_period_slots:
+    if scenario.link.enabled and scenario.link.csi_delay_slots > scenario.csi_period_slots:
         raise ValueError("link.csi_delay_slots must not be longer than link.csi_period_ms")
-    if scenario.network.min_distance_m > 0.45 * scenario.network.isd_m:
-        raise ValueError("network.min_distance_m must be at most 0.45 of network.isd_m, to leave room for UEs")
     if scenario.gnb.set_a > MAX_BEAMS:
         raise ValueError(f"gnb.beam_azimuths x gnb.beam_zeniths_deg must give at most {MAX_BEAMS} beams")
     if scenario.ues > MAX_UES:
         raise ValueError(f"network.ues_per_sector gives {scenario.ues:,} UEs, and the limit is {MAX_UES:,}")
-    if scenario.ue.waypoints_m and (scenario.ue.trajectory != "straight" or scenario.ue.course_deg is not None):
-        raise ValueError("ue.waypoints_m replaces ue.trajectory and ue.course_deg, so leave those unset")
-    if scenario.ue.positions_m and scenario.ue.waypoints_m:
-        raise ValueError("give ue.positions_m or ue.waypoints_m, not both. A route of one point stands still")
 
 
 def _monitoring_can_see(scenario: "Scenario") -> None:
@@ -60,17 +54,13 @@ def _monitoring_can_see(scenario: "Scenario") -> None:
 
 
 def _files_apply(scenario: "Scenario") -> None:
-    for name, section in (("trace", scenario.trace), ("paths", scenario.paths)):
-        for key, _ in (item for item in section if section.file is None and item[1] not in (None, ())):
-            raise ValueError(f"{name}.{key} needs {name}.file")
     if scenario.trace.file and scenario.paths.file:
         raise ValueError("give trace.file or paths.file, not both")
     if scenario.trace.file and scenario.trace.unit is None:
         raise ValueError("a trace needs its unit: --trace-unit, or trace.unit, is linear or dbm")
-    if len(scenario.network.bearings_deg) not in (1, scenario.cells // scenario.network.sectors_per_site):
+    sites = scenario.cells // scenario.network.sectors_per_site
+    if not scenario.trace.file and len(scenario.network.bearings_deg) not in (1, sites):
         raise ValueError("network.bearings_deg must hold one bearing, or one for each site")
-    if scenario.network.ues and scenario.ues != scenario.network.ues:
-        raise ValueError("network.ues must be left unset where ue.positions_m or ue.waypoints_m place the UEs")
 
 
 def _events_apply(scenario: "Scenario") -> None:
@@ -94,7 +84,13 @@ def _events_apply(scenario: "Scenario") -> None:
 
 
 def _model_applies(scenario: "Scenario") -> None:
+    if scenario.channel_file:
+        return  # none of these settings has any effect then
     network, ue, office = scenario.network, scenario.ue, scenario.channel.model == "InH"
+    if network.min_distance_m > 0.45 * network.isd_m:
+        raise ValueError("network.min_distance_m must be at most 0.45 of network.isd_m, to leave room for UEs")
+    if ue.positions_m and ue.waypoints_m:
+        raise ValueError("give ue.positions_m or ue.waypoints_m, not both. A route of one point stands still")
     if not network.site_positions_m and office != (network.sites == 12):
         raise ValueError(f"network.sites must be {'12' if office else '1, 7 or 19'} in {scenario.channel.model}")
     if office and (ue.indoor_share or ue.in_car):

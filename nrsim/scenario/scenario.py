@@ -16,7 +16,7 @@ from nrsim.limits import MAX_DURATION_S
 from nrsim.scenario import from_files
 from nrsim.scenario import procedures as p
 from nrsim.scenario import settings as s
-from nrsim.scenario.changes import Origins, by_key, changed, validated, voided
+from nrsim.scenario.changes import Origins, by_key, changed, overruled, validated
 from nrsim.scenario.events import Event
 from nrsim.scenario.rules import RULES
 from nrsim.scenario.sources import PathSettings, TraceSettings
@@ -143,9 +143,15 @@ class Scenario(s.Section):
         return self.trace.file or self.paths.file
 
     @property
-    def voided(self) -> dict[str, str]:
-        """The settings that were changed before a file took their place, each with that file's key."""
-        return dict(sorted(voided(self.values(), self._origins).items()))
+    def given_keys(self) -> frozenset[str]:
+        """The settings that the user gave a value, as opposed to a preset, a manifest or another setting."""
+        values = self.values()
+        return frozenset(key for key in self._origins.by_user if values[key] not in (None, []))
+
+    @property
+    def overruled(self) -> dict[str, str]:
+        """The settings for which a file has since dictated another value than the user's, each with that file's key."""
+        return overruled(self.values(), self._origins)
 
     @property
     def beam_file(self) -> UserFile | None:
@@ -155,7 +161,7 @@ class Scenario(s.Section):
     @property
     def step_slots(self) -> int:
         """From one sweep of a trace, or one step of ray-traced paths, to the next."""
-        step_ms = self.trace.interval_ms or self.paths.step_ms or self.measurement.period_ms
+        step_ms = (self.trace.interval_ms if self.trace.file else self.paths.step_ms) or self.measurement.period_ms
         return max(self.carrier.slots(step_ms / 1000), 2 if self.trace.file else 1)  # a period takes two
 
     @property

@@ -1,0 +1,102 @@
+"""The notes on settings that the user gave and that cannot affect a run."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, get_args
+
+from nrsim.scenario.no_effect import without_effect
+from nrsim.scenario.run_facts import RunFacts, SchemeKind
+from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.adaptive import Adaptive
+from nrsim.schemes.contract import Scheme
+from nrsim.schemes.legacy import Exhaustive, Hierarchical
+from nrsim.schemes.predicted import Predicted
+from nrsim.simulation.arguments import head_of
+from nrsim.simulation.finding import Plugin, has
+
+# By exact class, since a user's subclass may do anything.
+_KINDS: dict[type, SchemeKind] = {
+    Predicted: "predictor",
+    Adaptive: "adaptive",
+    Exhaustive: "legacy",
+    Hierarchical: "legacy",
+}
+
+
+class NoEffectNotes:
+    """Gathers the facts about a run from its `plugins`, the predictor first, and their `schemes` by name."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        plugins: Sequence[Plugin],
+        schemes: Mapping[str, Scheme],
+        monitored: bool,
+        controller: Any,
+    ) -> None:
+        predictor = plugins[0]
+        has_model = getattr(predictor.given, "has_model", True)
+        kinds = {name: _KINDS.get(type(scheme), "own") for name, scheme in schemes.items()}
+        # No built-in asks for positions or hands the scenario to the user's code.
+        others = [plugin for plugin in plugins if not _is_built_in(plugin)]
+        made = [plugin.make(scenario) for plugin in others if kinds[plugin.name] == "predictor"]
+        predictors = [each for each in made if not has(each, "measure", "choose")]
+        has_own_scheme = len(predictors) < len(others)
+        self._scenario = scenario
+        self._can_be_swapped = getattr(schemes[predictor.name], "has_model", True)
+        self._facts = RunFacts(
+            predictor=predictor.name,
+            names_its_predictor=not _is_named_by(scenario.predictor, predictor),
+            is_baseline=_is_built_in(predictor) and not has_model,
+            kinds=frozenset(kinds.values()),
+            monitored=monitored,
+            asks_for_monitoring=has_model or controller is not None or bool(scenario.monitoring.ladder),
+            asks_for_position=has_own_scheme or any("position" in each.spec.assistance for each in predictors),
+            uses_switching=any(getattr(scheme, "uses_switching", False) for scheme in schemes.values()),
+            own_controller=controller is not None,
+            scripted=False,
+            shows_scenario=(
+                has_own_scheme
+                or controller is not None
+                or any("scenario" in plugin.takes for plugin in others)
+                or any(hasattr(each, "choose_set_b") for each in predictors)
+            ),
+        )
+
+    def facts(self, scripted: bool) -> RunFacts:
+        if not scripted:
+            return self._facts
+        facts = replace(self._facts, scripted=True, shows_scenario=True)
+        if not self._can_be_swapped:
+            return facts
+        return replace(facts, kinds=frozenset(get_args(SchemeKind)), asks_for_position=True, uses_switching=True)
+
+    def notes(self, scripted: bool) -> list[str]:
+        """One for each reason."""
+        facts = self.facts(scripted)
+        by_reason = defaultdict(list)
+        for key, rule in without_effect(self._scenario, facts).items():
+            by_reason[rule.beyond, rule.reason].append(key)
+        return [_note(sorted(keys), beyond, reason, facts) for (beyond, reason), keys in by_reason.items()]
+
+
+def _is_built_in(plugin: Plugin) -> bool:
+    return plugin.source == "built-in"
+
+
+def _is_named_by(source: str, plugin: Plugin) -> bool:
+    """Whether it is that built-in or that ONNX file, with any arguments."""
+    head = head_of(source)
+    return head.lower() == head_of(plugin.name) if _is_built_in(plugin) else head == plugin.source
+
+
+def _note(keys: Sequence[str], beyond: str, reason: str, facts: RunFacts) -> str:
+    *others, last = keys
+    note = f"{', '.join(others)} and {last} had no effect" if others else f"{last} had no effect"
+    if beyond:
+        note += f" beyond {beyond}"
+    note += ", since " + reason.format(predictor=facts.predictor, its="their" if others else "its")
+    if facts.shows_scenario:
+        note += f", unless your own code read {'them' if others else 'it'}"
+    return note
