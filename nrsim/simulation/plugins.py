@@ -23,6 +23,7 @@ from nrsim.simulation.finding import (
     has,
     refuse_genie,
 )
+from nrsim.simulation.no_effect_notes import NoEffectNotes
 from nrsim.simulation.scripts import script_name
 from nrsim.simulation.travel import CannotTravel, copied, packed
 
@@ -104,10 +105,6 @@ class Plugins:
         schemes |= {plugin.name: plugin.scheme(scenario) for plugin in self.swaps.values()}
         self.notes = [f"{name} was {note}" for name, each in schemes.items() for note in _notes(each, scenario)]
         own = schemes[self.predictor.name]
-        if scenario.inference.side == "ue" and not isinstance(own, Predicted | Adaptive):
-            self.notes.append(
-                f"{self.predictor.name} is a scheme, so it chose its own side, whatever inference.side is"
-            )
         sweeps = self.monitored and monitoring.kpi != "confidence"
         if hasattr(own, "update") and not sweeps:
             self.notes.append(f"{self.predictor.name} learnt nothing, since no monitoring sweep was made")
@@ -119,7 +116,8 @@ class Plugins:
         if sweeps and abs(periods - round(periods)) > 0.15 * periods:
             self.notes.append(f"{periods:.2g} monitoring periods were scored, so their cost is not that of a long run")
         self.notes += [f"the event at {event.at_s:g} s lay after the end" for event in scenario.late_events]
-        self.notes += [f"{key} had no effect, since {file} took its place" for key, file in scenario.voided.items()]
+        every = [*self.ladder, *self.swaps.values()]
+        self.no_effect = NoEffectNotes(scenario, every, schemes, self.monitored, controller)
 
     def make(self) -> tuple[dict[str, Scheme], Controller]:
         # The fallback must serve UEs without ML, and on any codebook. So if it is a model, it is the network's.
@@ -167,5 +165,5 @@ class Plugins:
             "swaps": [each.describe() for each in self.swaps.values()],
             "controller": _class_of(self._controller).__qualname__ if self.monitored else None,
             "script": None if script is None else script_name(script),
-            "notes": self.notes,
+            "notes": self.notes + self.no_effect.notes(scripted=script is not None),
         }
