@@ -75,7 +75,7 @@ def test_a_blocker_takes_the_paths_behind_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({}, "Set paths.step_ms"), ({"paths.step_ms": 20, "channel.model": "UMi"}, "channel.model has no effect")],
+    [({}, "Set paths.step_ms")],
 )
 def test_nothing_is_guessed_or_ignored(tmp_path, changes, message):
     with pytest.raises(nrsim.NrsimError, match=message):

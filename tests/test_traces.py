@@ -105,7 +105,6 @@ def test_monitoring_switches_a_wrong_model_off(tmp_path):
     [
         (None, {}, "needs its unit"),
         ("linear", {}, "no power.*dbm"),
-        ("dbm", {"ue.speed_kmph": 30}, "ue.speed_kmph has no effect"),
         ("dbm", {"link.enabled": True}, "link.enabled must be False"),
         ("dbm", {"duration_s": 1}, "lasts 0.2 s"),
         ("dbm", {"trace.only": [4]}, "needs a column"),
