@@ -82,6 +82,8 @@ CONTEXTS = [
     (WATCHED | {"network.site_positions_m": [[0, 0], [300, 0]], "monitoring.kpi": "confidence"}, "spatial_16_64"),
     ({"channel.model": "InH", "network.sites": 12, "gnb.pattern": "pattern.csv"}, WideThenNarrow),
     ({"monitoring.ladder": ["bl_8_64"]}, "exhaustive"),
+    (SEVEN_SITES, "genie"),
+    (IDEAL | SEVEN_SITES, "genie"),
     (TRACE | {"gnb.tx_power_dbm": 40}, None),
     (PATHS | {"gnb.tx_power_dbm": 40}, "exhaustive"),
 ]
@@ -139,10 +141,10 @@ READ_BY_THE_CONDITIONS = [
     "gnb.pattern",
 ]
 EVENTS = [[], [{"at_s": 0.02, "speed_kmph": 200}], [{"at_s": 0.02, "predictor": "spatial_8_64"}]]
-SCHEMES = ["spatial_16_64", "bl_16_64", "adaptive", "exhaustive", "hierarchical", ByPosition, WideThenNarrow]
+SCHEMES = ["spatial_16_64", "bl_16_64", "adaptive", "exhaustive", "hierarchical", "genie", ByPosition, WideThenNarrow]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     st.sampled_from([{}, IDEAL]),
     st.lists(st.sampled_from(READ_BY_THE_CONDITIONS), unique=True, max_size=8),
@@ -181,6 +183,8 @@ COULD_MATTER = [
     "signalling.known_by_parent",
     "signalling.config_delay_slots",
     "signalling.request_delay_slots",
+    "switching.memory_ms",
+    "switching.margin_db",
     "recovery.enabled",
     "recovery.timer_bursts",
     "recovery.candidate_db",

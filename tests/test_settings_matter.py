@@ -7,6 +7,7 @@ from helpers import TABLES
 from other_values import ByPosition, change_of, write_files
 
 import nrsim
+from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.scenario.scenario import setting_fields
 
 BASE = {
@@ -14,7 +15,21 @@ BASE = {
     "predictor": "bl_8_64", "monitoring.period_ms": 100, "monitoring.window": 2,
     "monitoring.margin_db": 4,
 }  # fmt: skip
-PLUGINS = {"measurement.position_error_m": ByPosition}
+
+
+class WeakModel(StrongestMeasured):
+    """bl_8_64, but monitored. It misses often enough to be switched off and on."""
+
+    has_model = True
+
+    def __init__(self):
+        super().__init__(nrsim.load_predictor("bl_8_64").spec)
+
+
+def plugin_for(key):
+    if key.startswith("monitoring.") or key == "signalling.config_delay_slots":
+        return WeakModel
+    return ByPosition if key == "measurement.position_error_m" else None
 
 
 @pytest.fixture(scope="module")
@@ -33,5 +48,5 @@ def test_each_setting_changes_some_output(key, files, monkeypatch):
     monkeypatch.chdir(files)
     value, context = change_of(key)
     before = nrsim.Scenario().override(context if key.startswith(("trace.", "paths.")) else BASE | context)
-    first, second = (tables_of(each, PLUGINS.get(key)) for each in (before, before.override({key: value})))
+    first, second = (tables_of(each, plugin_for(key)) for each in (before, before.override({key: value})))
     assert not all(a.equals(b) for a, b in zip(first, second, strict=True))

@@ -83,7 +83,13 @@ def _reports_no_rsrp(scenario: Scenario, run: RunFacts) -> bool:
     return _only_predicts(scenario, run) and reports_only_beams and not reports_a_sweep
 
 
+def _measures_nothing(scenario: Scenario, run: RunFacts) -> bool:
+    return run.kinds == {"genie"} and not scenario.tracks_ssb and not scenario.signalling.collection_period_ms
+
+
 _STEPS = _keys("signalling", "rsrp_step_db", "differential_step_db")
+_RSRP_REPORTS = (*_STEPS, *_keys("signalling", "quantised", "max_report_beams", "legacy_report_beams"))
+_TCI_STATES = _keys("signalling", "active_tci_states", "beam_application_slots", "known_by_parent")
 _ROUTE = _keys("ue", "trajectory", "mean_leg_s", "course_deg")
 _UPDATES_BY_TURNING = _keys("channel", "update_angle_deg", "update_period_s")
 _CHANNEL_MODEL = (
@@ -223,20 +229,22 @@ NO_EFFECT = (
     ),
     # Signalling
     NoEffect(_STEPS, "signalling.quantised is off", lambda s, _: not s.signalling.quantised),
+    NoEffect(_RSRP_REPORTS, "{predictor} needs no report of RSRP", _reports_no_rsrp),
     NoEffect(
-        (*_STEPS, *_keys("signalling", "quantised", "max_report_beams", "legacy_report_beams")),
-        "{predictor} has no RSRP reported",
-        _reports_no_rsrp,
+        (*_RSRP_REPORTS, "signalling.report_delay_slots", *_keys("measurement", "error_db", "thermal_noise")),
+        "{predictor} measures nothing",
+        _measures_nothing,
     ),
     NoEffect(
         ("signalling.legacy_report_beams",),
         "{predictor} ran with no legacy sweep, SSB report or second round",
         _only_predicts,
     ),
+    NoEffect(_TCI_STATES, "signalling.tci is 'ideal'", lambda s, _: not s.signalling.acknowledged),
     NoEffect(
-        _keys("signalling", "active_tci_states", "beam_application_slots", "known_by_parent"),
-        "signalling.tci is 'ideal'",
-        lambda s, _: not s.signalling.acknowledged,
+        (*_TCI_STATES, "signalling.tci_delay_slots"),
+        "{predictor} needs no beam indication",
+        lambda _, run: run.kinds == {"genie"},
     ),
     NoEffect(("signalling.ssb_report_ms",), "the UEs do not track SSB bursts", lambda s, _: not s.tracks_ssb),
     NoEffect(

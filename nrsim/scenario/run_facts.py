@@ -17,7 +17,7 @@ class RunFacts:
         is_baseline: whether it is a built-in that has no model.
         kinds: of all the schemes that may serve a UE: that one, its ladder, its fallback, and any that is swapped in.
         monitored: whether UEs are checked, and moved along the ladder.
-        asks_for_monitoring: whether it has a model, a ladder or a controller. Otherwise it is never monitored.
+        asks_for_monitoring: whether it has a model, or a ladder or a controller is meant for it.
         asks_for_position: whether any of the schemes does.
         uses_switching: whether the gNB applies its memory and margin to any of them.
         own_controller: whether the controller is the user's.

@@ -10,6 +10,7 @@ from nrsim.scenario.run_facts import RunFacts, SchemeKind
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.schemes.contract import Scheme
+from nrsim.schemes.genie import Genie
 from nrsim.schemes.legacy import Exhaustive, Hierarchical
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.arguments import head_of
@@ -21,6 +22,7 @@ _KINDS: dict[type, SchemeKind] = {
     Adaptive: "adaptive",
     Exhaustive: "legacy",
     Hierarchical: "legacy",
+    Genie: "genie",
 }
 
 
@@ -32,11 +34,11 @@ class NoEffectNotes:
         scenario: Scenario,
         plugins: Sequence[Plugin],
         schemes: Mapping[str, Scheme],
-        monitored: bool,
         controller: Any,
+        asks_for_monitoring: bool,
+        monitored: bool,
     ) -> None:
         predictor = plugins[0]
-        has_model = getattr(predictor.given, "has_model", True)
         kinds = {name: _KINDS.get(type(scheme), "own") for name, scheme in schemes.items()}
         # No built-in asks for positions or hands the scenario to the user's code.
         others = [plugin for plugin in plugins if not _is_built_in(plugin)]
@@ -44,14 +46,14 @@ class NoEffectNotes:
         predictors = [each for each in made if not has(each, "measure", "choose")]
         has_own_scheme = len(predictors) < len(others)
         self._scenario = scenario
-        self._can_be_swapped = getattr(schemes[predictor.name], "has_model", True)
+        self._has_model = getattr(schemes[predictor.name], "has_model", True)
         self._facts = RunFacts(
             predictor=predictor.name,
             names_its_predictor=not _is_named_by(scenario.predictor, predictor),
-            is_baseline=_is_built_in(predictor) and not has_model,
+            is_baseline=_is_built_in(predictor) and not self._has_model,
             kinds=frozenset(kinds.values()),
             monitored=monitored,
-            asks_for_monitoring=has_model or controller is not None or bool(scenario.monitoring.ladder),
+            asks_for_monitoring=asks_for_monitoring,
             asks_for_position=has_own_scheme or any("position" in each.spec.assistance for each in predictors),
             uses_switching=any(getattr(scheme, "uses_switching", False) for scheme in schemes.values()),
             own_controller=controller is not None,
@@ -68,8 +70,9 @@ class NoEffectNotes:
         if not scripted:
             return self._facts
         facts = replace(self._facts, scripted=True, shows_scenario=True)
-        if not self._can_be_swapped:
+        if not self._has_model:
             return facts
+        # A script may swap any scheme in.
         return replace(facts, kinds=frozenset(get_args(SchemeKind)), asks_for_position=True, uses_switching=True)
 
     def notes(self, scripted: bool) -> list[str]:
