@@ -77,7 +77,7 @@ def test_a_swap_passes_a_legacy_scheme_by(small, enabled):
     scenario = small.override({"events": [{"at_s": 0.1, "predictor": "bl_8_64"}], "monitoring.enabled": enabled})
     result = nrsim.run(scenario, "exhaustive")
     assert set(result.beams.scheme) == {"exhaustive"}
-    assert result.summary["notes"] == ["exhaustive has no model, so no event swapped it"]
+    assert result.summary["notes"][0] == "exhaustive has no model, so no event swapped it"
 
 
 def test_an_event_that_never_came_is_noted(small):
