@@ -16,4 +16,4 @@ if __name__ == "__main__":
     scenario = nrsim.Scenario.load("default").override({"network.sites": 1, "duration_s": 1.4})
     beams = nrsim.run(scenario, "spatial_16_64", script=blockage).beams
     blocked = beams.time_s.between(0.6, 1.1, inclusive="left").rename("blocked")
-    print(beams.groupby(blocked)[["genie_rsrp_dbm", "served_within_1db"]].mean())
+    print(beams.groupby(blocked)[["genie_rsrp_dbm", "served_gap_db"]].mean())

@@ -15,4 +15,5 @@ def swap_codebook(sim):
 if __name__ == "__main__":
     changes = {"network.sites": 1, "monitoring.enabled": True, "inference.side": "ue"}
     result = nrsim.run(nrsim.Scenario.load("paper-sbp").override(changes), "spatial_16_64", script=swap_codebook)
-    print(result.modes.groupby(["scheme", "start_s", "end_s"]).size().rename("ues"))
+    modes = result.modes.groupby(["ue", "scheme"]).agg({"start_s": "min", "end_s": "max"})  # over all its cells
+    print(modes.round(2).groupby(["scheme", "start_s", "end_s"]).size().rename("ues"))

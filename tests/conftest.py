@@ -11,9 +11,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def small():
-    """One site, 12 UEs and 0.2 s, without monitoring."""
+    """One site, 12 UEs that keep their cells, and 0.2 s. Signalling is ideal, and nothing is monitored."""
+    ideal = {"signalling.profile": "ideal", "handover.ideal": False, "monitoring.enabled": False}
     changes = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
-    return nrsim.Scenario.load("paper-sbp").override(changes)
+    return nrsim.Scenario().override(ideal | changes | {"predictor": "sbp2_16_64"})
 
 
 @pytest.fixture(scope="session")

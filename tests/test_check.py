@@ -250,7 +250,7 @@ def test_a_preset_is_fitted_to_the_spec_but_a_given_scenario_is_not():
     assert found(Strongest, **{"inference.side": "ue", "inference.report_rsrp": True}).keys() == {"run"}
 
 
-@pytest.mark.parametrize("name", sorted(built_ins().keys() - {"strongest"}))
+@pytest.mark.parametrize("name", sorted(built_ins().keys() - {"strongest", "genie"}))
 def test_each_built_in_is_sound_and_costs_what_torch_counted(name):
     report = check(name, settings=SMALL if name.endswith("_32") else QUICK)
     assert report["findings"] == []

@@ -59,9 +59,18 @@ def test_compare_runs_each_predictor_at_each_setting_and_draws_a_figure(tmp_path
 
 
 def test_a_high_fallback_share_is_made_plain_and_logs_are_opt_in():
-    arguments = ("run", *SMALL, "--predictor", "bl_8_64", "--set", "monitoring.enabled=true")
+    arguments = (
+        "run",
+        *SMALL,
+        "--predictor",
+        "sbp2_16_64",
+        "--set",
+        "monitoring.enabled=true",
+        "--set",
+        "gnb.columns=32",
+    )
     quiet, verbose = cli(*arguments), cli(*arguments, "-v")
-    assert "bl_8_64 was switched off for" in quiet.stdout
+    assert "sbp2_16_64 was switched off for" in quiet.stdout
     assert quiet.stderr == ""
     assert "event=scheme_switched drop=0 slot=641 cell=" in verbose.stderr
 

@@ -16,7 +16,8 @@ from nrsim.antenna.codebook import gnb_codebook
 from nrsim.training.examples import Examples, drop_examples, loop_view
 
 REL19 = {"signalling.profile": "rel19"}
-TEMPORAL = {"measurement.skipped_occasions": 2, "measurement.measured_occasions": 3, "warmup_s": 0.1, "duration_s": 0.4}
+SKIPPED = "measurement.skipped_occasions"
+TEMPORAL = {SKIPPED: 2, "measurement.measured_occasions": 3, "warmup_s": 0.1, "duration_s": 0.4}
 
 
 class Mixer:
@@ -61,7 +62,9 @@ def test_offline_evaluation_and_the_closed_loop_agree(small, tmp_path, changes, 
     offline, online = Mixer(spec), Mixer(spec)
     [scored] = nrsim.evaluate(data, offline, split="all")
     looped = nrsim.run(scenario, online, seed=5, training_drops=True).summary
-    assert scored["samples"] == looped["samples"] == len(offline.shown) > 0
+    assert scored["samples"] == looped["samples"] == len(offline.shown) * max(1, changes.get(SKIPPED, 0)) > 0
+    for own, theirs in zip(scored["by_instant"] or (), looped["by_instant"] or (), strict=True):
+        assert own == pytest.approx(theirs)
     for key, shown in offline.shown.items():
         np.testing.assert_array_equal(shown, online.shown[key])
     for key in ("top1", "top4", "within_1db", "gap_db"):
@@ -110,8 +113,11 @@ def test_events_change_the_world_that_is_collected_but_not_what_is_measured(smal
 def test_evaluation_says_where_it_differs_from_the_loop(small, tmp_path):
     data = nrsim.collect(small.override({"inference.side": "ue"}), tmp_path, drops=1, samples=5, side="network")
     [scored] = nrsim.evaluate(data, Mixer(replace(Strongest.spec, history=3)))
-    assert scored["samples"] == 3 * 12
-    assert ["not scored at 2 occasion" in scored["notes"][0], "network's view" in scored["notes"][1]] == [True, True]
+    assert scored["samples"] == 5 * 12
+    assert ["shorter history at 2 occasion" in scored["notes"][0], "network's view" in scored["notes"][1]] == [
+        True,
+        True,
+    ]
     assert "flatters a model" in nrsim.evaluate(data, Strongest(), split="all")[0]["notes"][-1]
 
 

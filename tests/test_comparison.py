@@ -1,6 +1,7 @@
 """Ratios, intervals, and the report."""
 
 import html
+import json
 import shutil
 from pathlib import Path
 
@@ -165,6 +166,13 @@ def test_a_result_stored_in_format_1_opens_whole(tmp_path):
         result.summary["ul_bits_per_ue_s"]
     )
     assert result.draws["throughput_mbps.p50"][0] == pytest.approx(result.summary["throughput_mbps"]["p50"])
+    stored = json.loads((STORED / "result-1" / "manifest.json").read_text())["summary"]
+    assert result.summary == stored
+    for key in ("top1", "gap_db", "served_within_1db", "served_gap_db", "beam_delay_ms", "mor_ue"):
+        assert result.draws[key][0] == pytest.approx(stored[key])
+    assert (result.scenario.switching.margin_db, result.scenario.handover.ideal) == (0, False)
+    fresh = nrsim.run(result.scenario, "exhaustive")
+    assert any("format 1" in note for note in nrsim.Comparison([result, fresh]).notes())
     assert (result.scenario.ues, result.scenario.signalling.profile) == (3, "rel19")
     assert nrsim.write_report(tmp_path / "copy").is_file()
 

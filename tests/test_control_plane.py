@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Strongest, WideThenNarrow, assert_same_tables
+from helpers import Strongest, WideThenNarrow, WrongUntil, assert_same_tables
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +16,7 @@ from nrsim.ran.l1_filter import L1Filter
 def test_exhaustive_is_the_genie(small):
     summary = nrsim.run(small, "exhaustive").summary
     assert (summary["top1"], summary["gap_db"], summary["mor_ue"]) == (1, 0, 0)
-    assert summary["served_within_1db"] >= 1 - 2 / 160
+    assert nrsim.run(small.override({"ue.speed_kmph": 0}), "exhaustive").summary["served_within_1db"] == 1
     assert summary["samples"] == 12 * 10
 
 
@@ -56,13 +56,13 @@ def test_a_delay_of_two_periods_serves_the_prediction_of_two_occasions_before(sm
 
 
 def test_a_delay_within_the_period_costs_in_proportion(small):
-    fast = small.override({"ue.speed_kmph": 120})
-    gaps = [
-        nrsim.run(fast.override({"signalling.tci_delay_slots": n}), "exhaustive").summary["served_gap_db"]
-        for n in (1, 23)
-    ]
-    assert gaps[0] > 0
-    assert gaps[1] == pytest.approx(12 * gaps[0])
+    class EveryOtherTimeWrong(WrongUntil):
+        def predict(self, seen):
+            return nrsim.Prediction(seen.rsrp_dbm * (-1) ** round(seen.time_s / 0.02))
+
+    still = small.override({"ue.speed_kmph": 0, "signalling.tci_delay_slots": 23})
+    beams = nrsim.run(still, EveryOtherTimeWrong()).beams
+    assert beams.served_within_1db.tolist() == ([1 - 24 / 160] * 12 + [24 / 160] * 12) * 5
 
 
 def test_a_late_second_round_does_not_undo_a_newer_choice(small):

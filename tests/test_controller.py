@@ -103,10 +103,10 @@ def test_a_ues_model_does_not_start_on_a_codebook_that_it_does_not_know(monitore
     changes = {"inference.side": "ue", "gnb.columns": 6, "signalling.profile": "rel19", "monitoring.margin_db": 100}
     scenario = monitored.override(changes | {"signalling.loss_rate": loss_rate})
     result = nrsim.run(scenario, Particular())
-    assert result.summary["samples"] == 0
+    assert (result.summary["no_prediction_share"], result.summary["top4"]) == (1, 0)
     assert "prediction_report" not in set(result.messages.kind)
     assert result.beams.query("time_s > 0.6").beams_measured.min() >= 64
-    assert nrsim.run(scenario.override({"monitoring.applicability": False}), Particular()).summary["samples"] > 300
+    assert nrsim.run(scenario.override({"monitoring.applicability": False}), Particular()).summary["top1"] > 0.1
 
 
 def test_it_stops_when_the_codebook_changes_and_returns_when_it_is_known_again(monitored):
@@ -116,7 +116,7 @@ def test_it_stops_when_the_codebook_changes_and_returns_when_it_is_known_again(m
     off = result.modes[result.modes.fallback]
     assert off.ue.tolist() == result.ues.query("cell == 0").ue.tolist()
     assert set(zip(off.start_s, off.end_s, strict=True)) == {(0.12, 0.5)}
-    assert result.beams.query("cell == 0 and 0.11 < time_s < 0.31").gap_db.isna().all()
+    assert result.beams.query("cell == 0 and 0.11 < time_s < 0.31").predicted_beam.isna().all()
 
 
 @pytest.mark.parametrize("enabled", [True, False])
@@ -165,7 +165,7 @@ def test_a_learner_is_given_each_sweep_with_what_it_had_been_shown(monitored, si
     scenario = monitored.override(changes | {"monitoring.beams": list(range(48)), "output.full_beams": True})
     truth = np.stack(nrsim.run(scenario, Learner()).beams.rsrp_dbm)[:12]
     assert [seen.time_s for seen, _ in lessons] == pytest.approx(
-        [0.08, 0.44] if skipped else [0, 0.4][len(lessons) < 2 :]
+        [0.08, 0.44, 0.8] if skipped else [0, 0.4][len(lessons) < 2 :]
     )
     for seen, measured_dbm in lessons:
         assert seen.ue.tolist() == list(range(12))

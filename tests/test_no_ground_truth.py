@@ -109,14 +109,14 @@ def test_false_truth_changes_no_check_and_no_decision(noisy, monkeypatch, side, 
     scenario, checks = noisy.override({"inference.side": side, "monitoring.report": report}), []
     decide, observe = Judging.decide, Links.observe
     monkeypatch.setattr(Judging, "decide", lambda self, *given: checks.append(repr(given)) or decide(self, *given))
-    first = nrsim.run(scenario, "bl_8_64")
+    first = nrsim.run(scenario, "spatial_8_64")
 
     def lying(self, occasion):
         observe(self, occasion)
         self.truth_dbm = self.truth_dbm[:, ::-1].copy()
 
     monkeypatch.setattr(Links, "observe", lying)
-    count, second = len(checks), nrsim.run(scenario, "bl_8_64")
+    count, second = len(checks), nrsim.run(scenario, "spatial_8_64")
     assert not first.beams.genie_beam.equals(second.beams.genie_beam)
     assert checks[:count] == checks[count:] != []
     assert first.modes.equals(second.modes)

@@ -20,7 +20,13 @@ def silence(monkeypatch, scenario, where):
         silent = where(slot // scenario.period_slots, ues[:, None, None], np.array(resources))
         return np.where(silent, 0, real(self, slot, ues, resources))
 
+    def mean_mw(self, slot, samples, ues):
+        return received_mw(self, slot, ues, range(scenario.gnb.set_a))
+
     monkeypatch.setattr(World, "received_mw", received_mw)
+    # The beams in use are then judged occasion by occasion, as on a trace.
+    monkeypatch.setattr(World, "mean_mw", mean_mw)
+    monkeypatch.setattr(NetworkChannel, "span_end", lambda _, slot, __: (slot // 160 + 1) * 160)
 
 
 class Recording(Strongest):
@@ -66,6 +72,7 @@ def test_a_plugin_sees_only_what_was_detected(busy, monkeypatch, profile, side):
     assert beams[~out].genie_beam.notna().all()
     assert result.ues.outages.tolist() == [4] * 3 + [0] * 9
     assert result.summary["outages"] == 12
+    assert (result.ues.unserved_share[:3] >= 4 / 15).all()
     for name in ("gap_db", "served_gap_db", "served_within_1db"):
         assert result.summary[name] == pytest.approx(beams[name].mean())
     np.testing.assert_allclose(result.ues.genie_rsrp_dbm, beams.groupby("ue").genie_rsrp_dbm.mean())

@@ -56,7 +56,12 @@ def switches(sim, ue=0):
 def test_the_default_is_rel19_and_a_profile_leaves_what_was_set():
     assert (
         nrsim.Scenario.load("paper-sbp").override(
-            {"signalling.profile": "rel19", "monitoring.enabled": True, "predictor": "spatial_16_64"}
+            {
+                "signalling.profile": "rel19",
+                "monitoring.enabled": True,
+                "predictor": "spatial_16_64",
+                "link.max_rank": 2,
+            }
         )
         == nrsim.Scenario()
     )
@@ -360,7 +365,7 @@ def test_a_new_cells_channel_does_not_depend_on_when_the_ue_came(slot, cell):
     tables = []
     for when in (0, slot):
         channel = NetworkChannel(scenario, Streams(0, 0))
-        channel.set_serving_cell(when, 3, cell)
+        channel.set_serving_cells(when, np.array([3]), np.array([cell]))
         tables.append(channel.gains(np.arange(21), [9100], range(64)))
     assert (tables[0] == tables[1]).all()
 
@@ -386,10 +391,9 @@ def test_ftp_delivers_what_is_offered_and_a_lone_file_at_the_links_rate(small):
     ftp = nrsim.run(
         perfect.override({"traffic.model": "ftp3", "traffic.files_per_s": 10, "link.csi_period_ms": 20}), "exhaustive"
     ).summary
-    rate, load = full["throughput_mbps"]["mean"], 40 / full["throughput_mbps"]["mean"]
+    rate = full["throughput_mbps"]["mean"]
     assert ftp["throughput_mbps"]["mean"] == pytest.approx(40, rel=0.1)
-    # In an M/D/1 queue a share `load` of files wait, for about half a file's time.
-    assert ftp["perceived_mbps"]["mean"] == pytest.approx(rate * (1 - load * (1 - np.log(2))), rel=0.03)
+    assert ftp["perceived_mbps"]["mean"] == pytest.approx(rate, rel=0.02)
     assert full["perceived_mbps"] is None
 
 

@@ -12,7 +12,7 @@ import nrsim
 from nrsim import NrsimError
 from nrsim.results import tables
 from nrsim.simulation import memory
-from nrsim.simulation.scoring import Scorecard
+from nrsim.simulation.scoring import accuracy_terms, against_genie
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def scenario(small):
 
 @pytest.fixture(scope="module")
 def result(scenario):
-    return nrsim.run(scenario, "bl_32_64", drops=2, seed=5)
+    return nrsim.run(scenario, Strongest(), drops=2, seed=5)
 
 
 def test_the_summary_can_be_recomputed_from_the_tables(result):
@@ -52,28 +52,25 @@ def test_the_summary_can_be_recomputed_from_the_tables(result):
 
 
 def test_rank_and_gap_by_hand():
-    card = Scorecard(np.array([[-80, -70, -75.0]] * 4), np.full((4, 3), np.nan), ["s"] * 4, np.zeros(4))
-    card.scores[:3] = [[3, 2, 1], [0, 0, 0], [1, -np.inf, -np.inf]]
-    card.slots_served[:3] = [[0, 8, 0], [0, 2, 6], [8, 0, 0]]
-    card.slots_without[[0, 3]] = 8
-    columns = card.columns()
-    assert columns["serving_beam"].tolist() == [1, 2, 0, None]
-    assert columns["served_within_1db"] == pytest.approx([0.5, 0.25, 0, 0])
-    assert columns["genie_rank"].tolist() == [2, 2, 3, None]
-    assert columns["gap_db"] == pytest.approx([10, 10, 10, np.nan], nan_ok=True)
-    assert columns["served_gap_db"] == pytest.approx([0, 3.75, 10, np.nan], nan_ok=True)
+    truth_dbm = np.array([[-80, -70, -75.0]] * 4 + [[-110, -70, -75]] * 2)
+    scores = np.full((6, 3), np.nan)
+    scores[:3] = [[3, 2, 1], [0, 0, 0], [1, -np.inf, -np.inf]]
+    columns = against_genie(truth_dbm, scores, np.arange(6) < 5)
+    assert columns["genie_rank"].tolist() == [2, 2, 3, 4, 4, None]
+    assert columns["gap_db"] == pytest.approx([10, 10, 10, 30, 40, np.nan], nan_ok=True)
+    assert accuracy_terms(columns)["top4"].tolist() == [True] * 3 + [False] * 3
 
 
 def test_a_figure_with_no_samples_is_null(small):
     summary = nrsim.run(small.override({"warmup_s": 0.005, "duration_s": 0.01, "link.enabled": False})).summary
-    empty = ("top1", "gap_db", "served_gap_db", "mor", "mor_ue", "mor_cell", "throughput_mbps", "genie_rsrp_dbm")
+    empty = ("top1", "gap_db", "by_instant", "mor", "mor_ue", "mor_cell", "throughput_mbps", "genie_rsrp_dbm")
     assert [summary[key] for key in empty] == [None] * len(empty)
     assert summary["samples"] == 0
 
 
 def test_a_stored_result_opens_whole(scenario, result, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "_ROWS_PER_GROUP", 50)
-    nrsim.run(scenario, "bl_32_64", drops=2, seed=5, out=tmp_path / "out")
+    nrsim.run(scenario, Strongest(), drops=2, seed=5, out=tmp_path / "out")
     stored = nrsim.load_result(tmp_path / "out")
     assert_same_tables(stored, result)
     assert (stored.summary, stored.scenario) == (result.summary, scenario)
@@ -84,7 +81,7 @@ def test_the_manifest_says_how_a_result_came_about(small, tmp_path):
     nrsim.run(small, "sbp2_16_64", seed=7, out=tmp_path)
     manifest = json.loads((tmp_path / "manifest.json").read_text())
     model = (resources.files("nrsim.models") / "sbp2_16_64.onnx").read_bytes()
-    assert (manifest["format_version"], manifest["seed"], manifest["versions"]["numpy"]) == (1, 7, np.__version__)
+    assert (manifest["format_version"], manifest["seed"], manifest["versions"]["numpy"]) == (2, 7, np.__version__)
     assert manifest["predictor"]["sha256"] == hashlib.sha256(model).hexdigest()
     assert manifest["scenario"]["gnb"]["columns"] == 8
 

@@ -80,5 +80,5 @@ def test_a_link_that_is_taken_up_again_has_the_phases_of_one_that_was_kept():
     kept, left = NetworkChannel(scenario, Streams(0, 0)), NetworkChannel(scenario, Streams(0, 0))
     own = int(kept.serving_cell[3])
     for slot, cell in ((1000, (own + 3) % 21), (3000, own), (5000, (own + 6) % 21), (8000, own)):
-        left.set_serving_cell(slot, 3, cell)
+        left.set_serving_cells(slot, np.array([3]), np.array([cell]))
     assert (kept.gains(np.arange(21), [9100], range(64)) == left.gains(np.arange(21), [9100], range(64))).all()

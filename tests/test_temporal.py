@@ -10,7 +10,7 @@ import nrsim
 @pytest.fixture(scope="module")
 def cyclic():
     changes = {"network.sites": 1, "network.ues_per_sector": 3, "duration_s": 1.44, "link.enabled": False}
-    return nrsim.Scenario.load("paper-tbp").override(changes)
+    return nrsim.Scenario.load("paper-tbp").override(changes | {"handover.ideal": False, "link.tdd_pattern": "D"})
 
 
 class Counts:
@@ -52,7 +52,7 @@ def test_predictions_are_served_on_the_skipped_occasions_on_either_side(cyclic, 
     serving = network.beams[network.beams.ue == 0].serving_beam.to_numpy().reshape(2, 8)
     assert (serving[:, :5] < 8).all()
     assert serving[:, 5:].tolist() == [served] * 2
-    assert set(network.beams.predicted_beam.dropna()) == {20}
+    assert network.beams[network.beams.ue == 0].predicted_beam.dropna().tolist() == served * 2
     assert len(network.summary["notes"]) == (horizon < 3)
 
 
@@ -74,4 +74,42 @@ def test_monitoring_judges_the_prediction_and_not_the_measured_occasions(cyclic,
 
     result = nrsim.run(cyclic.override({"monitoring.enabled": True, "inference.side": side}), Opposite())
     assert result.modes[result.modes.fallback].start_s.tolist() == [0.96] * 9  # after misses at 0.4 and 0.88 s
-    assert (result.beams[result.beams.time_s >= 1.44].served_within_1db >= 1 - 2 / 640).all()
+    late = result.beams[result.beams.time_s >= 1.44]
+    assert (late.serving_beam == late.genie_beam).all()
+
+
+@pytest.mark.parametrize("name", ["snh_32_32", "tbp_32_32", "temporal_32_32"])
+def test_every_predicted_instant_is_scored_and_reported(cyclic, name):
+    scenario = cyclic.override({"measurement.skipped_occasions": 4, "warmup_s": 0.72, "network.ues_per_sector": 10})
+    result = nrsim.run(scenario, name)
+    scored = result.beams.dropna(subset="gap_db")
+    instant = (scored.time_s / 0.08).round().astype(int) % 9 - 4
+    hits = scored.predicted_beam == scored.genie_beam
+    assert result.summary["samples"] == 30 * 2 * 4
+    assert result.summary["top1"] == pytest.approx(hits.mean())
+    by_instant = pd.DataFrame(result.summary["by_instant"])
+    assert by_instant[["instant", "ahead_ms", "samples"]].to_numpy().tolist() == [[n, 80 * n, 60] for n in (1, 2, 3, 4)]
+    assert by_instant.top1.tolist() == pytest.approx(hits.groupby(instant).mean().tolist())
+    assert by_instant.gap_db.tolist() == pytest.approx(scored.gap_db.groupby(instant).mean().tolist())
+    assert by_instant.gap_db[3] > by_instant.gap_db[0]
+
+
+def test_a_scheme_that_rests_is_scored_on_the_choice_that_it_holds(cyclic):
+    class Resting:
+        def measure(self, occasion):
+            return nrsim.Sweep(range(32), skips=True)
+
+        def choose(self, seen):
+            return nrsim.Choice(seen.rsrp_dbm[:, -1])
+
+    own, built_in = nrsim.compare(cyclic.override({"measurement.skipped_occasions": 3}), [Resting(), "snh_32_32"])
+    assert own.summary["by_instant"] == built_in.summary["by_instant"]
+    assert own.summary["no_prediction_share"] == 0
+
+
+@pytest.mark.parametrize(("duration_s", "whole_s"), [(0.1, 0.48), (2, 2.4), (4.8, 4.8)])
+def test_a_drop_lasts_whole_cycles_so_that_its_overhead_is_that_of_a_long_one(cyclic, duration_s, whole_s):
+    scenario = cyclic.override({"duration_s": duration_s, "warmup_s": 0.2})
+    assert scenario.duration_s == whole_s
+    assert nrsim.run(scenario, "snh_32_32").summary["mor_ue"] == pytest.approx(1 / 6)
+    assert scenario.override({"measurement.skipped_occasions": 0}).duration_s == duration_s

@@ -67,11 +67,14 @@ class Receivers:
         self._csi_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
         self._second_round_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
         self._ssb_filter = L1Filter(scenario, gnb.ssb_beams, scenario.ue.rx_beams)
+        self._ssb_dbm = np.full((scenario.ues, gnb.ssb_beams), np.nan, np.float32)
+        self._ssb_rx_beams = np.zeros(self._ssb_dbm.shape, int)
         self._extended = ExtendedSweeps(scenario, physics, rx_beams, streams, self._with_error)
 
     def forget(self, ue: int) -> None:
         for memory in (self._csi_filter, self._second_round_filter, self._ssb_filter, self.rx_beams, self._extended):
             memory.forget(ue)
+        self._ssb_dbm[ue] = np.nan
 
     def measure(self, requests: list[Measure]) -> list[Measured]:
         ues, bursts, configurations, monitored, collected = zip(*requests, strict=True)
@@ -95,11 +98,7 @@ class Receivers:
             rsrp_dbm[:, set_a:] = np.where(ssb, self.rx_beams.best_ssb_dbm(ue), np.nan)
             rx_beams[:, set_a:] = self.rx_beams.ssb_dbm[ue].argmax(axis=1)
         elif ssb.any():
-            if not self._scenario.tracks_ssb:  # or else every burst has been counted
-                self._ledger.count_measurements(occasion, ue, SSB, ssb.sum(axis=1))
-            ssb_mw = self._physics.received_mw(ue, self._ssb)
-            filtered_dbm, rx_beams[:, set_a:] = self._ssb_filter.update(occasion, ue, ssb, ssb_mw)
-            rsrp_dbm[:, set_a:] = self._with_error("ssb", ue, filtered_dbm)
+            rsrp_dbm[:, set_a:], rx_beams[:, set_a:] = self._measure_ssb(occasion, ue, ssb)
 
         singles: dict[int, tuple[np.ndarray, Readings | None]] = {}
         whole: dict[int, Readings | None] = {}
@@ -189,6 +188,24 @@ class Receivers:
     @property
     def _occasion(self) -> int:
         return int(self._env.now) // self._scenario.period_slots
+
+    def _measure_ssb(self, occasion: int, ues: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The L1-RSRP of the `wanted` [ue, SSB beam] and their Rx beams, where the best Rx beam comes for free.
+
+        Unless a burst was sent since the last occasion, a UE has only the values that it had then.
+        """
+        slot, period = int(self._env.now), self._scenario.ssb_period_slots
+        has_burst = slot // period > (slot - self._scenario.period_slots) // period
+        taken = wanted if has_burst else wanted & np.isnan(self._ssb_dbm[ues])
+        if taken.any():
+            if not self._scenario.tracks_ssb:  # or else every burst has been counted
+                self._ledger.count_measurements(occasion, ues, SSB, taken.sum(axis=1))
+            power_mw = self._physics.received_mw(ues, self._ssb)
+            filtered_dbm, rx_beams = self._ssb_filter.update(occasion, ues, taken, power_mw)
+            renewed = taken | has_burst
+            self._ssb_dbm[ues] = np.where(renewed, self._with_error("ssb", ues, filtered_dbm), self._ssb_dbm[ues])
+            self._ssb_rx_beams[ues] = np.where(renewed, rx_beams, self._ssb_rx_beams[ues])
+        return np.where(wanted, self._ssb_dbm[ues], np.nan), self._ssb_rx_beams[ues]
 
     def _measure_extended(
         self, requests: list[Measure], rsrp_dbm: np.ndarray, rx_beams: np.ndarray

@@ -83,6 +83,7 @@ class Simulation:
             make_room(scenario)
         self._script, self._parts = script, dict[str, Part]()
         self._broken = False
+        self._is_steered = False
         self._log, streams = log.bind(drop=drop), Streams(self.seed, self.drop, training_drops)
         self._streams = streams
 
@@ -119,7 +120,7 @@ class Simulation:
             Gnb(context, cell, np.flatnonzero(serving == cell).tolist(), end) for cell, end in enumerate(ends)
         ]
         self.ues = tuple(map(UeView, self._ues))
-        self.gnbs = tuple(map(GnbView, self._gnbs))
+        self.gnbs = tuple(GnbView(gnb, self._steer) for gnb in self._gnbs)
         if scenario.selects_cells_ideally and scenario.cells > 1:
             env.process(select_cells(env, scenario, world, links, self._move))
         if logger.isEnabledFor(logging.DEBUG):
@@ -184,6 +185,7 @@ class Simulation:
         speed_kmph = self.scenario.override({"ue.speed_kmph": speed_kmph}).ue.speed_kmph
         given = range(len(self.ues)) if ues is None else ues if isinstance(ues, Iterable) else [ues]
         chosen = np.array([whole_number("ue", ue, 0, len(self.ues) - 1) for ue in given], int)
+        self._steer()
         self._links.set_speed(chosen, speed_kmph)
         self._log.info("speed_changed", slot=self.slot, speed_kmph=speed_kmph)
 
@@ -198,6 +200,7 @@ class Simulation:
         refuse_genie(plugin, "swap_model")
         if len(self._policy.ladder) == 1 and (self.scenario.monitoring.enabled or self.scenario.ue.legacy_share):
             raise NrsimError("the run's predictor is also its fallback, which cannot be swapped. Start with a model.")
+        self._steer()
         self._policy.replace_predictor(plugin.name, plugin.scheme(self.scenario))
         self._log.info("model_swapped", slot=self.slot, predictor=self._policy.ladder[0])
 
@@ -238,7 +241,7 @@ class Simulation:
 
     def run(self) -> Result:
         """Run to the end."""
-        plugins = self._plugins.describe(self._script)
+        plugins = self._plugins.describe(self._script, self._is_steered)
         manifest = new_manifest(self.scenario, self.seed, [self.drop], self._streams.training, plugins)
         return Result(manifest, [self.finish()])
 
@@ -274,6 +277,10 @@ class Simulation:
                     self.place_blocker(ue, **event.blocker.model_dump())
             if event.predictor:
                 self.swap_model(self._plugins.swaps[event.predictor])
+
+    def _steer(self) -> None:
+        """Settings that had no effect on the scenario as it stood may have one from now on."""
+        self._is_steered |= self.env.active_process is None
 
     def _transfer(self, ue: int, source: int, target: int) -> None:
         self._gnbs[target].attach(ue, self._gnbs[source].detach(ue))

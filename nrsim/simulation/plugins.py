@@ -155,8 +155,8 @@ class Plugins:
             sent._controller = controller
         return sent
 
-    def describe(self, script: Any) -> dict[str, Any]:
-        """For the manifest."""
+    def describe(self, script: Any, steered: bool = False) -> dict[str, Any]:
+        """For the manifest. A drop is `steered` if it was changed between steps, as a script could have."""
         others = [each.describe() for each in self.ladder[1:]]
         return {
             "predictor": self.predictor.describe(),
@@ -165,5 +165,5 @@ class Plugins:
             "swaps": [each.describe() for each in self.swaps.values()],
             "controller": _class_of(self._controller).__qualname__ if self.monitored else None,
             "script": None if script is None else script_name(script),
-            "notes": self.notes + self.no_effect.notes(scripted=script is not None),
+            "notes": self.notes + self.no_effect.notes(scripted=steered or script is not None),
         }

@@ -1,6 +1,6 @@
 """What a script is shown of the entities. It can read them, and an assignment is an error and not a silent nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, NoReturn
 
@@ -65,8 +65,9 @@ class UeView(_View):
 class GnbView(_View):
     _what = "A gNB's"
 
-    def __init__(self, gnb: Gnb) -> None:
+    def __init__(self, gnb: Gnb, on_change: Callable[[], None]) -> None:
         self._gnb = gnb
+        self._on_change = on_change
 
     @property
     def cell(self) -> int:
@@ -89,3 +90,4 @@ class GnbView(_View):
     def reconfigure(self, **changes: Any) -> None:
         """Change the array or the beams' directions from now on, by `gnb.*` settings. UEs learn only its ID."""
         self._gnb.reconfigure(**changes)
+        self._on_change()

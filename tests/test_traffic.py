@@ -1,0 +1,57 @@
+"""FTP traffic, and the throughput that a user perceives."""
+
+import numpy as np
+import pytest
+
+import nrsim
+from nrsim.link.traffic import Files, draw_files, file_figures
+from nrsim.streams import Streams
+
+NEVER = 2**62
+
+
+@pytest.fixture(scope="module")
+def ftp(small):
+    return small.override({"traffic.model": "ftp3", "ue.speed_kmph": 0, "warmup_s": 0.2, "duration_s": 1})
+
+
+def test_perceived_throughput_by_hand(ftp):
+    """Slots 1600 to 9600 are scored, and a slot is 1/8 ms. Files have 8 Mbit."""
+    arrival = np.array([[2000, 2400, NEVER], [800, 8800, NEVER], [3000, NEVER, NEVER], [0, NEVER, NEVER]])
+    finish = np.array([[2800, 4400, 0], [2400, 0, 0], [0, 0, 0], [1700, 0, 0]])
+    total_bits, scored_bits = np.array([[16e6, 10e6, 0, 8e6], [16e6, 6e6, 0, 1e6]], int)
+    figures = file_figures(ftp.override({"network.ues": 4}), Files(8_000_000, arrival, finish), total_bits, scored_bits)
+    # 80 and 40 Mbit/s; half a file at 40 and a quarter at 20; nothing; and no file in the scored time.
+    assert figures["perceived_mbps"] == pytest.approx([60, 100 / 3, 0, np.nan], nan_ok=True)
+    assert figures["busy_share"] == pytest.approx([0.3, 0.2, 0.825, 0.0125])
+
+
+def test_a_longer_drop_starts_with_the_same_files_at_the_rate_asked_for(ftp):
+    short, long = (draw_files(ftp.override({"duration_s": s}), Streams(0, 0)).arrival for s in (1, 200))
+    assert (short == long[:, : short.shape[1]])[short < NEVER].all()
+    assert (long < NEVER).sum() / 12 / 200.2 == pytest.approx(2, rel=0.05)
+
+
+@pytest.mark.parametrize("files_per_s", [4, 40])
+def test_it_does_not_depend_on_the_drops_length_even_under_overload(ftp, files_per_s):
+    loaded = ftp.override({"traffic.files_per_s": files_per_s, "network.ues_per_sector": 10})
+    short, long = nrsim.compare(loaded, ["exhaustive"], vary={"duration_s": [1, 5]})
+    assert long.summary["perceived_mbps"]["mean"] == pytest.approx(short.summary["perceived_mbps"]["mean"], rel=0.12)
+
+
+def test_overload_is_stated(ftp):
+    light, heavy = nrsim.compare(ftp, ["exhaustive"], vary={"traffic.files_per_s": [0.5, 100]})
+    assert (light.summary["overloaded_share"], heavy.summary["overloaded_share"]) == (0, 1)
+    assert [any("overloaded" in note for note in each.summary["notes"]) for each in (light, heavy)] == [False, True]
+
+
+def test_tables_and_plots_lead_with_it(ftp):
+    results = nrsim.compare(ftp, ["exhaustive", "bl_8_64"])
+    medians = [each.summary["perceived_mbps"]["p50"] for each in results]
+    overview = results.overview()
+    assert overview.loc["Perceived ratio, median"].tolist() == ["1.000", f"{medians[1] / medians[0]:.3f}"]
+    assert not {"Mbit/s ratio, median", "Mbit/s, median"} & set(overview.index)
+    assert overview.loc["Each UE averaged over, s"].tolist() == ["1", "1"]
+    assert nrsim.plot_throughput.table(results).query("share == 0.5").throughput_mbps.tolist() == pytest.approx(medians)
+    assert nrsim.plot_ratios.table(results).query("percentile == 50").ratio.iloc[1] == medians[1] / medians[0]
+    assert "perceived throughput over 1 s" in nrsim.plot_throughput(results).get_xlabel()
