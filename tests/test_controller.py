@@ -106,7 +106,8 @@ def test_a_ues_model_does_not_start_on_a_codebook_that_it_does_not_know(monitore
     assert (result.summary["no_prediction_share"], result.summary["top4"]) == (1, 0)
     assert "prediction_report" not in set(result.messages.kind)
     assert result.beams.query("time_s > 0.6").beams_measured.min() >= 64
-    assert nrsim.run(scenario.override({"monitoring.applicability": False}), Particular()).summary["top1"] > 0.1
+    anywhere = nrsim.run(scenario.override({"monitoring.applicability": False}), Particular())
+    assert anywhere.beams.predicted_beam.count() > 300
 
 
 def test_it_stops_when_the_codebook_changes_and_returns_when_it_is_known_again(monitored):

@@ -21,7 +21,9 @@ def test_it_has_the_best_beams_for_no_csi_rs_and_no_scheme_beats_it(speed_kmph):
 
 
 def test_for_motionless_ues_it_equals_an_ideal_sweep_that_costs_nothing(small):
-    genie, swept = nrsim.compare(small.override({"ue.speed_kmph": 0, "warmup_s": 0.4}), ["genie", "exhaustive"])
+    genie, swept = nrsim.compare(
+        small.override({"ue.speed_kmph": 0, "warmup_s": 0.4, "network.sectors_per_site": 1}), ["genie", "exhaustive"]
+    )
     assert genie.beams.serving_beam.equals(swept.beams.serving_beam)
     np.testing.assert_allclose(genie.ues.throughput_mbps, swept.ues.throughput_mbps, rtol=0.05)
 

@@ -111,7 +111,9 @@ def test_a_predicted_beam_with_no_power_is_a_miss_of_30_db(busy, monkeypatch):
 
 def test_the_end_of_a_pass_is_no_outage_and_dilutes_no_figure(small, monkeypatch):
     scenario, present = small.override({"link.enabled": False}), np.array([0, 4, 7] + [99] * 9)
-    whole = nrsim.run(scenario, Strongest())
+    with monkeypatch.context() as patch:
+        silence(patch, scenario, lambda *_: False)
+        whole = nrsim.run(scenario, Strongest())
     monkeypatch.setattr(NetworkChannel, "occasions_present", present, raising=False)
     silence(monkeypatch, scenario, lambda at, ue, _: at >= present[ue])
     result = nrsim.run(scenario, Strongest())

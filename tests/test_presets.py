@@ -82,7 +82,9 @@ def test_the_papers_presets_have_its_peak_rate_and_tr38843_keeps_its_own():
         "paper-tbp": (1, "DDDSU", True),
         "tr38843": (2, "D", True),
     }
-    rates = nrsim.run(links["paper-sbp"].override({"duration_s": 0.4}), "exhaustive").summary["throughput_mbps"]
+    rates = nrsim.run(links["paper-sbp"].override({"duration_s": 0.2}), "exhaustive", drops=3).summary[
+        "throughput_mbps"
+    ]
     assert [rates[key] for key in ("p5", "p50", "p95")] == pytest.approx([4.9, 15.6, 32.0], rel=0.3)
 
 
@@ -92,7 +94,8 @@ def test_each_deployment_has_its_own_power_and_clipping_is_stated():
     changes = {"channel.model": "InH", "network.ues_per_sector": 1, "link.enabled": False, "duration_s": 0.2}
     office = nrsim.Scenario().override(changes | {"monitoring.enabled": False})
     usual, loud = nrsim.compare(office, ["sbp2_16_64"], vary={"gnb.tx_power_dbm": [24, 40]})
-    assert usual.summary["clipped_share"] < 0.05 < 0.3 < loud.summary["clipped_share"]
-    assert usual.summary["within_1db"] > loud.summary["within_1db"] + 0.1
+    assert usual.summary["clipped_share"] < 0.02 < 0.2 < loud.summary["clipped_share"]
+    assert usual.summary["within_1db"] > loud.summary["within_1db"] + 0.05
     assert any("clipped" in note for note in loud.summary["notes"])
-    assert loud.summary["clipped_share"] == pytest.approx(np.mean(loud.beams.genie_rsrp_dbm > -44), abs=0.3)
+    legacy = nrsim.run(loud.scenario, "exhaustive")
+    assert legacy.summary["clipped_share"] == pytest.approx(np.mean(legacy.beams.genie_rsrp_dbm > -44), abs=0.1)

@@ -53,7 +53,7 @@ def test_predictions_are_served_on_the_skipped_occasions_on_either_side(cyclic, 
     assert (serving[:, :5] < 8).all()
     assert serving[:, 5:].tolist() == [served] * 2
     assert network.beams[network.beams.ue == 0].predicted_beam.dropna().tolist() == served * 2
-    assert len(network.summary["notes"]) == (horizon < 3)
+    assert any("was held" in note for note in network.summary["notes"]) == (horizon < 3)
 
 
 def test_a_prediction_is_in_use_as_its_occasion_starts(cyclic):

@@ -13,7 +13,9 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Choice
 
 
-def answers_of(scenario: Scenario, choice: Choice, ues: int, at_ue: bool, with_gaps: bool) -> list[Answer]:
+def answers_of(
+    scenario: Scenario, choice: Choice, ues: int, at_ue: bool, with_gaps: bool, by_model: bool
+) -> list[Answer]:
     """At the UE, they hold what a prediction report carries. `with_gaps` is for the gNB's memory and margin."""
     again = np.zeros((ues, 0), bool) if choice.second_round is None else choice.second_round
     counts = again.sum(axis=1)
@@ -28,7 +30,7 @@ def answers_of(scenario: Scenario, choice: Choice, ues: int, at_ue: bool, with_g
         if with_gaps:
             best = _best(scores, MOST_BEAMS)
             rsrp_dbm = None if choice.rsrp_dbm is None else np.take_along_axis(choice.rsrp_dbm, best, axis=2)
-            gaps_db = ranked_gaps(best, rsrp_dbm, _not_ruled_out(scores))
+            gaps_db = ranked_gaps(best, rsrp_dbm, _not_ruled_out(scores), by_model)
         first = scores.argmax(axis=2)[..., None].tolist()
         return [
             Answer(beams[0], mask, beams[1:], gaps_db=gaps)
@@ -37,7 +39,7 @@ def answers_of(scenario: Scenario, choice: Choice, ues: int, at_ue: bool, with_g
 
     best, rsrp_dbm, bits = _prediction_report(scenario, scores, choice.rsrp_dbm)
     if with_gaps:
-        gaps_db = ranked_gaps(best, rsrp_dbm, _not_ruled_out(scores))
+        gaps_db = ranked_gaps(best, rsrp_dbm, _not_ruled_out(scores), by_model)
     # A second round's beams are named too, where they are not among the best already.
     extra = counts - (np.take_along_axis(again, best[:, 0], axis=1).sum(axis=1) if again.size else 0)
     columns = (best.tolist(), rounds, [None] * ues if rsrp_dbm is None else rsrp_dbm, (bits + extra * width).tolist())

@@ -102,8 +102,7 @@ class Policy:
         self._to_reset: dict[str, set[int]] = defaultdict(set)
         self._cells: dict[tuple[str, int], int] = {}  # by scheme and UE, since its last reset
         self._configuration = lru_cache(maxsize=4096)(self._configure)
-        switching = scenario.switching
-        self._switching_is_on = switching.margin_db > 0 or switching.reports(scenario.measurement.period_ms) > 1
+        self._switching_is_on = scenario.switching.is_on(scenario.measurement.period_ms)
         self._choose_monitoring_set()
 
     def is_model(self, name: str) -> bool:
@@ -236,7 +235,8 @@ class Policy:
                 rx_beam = None if choice.rx_beam is None else choice.rx_beam[:, step]
                 self._probe.chosen(occasion + step, np.array(ues), cells, scores, rx_beam)
         with blaming(name):
-            answers = answers_of(scenario, choice, len(ues), sweep.side == "ue", self.uses_switching(name))
+            by_model = getattr(self.schemes[name], "has_model", True)
+            answers = answers_of(scenario, choice, len(ues), sweep.side == "ue", self.uses_switching(name), by_model)
         if choice.rx_beam is not None:
             answers = [answer._replace(rx_beam=rx) for answer, rx in zip(answers, choice.rx_beam, strict=True)]
         if self.monitored:

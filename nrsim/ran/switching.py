@@ -11,18 +11,21 @@ from nrsim.scenario.scenario import Scenario
 Gaps = dict[int, float]  # for the beams that a report or a prediction names, how many dB each is below its first
 
 MOST_BEAMS = 8  # that are remembered of one report
-RANK_STEP_DB = 1.0  # what each place in a ranking is taken to be worth, where no RSRP comes with it
+_PLACE_DB = 1.0  # what each place in a ranking is taken to be worth, unless measured RSRP comes with it
 _UNNAMED_DB = 1.0  # a beam that is left out is taken to be this far below the last that is named
 
 
-def ranked_gaps(beams: np.ndarray, rsrp_dbm: np.ndarray | None, counts: np.ndarray) -> list[list[Gaps]]:
-    """By UE and instant, of the first `counts` [ue, instant] of `beams` [ue, instant, place], which are best first."""
-    if rsrp_dbm is None:
-        gaps_db = np.broadcast_to(RANK_STEP_DB * np.arange(beams.shape[2]), beams.shape)
-    else:
-        # A model may predict more power for a beam than for the one that it ranks first.
+def ranked_gaps(beams: np.ndarray, rsrp_dbm: np.ndarray | None, counts: np.ndarray, by_model: bool) -> list[list[Gaps]]:
+    """By UE and instant, of the first `counts` [ue, instant] of `beams` [ue, instant, place], which are best first.
+
+    A model's ranking counts beside its RSRP, since a regression draws the levels of its best beams together.
+    """
+    gaps_db = np.zeros(beams.shape)
+    if rsrp_dbm is not None:
         rsrp_dbm = np.fmax(rsrp_dbm, NOT_REPORTED_DBM)
-        gaps_db = np.maximum(rsrp_dbm[..., :1] - rsrp_dbm, 0)
+        gaps_db += np.maximum(rsrp_dbm[..., :1] - rsrp_dbm, 0)
+    if rsrp_dbm is None or by_model:
+        gaps_db += _PLACE_DB * np.arange(beams.shape[2])
     return [
         [dict(zip(best[:count], gaps, strict=False)) for best, gaps, count in zip(*instants, strict=True)]
         for instants in zip(beams.tolist(), gaps_db.tolist(), counts.tolist(), strict=True)

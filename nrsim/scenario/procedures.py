@@ -140,6 +140,10 @@ class SwitchingSettings(Section):
         """How many the gNB remembers."""
         return max(1, int(self.memory_ms / period_ms + 1e-9))
 
+    def is_on(self, period_ms: float) -> bool:
+        """Whether the gNB does more than serve each report's best beam."""
+        return self.margin_db > 0 or self.reports(period_ms) > 1
+
 
 class RecoverySettings(Section):
     enabled: bool = setting(True, "Detect beam failure at each SSB burst, and recover by random access.")

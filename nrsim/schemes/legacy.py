@@ -24,7 +24,10 @@ class Exhaustive:
 
 
 class Hierarchical:
-    """Find the best wide beam on SSB (P1), then sweep the narrow beams within it (P2)."""
+    """Find the best wide beam on SSB (P1), then sweep the narrow beams within it (P2).
+
+    Where the gNB has a memory or a margin, the beam in use is swept with them, so that they can be held against it.
+    """
 
     name = "hierarchical"
     has_model = False
@@ -33,7 +36,11 @@ class Hierarchical:
     def measure(self, occasion: Occasion) -> Sweep:
         scenario = occasion.scenario
         self._parent = parent_ssb(scenario.gnb)
+        self._sweeps_serving_beam = scenario.switching.is_on(scenario.measurement.period_ms)
         return Sweep(range(scenario.gnb.ssb_beams), "ssb", strongest=scenario.signalling.legacy_report_beams)
 
     def choose(self, seen: Observation) -> Choice:
-        return Choice(second_round=self._parent == seen.rsrp_dbm[:, -1].argmax(axis=1)[:, None])
+        beams = self._parent == seen.rsrp_dbm[:, -1].argmax(axis=1)[:, None]
+        if self._sweeps_serving_beam:
+            beams |= np.arange(len(self._parent)) == seen.serving_beam[:, None]
+        return Choice(second_round=beams)
