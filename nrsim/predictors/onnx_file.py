@@ -1,5 +1,6 @@
 """From an ONNX file to self-contained bytes and a session. `onnx` is slow to import, so only models that need it do."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +15,10 @@ from nrsim.errors import NrsimError
 
 MAX_MODEL_BYTES = 1_000_000_000
 _EXTERNAL = b"\x0a\x08location"  # how protobuf writes the key that every external tensor has
+
+# The variable comes too late for a script that imported ONNX Runtime before nrsim, and some Windows builds ignore it.
+if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+    onnxruntime.disable_telemetry_events()
 
 
 def new_session(model: bytes, level: int | None = None, providers: Sequence[str] = ("CPUExecutionProvider",)) -> Any:
