@@ -85,8 +85,9 @@ def compare(
         print_summaries(results)
     if out:
         from nrsim.report.comparison import comparison_figure
+        from nrsim.report.images import write_figure
 
-        comparison_figure(results).savefig(out.expanduser() / "comparison.png", dpi=120)
+        write_figure(out.expanduser() / "comparison.png", comparison_figure(results))
         say(f"Results: {out}\nFigure: {out / 'comparison.png'}", stderr=as_json)
 
 

@@ -1,5 +1,6 @@
 """`nrsim calibrate`."""
 
+import os
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -32,8 +33,10 @@ def calibrate(
     title = f"{model} {carrier_ghz:g} GHz {phase}" + (f" config {config or 1}" if phase == "full" else "")
     if figure is None and reference:
         names = (Path(f"calibration-{title.replace(' ', '-')}{f'-{n}' * (n > 1)}.png") for n in count(1))
-        figure = next(name for name in names if not name.exists())
-    if figure and (figure.exists() or not figure.parent.is_dir() or figure.suffix not in (".png", ".pdf", ".svg")):
+        figure = next(name for name in names if not os.path.lexists(name))
+    if figure and (
+        os.path.lexists(figure) or not figure.parent.is_dir() or figure.suffix not in (".png", ".pdf", ".svg")
+    ):
         raise NrsimError(f"--figure {figure}: give a new .png, .pdf or .svg file in a folder that exists.")
     with progress_bars() as bar:
         curves = calibration.calibrate(
@@ -54,6 +57,7 @@ def calibrate(
             say(f"Note: the reference's {name} is not a metric of this phase.", stderr=as_json)
     if figure:
         from nrsim.report.calibration import calibration_figure
+        from nrsim.report.images import write_figure
 
-        calibration_figure(title, curves, theirs).savefig(figure, dpi=120)
+        write_figure(figure, calibration_figure(title, curves, theirs))
         say(f"Figure: {figure}", stderr=as_json)

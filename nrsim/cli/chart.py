@@ -21,7 +21,8 @@ def chart(
     import matplotlib
     from matplotlib.figure import Figure
 
-    from nrsim.results.folders import claimed
+    from nrsim.report.images import image
+    from nrsim.results.folders import claimed, write_whole
 
     matplotlib.use("agg")  # no window is to open
     result = nrsim.load_result(results)
@@ -29,8 +30,12 @@ def chart(
         "messages": nrsim.plot_messages(result, ue, start_s, end_s, drop),
         "beams": nrsim.plot_beams(result, ue, drop),
     }
+    # Both are drawn first, so that a command that is stopped meanwhile leaves nothing in the way of the next.
+    images = {}
+    for name, axes in charts.items():
+        assert isinstance(axes.figure, Figure)
+        images[f"{name}.png"] = image(axes.figure)
     with claimed(out) as folder:
-        for name, axes in charts.items():
-            assert isinstance(axes.figure, Figure)
-            axes.figure.savefig(folder / f"{name}.png", dpi=120)
-            say(f"Figure: {out / name}.png")
+        for name, content in images.items():
+            write_whole(folder / name, content)
+            say(f"Figure: {out / name}")

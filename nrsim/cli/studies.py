@@ -16,11 +16,12 @@ def report(
 ) -> None:
     """Write an HTML page, and each figure as PNG, PDF and CSV."""
     from nrsim.report.paper import write_paper_report
+    from nrsim.results.folders import unlinked
     from nrsim.study.paper import is_paper
 
     loaded = nrsim.load_results(results)
     write = write_paper_report if is_paper(loaded) else nrsim.write_report
-    say(f"Report: {write(loaded, out or results / 'report')}")
+    say(f"Report: {write(loaded, out or unlinked(results / 'report'))}")
 
 
 def paper(
@@ -33,11 +34,13 @@ def paper(
 ) -> None:  # fmt: skip
     """Repeat the whole evaluation of arXiv 2404.15326, and set its numbers beside nrsim's."""
     from nrsim.report.paper import claims_text, table_ii_text, write_paper_report
+    from nrsim.results.folders import unlinked
     from nrsim.simulation.memory import affordable_workers
     from nrsim.study.paper import DROPS, QUICK_DROPS, cases, run_paper
     from nrsim.study.paper_claims import claims, table_ii
 
-    print_json, out = json_printer() if as_json else None, out or Path("results") / f"paper{'-quick' * quick}"
+    print_json = json_printer() if as_json else None
+    out = out or unlinked(unlinked(Path("results")) / f"paper{'-quick' * quick}")
     drops = (QUICK_DROPS if quick else DROPS) if drops is None else drops
     workers = affordable_workers(nrsim.Scenario.load("paper-tbp")) if workers is None else workers
     with progress_bars(kept_in=out) as bar:
@@ -45,7 +48,7 @@ def paper(
         results = run_paper(
             out, quick=quick, drops=drops, seed=seed, workers=workers, executor=scheduler, progress=progress
         )
-    page = write_paper_report(results, out / "report")
+    page = write_paper_report(results, unlinked(out / "report"))
     if print_json:
         print_json([result.summary for result in results])
     else:

@@ -34,7 +34,7 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 
 
 def collect(
-    out: Annotated[Path, _option("DIR", "A new or empty folder for the data set.")],
+    out: Annotated[Path, _option("DIR", "A new folder for the data set, or one to go on with.")],
     scenario: o.ScenarioName = "default", settings: o.Settings = None,
     drops: Annotated[int | None, _option("N", "By default 200, or 1 where the channel comes from a file.")] = None,
     samples: Annotated[str | None, _option("N|all", _SAMPLES_HELP)] = None,
@@ -56,7 +56,7 @@ def collect(
         raise NrsimError("Give --set-b or --predictor, not both.")
     loaded = o.parse_scenario(scenario, settings, trace, trace_unit, paths)
     drops = usual_drops(loaded) if drops is None else drops
-    with progress_bars() as bar:
+    with progress_bars(kept_in=out) as bar:
         data = nrsim.collect(
             loaded, out, drops=drops, every=every, side=side, set_b=predictor or o.parse_set_b(set_b), seed=seed,
             samples="all" if samples == "all" else int(samples) if samples else None, workers=workers,
@@ -87,6 +87,7 @@ def train(
     workers: Annotated[int, typer.Option(help="Processes that collect a recipe's data.")] = 1, as_json: o.Json = False,
 ) -> None:  # fmt: skip
     """Train a predictor and export it to ONNX. Needs the `train` extra."""
+    from nrsim.report.images import image
     from nrsim.report.training import curves_figure
 
     print_json = json_printer() if as_json else None
@@ -94,9 +95,8 @@ def train(
         trained = nrsim.train(
             data, out, recipe=recipe, start_from=start_from, network=network, set_b=o.parse_set_b(set_b),
             history=history, horizon=horizon, labels=labels, epochs=epochs, seed=seed, device=device,
-            keep_data=keep_data, workers=workers, stage=bar,
+            keep_data=keep_data, workers=workers, stage=bar, _draw_curves=lambda curves: image(curves_figure(curves)),
         )  # fmt: skip
-    curves_figure(trained.curves).savefig(trained.path.with_suffix(".png"), dpi=120)
     _show(trained.held_out, print_json)
     files = {"Model": trained.path.suffix, "Card": ".md", "Curves": ".png"}
     say("\n".join(f"{what}: {trained.path.with_suffix(suffix)}" for what, suffix in files.items()), stderr=as_json)

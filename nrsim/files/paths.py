@@ -1,7 +1,9 @@
 """Ray-traced paths in nrsim's own format: a table with a row per path."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -209,17 +211,16 @@ def write_paths(path: Path, paths: PathFile) -> None:
         if xyz_m is not None:
             columns |= {f"{kind}_{axis}_m": xyz_m[(*index, place)] for place, axis in enumerate("xyz")}
     table = pa.table(columns).take(np.lexsort((ue, site, step)))
+    if os.path.lexists(path):
+        raise NrsimError(f"{path} exists. Delete it, or choose another name.")
     try:
-        with path.open("xb") as file:
-            try:
-                if path.suffix.lower() == ".csv":
-                    write_csv(table, file, WriteOptions(quoting_style="none"))
-                else:
-                    write_table(table, file, use_dictionary=False)
-            except BaseException:
-                path.unlink()  # half a CSV file would read as a whole one
-                raise
-    except FileExistsError:
-        raise NrsimError(f"{path} exists. Delete it, or choose another name.") from None
+        # Half a CSV file would read as a whole one, so it gets its name only once it is written.
+        with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            if path.suffix.lower() == ".csv":
+                write_csv(table, draft, WriteOptions(quoting_style="none"))
+            else:
+                write_table(table, draft, use_dictionary=False)
+            draft.rename(path)
     except OSError as error:
         raise NrsimError(f"{path}: cannot write the file: {error.strerror or error}.") from None

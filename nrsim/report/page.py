@@ -5,7 +5,6 @@ import re
 from base64 import b64encode
 from collections.abc import Sequence
 from importlib import resources
-from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
+from nrsim.report.images import image
 from nrsim.report.plot import Plot
 from nrsim.results.folders import vacant, write_whole
 from nrsim.results.result import Result
@@ -69,9 +69,8 @@ def write_page(
     for panel in (panel for section in sections for panel in section.figures):
         figure, files[f"{panel.name}.csv"] = panel.figure(), csv(panel.table)
         for form in ("png", "pdf"):
-            figure.savefig(drawn := BytesIO(), format=form, dpi=120)
+            files[f"{panel.name}.{form}"] = image(figure, form)
             figure.set_layout_engine(None)  # laying it out takes as long as drawing it
-            files[f"{panel.name}.{form}"] = drawn.getvalue()
         images[panel.name] = b64encode(files[f"{panel.name}.png"]).decode()
     template = jinja2.Template((resources.files(__package__) / "page.html").read_text("utf-8"), autoescape=True)
     page = template.render(title=title, about=about, notes=notes, sections=sections, images=images)

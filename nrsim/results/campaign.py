@@ -3,52 +3,42 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from filelock import FileLock
-
 from nrsim.errors import NrsimError
-from nrsim.results.folders import taking, vacant, write_json
+from nrsim.results.folders import claimed, staging, write_json
 from nrsim.results.storage import CAMPAIGN
 from nrsim.results.tables import COLUMNS, Place, part_path
 
-_LOCK, _STAGING = ".lock", ".staging-"
-
 
 @contextmanager
-def campaign(out: str | os.PathLike[str], runs: Mapping[str, Mapping[str, Any]], drops: int) -> Iterator[Place]:
-    """Hold a folder for `runs`: by subfolder, or "." for a single one, all that its tables depend on.
+def campaign(
+    out: str | os.PathLike[str],
+    runs: Mapping[str, Mapping[str, Any]],
+    drops: int,
+    tables: Collection[str] = COLUMNS,
+    record: str = CAMPAIGN,
+) -> Iterator[Place]:
+    """Hold a folder for `runs`: by subfolder, or "." for a single one, all that its `tables` depend on.
 
-    If they fail before any drop is finished, the folder is freed.
+    The file `record` remembers them. If they fail before any drop is finished, the folder is freed.
     """
-    folder = vacant(out, lambda found: (found / CAMPAIGN).is_file(), ignoring=(_LOCK, f".{CAMPAIGN}"))
-    existed, wanted = folder.exists(), json.loads(json.dumps({"runs": runs}))
-    with taking(out):
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / _LOCK)
-        lock.acquire(timeout=0)
-    try:
-        if (folder / CAMPAIGN).is_file():
-            _check_same(folder, str(out), wanted["runs"], drops)
-        write_json(folder / CAMPAIGN, wanted)
-        for stale in folder.glob(f"{_STAGING}*"):
-            shutil.rmtree(stale, ignore_errors=True)
+    wanted = json.loads(json.dumps({"runs": runs}))
+    with claimed(out, lambda found: (found / record).is_file()) as folder:
+        if (folder / record).is_file():
+            _check_same(folder / record, str(out), wanted["runs"], drops)
+        write_json(folder / record, wanted)
         try:
-            with TemporaryDirectory(prefix=_STAGING, dir=folder, ignore_cleanup_errors=True) as staging:
-                yield Place(folder, Path(staging))
+            with staging(folder) as unfinished:
+                yield Place(folder, unfinished)
         except BaseException:
             if not any(any((folder / name).glob("*/drop-*.parquet")) for name in runs):
-                _free(folder, runs)
+                _free(folder, runs, tables)
+                (folder / record).unlink()
             raise
-    finally:
-        lock.release()
-        (folder / _LOCK).unlink(missing_ok=True)
-        if not existed and not any(folder.iterdir()):
-            folder.rmdir()
 
 
 def finished_parts(folder: Path, drop: int) -> dict[str, Any] | None:
@@ -57,20 +47,19 @@ def finished_parts(folder: Path, drop: int) -> dict[str, Any] | None:
     return parts if all(path.is_file() for path in parts.values()) else None
 
 
-def _free(folder: Path, runs: Mapping[str, Any]) -> None:
+def _free(folder: Path, runs: Mapping[str, Any], tables: Collection[str]) -> None:
     for name in runs:
-        for table in COLUMNS:
+        for table in tables:
             shutil.rmtree(folder / name / table, ignore_errors=True)
         if name != "." and (folder / name).is_dir() and not any((folder / name).iterdir()):
             (folder / name).rmdir()
-    (folder / CAMPAIGN).unlink()
 
 
-def _check_same(folder: Path, out: str, runs: dict[str, dict[str, Any]], drops: int) -> None:
+def _check_same(record: Path, out: str, runs: dict[str, dict[str, Any]], drops: int) -> None:
     try:
-        stored = json.loads((folder / CAMPAIGN).read_bytes())["runs"]
+        stored = json.loads(record.read_bytes())["runs"]
     except (ValueError, KeyError, TypeError) as error:
-        raise NrsimError(f"Cannot go on with {out}: its {CAMPAIGN} is damaged ({error!r}).") from None
+        raise NrsimError(f"Cannot go on with {out}: its {record.name} is damaged ({error!r}).") from None
     remedy = "Run the same command to go on with it, or choose another folder."
     if list(stored) != list(runs):
         raise NrsimError(f"{out} already holds other runs. {remedy}")
@@ -78,6 +67,6 @@ def _check_same(folder: Path, out: str, runs: dict[str, dict[str, Any]], drops: 
         for key in (key for key in identity if stored[name].get(key) != identity[key]):
             what = f"{key} has changed" if key.startswith("the ") else f"{key} was {stored[name].get(key)!r:.80}"
             raise NrsimError(f"{out} holds results that would not match: {what}. {remedy}")
-    parts = (path for name in runs for path in (folder / name).glob("*/drop-*.parquet"))
+    parts = (path for name in runs for path in (record.parent / name).glob("*/drop-*.parquet"))
     if (held := max((int(path.stem[5:]) + 1 for path in parts if path.stem[5:].isdecimal()), default=0)) > drops:
         raise NrsimError(f"{out} already holds {held} drops. Ask for at least as many, or choose another folder.")

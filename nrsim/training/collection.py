@@ -1,5 +1,6 @@
 """Collects a data set: the closed loop runs without its data plane, and schemes write down what they are shown."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,20 +15,22 @@ import pyarrow.parquet as pq
 
 from nrsim.errors import NrsimError, blaming
 from nrsim.predictors.contract import Observation, PredictorSpec
-from nrsim.results.folders import claimed, write_json
+from nrsim.results.campaign import campaign
+from nrsim.results.folders import publish, write_json
 from nrsim.results.storage import new_manifest
-from nrsim.results.tables import Part, Tables, arrow_column, part_path
+from nrsim.results.tables import Part, Place, Tables, arrow_column, part_path
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep
 from nrsim.schemes.contract import Choice, Occasion, Sweep
 from nrsim.schemes.predicted import set_b_sweep
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, whole_number
 from nrsim.simulation.finding import find_plugin
+from nrsim.simulation.fingerprint import code_digest, digest
 from nrsim.simulation.runner import checked_run, each_drop
 from nrsim.simulation.scripts import script_name
 from nrsim.simulation.workers import Progress
 from nrsim.training import Side
-from nrsim.training.dataset import FORMAT_VERSION, MANIFEST, SCHEMA, TABLE, Dataset, fingerprint
+from nrsim.training.dataset import COLLECTION, FORMAT_VERSION, MANIFEST, RECEIPTS, SCHEMA, TABLE, Dataset, fingerprint
 from nrsim.training.examples import not_stored
 
 _ROWS_PER_GROUP = 16_384
@@ -39,9 +42,10 @@ def collect(
     every: int = 1, side: Side = "ue", set_b: Sequence[int] | PredictorSpec | str | None = None,
     script: Script | None = None, seed: int = 0, workers: int = 1, progress: Progress | None = None,
 ) -> Dataset:  # fmt: skip
-    """Write Set A, Set B and SSB measurements, labels and context to the new folder `out`.
+    """Write Set A, Set B and SSB measurements, labels and context to a folder.
 
     Args:
+        out: a new or empty folder, or that of the same collection, which then goes on.
         drops: by default 200, or 1 where the channel comes from a file.
         samples: for each UE, after the warm-up. A sample is an occasion, or a whole cycle where the scenario skips
             occasions. This replaces `duration_s`, unless it is "all". By default 1, or all of a file.
@@ -57,16 +61,25 @@ def collect(
     spec, (drops, seed, workers) = _spec(scenario, set_b), checked_run(scenario, drops, seed, workers)
     with blaming("Set B"):
         sweeps = _sweeps(scenario, spec, side)
-    with claimed(out) as folder:
-        (folder / TABLE).mkdir()
-        job = partial(_collect_drop, scenario, sweeps, every, seed, script, folder)
-        files, codebooks = zip(*each_drop(job, range(drops), workers, progress), strict=True)
+    stored = {"side": side, "every": every, "set_b": spec.set_b}
+    stored |= {"set_b_codebook": spec.set_b_codebook, "partial_reports": spec.partial_reports}
+    code = {"the code of nrsim": code_digest(), "the script": digest(script)}
+    identity = scenario.values() | stored | {"seed": seed} | code
+    with campaign(out, {".": identity}, drops, tables=(TABLE, RECEIPTS), record=COLLECTION) as place:
+        left = [drop for drop in range(drops) if not _is_finished(place.folder, drop)]
+        if progress is not None:
+            progress(drops - len(left))
+        job = partial(_collect_drop, scenario, sweeps, every, seed, script, place)
+        each_drop(job, left, workers if left else 1, progress)
+        receipts = [_read_receipt(place.folder, drop) for drop in range(drops)]
         own = {
-            "format_version": FORMAT_VERSION, "side": side, "every": every, "set_b": spec.set_b,
-            "set_b_codebook": spec.set_b_codebook, "partial_reports": spec.partial_reports,
-            "script": script and script_name(script), "codebook_ids": sorted(set().union(*codebooks)), "files": files,
-        }  # fmt: skip
-        write_json(folder / MANIFEST, new_manifest(scenario, seed, range(drops), True, own))
+            "format_version": FORMAT_VERSION,
+            **stored,
+            "script": script and script_name(script),
+            "codebook_ids": sorted({codebook for each in receipts for codebook in each["codebook_ids"]}),
+            "files": [each["file"] for each in receipts],
+        }
+        write_json(place.folder / MANIFEST, new_manifest(scenario, seed, range(drops), True, own))
     return Dataset(out)
 
 
@@ -164,9 +177,8 @@ class _Samples(Tables):
         self.codebook_ids: set[str] = set()
         beams = [f"{field.name}.list.element" for field in SCHEMA if pa.types.is_list(field.type)]
         self._writer = pq.ParquetWriter(
-            path.with_name(f".{path.name}"), SCHEMA, compression="zstd", use_dictionary=False,
-            use_byte_stream_split=beams,
-        )  # fmt: skip
+            path, SCHEMA, compression="zstd", use_dictionary=False, use_byte_stream_split=beams
+        )
 
     def keeps(self, table: str) -> bool:
         return table == "beams"
@@ -193,23 +205,48 @@ class _Samples(Tables):
 
     def close(self) -> dict[str, Part]:
         self._writer.close()
-        return {TABLE: Path(self._writer.where).replace(self._path)}
+        return {TABLE: self._path}
 
     def discard(self) -> None:
         self._writer.close()
-        Path(self._writer.where).unlink(missing_ok=True)
+        self._path.unlink(missing_ok=True)
 
 
 def _collect_drop(
-    scenario: Scenario, sweeps: dict[str, Sweep], every: int, seed: int, script: Script | None, folder: Path, drop: int,
+    scenario: Scenario, sweeps: dict[str, Sweep], every: int, seed: int, script: Script | None, place: Place, drop: int,
     progress: Progress | None,
-) -> tuple[dict[str, int], set[str]]:  # fmt: skip
-    path, occasions = part_path(folder, TABLE, drop), scenario.scored_occasions[::every]
+) -> None:  # fmt: skip
+    draft = place.staging / f"{drop}.parquet"
+    occasions = scenario.scored_occasions[::every]
     recorders = {column: _Recorder(scenario, sweep, occasions) for column, sweep in sweeps.items()}
-    samples, others = _Samples(path, recorders, occasions), dict(list(recorders.items())[1:])
+    samples, others = _Samples(draft, recorders, occasions), dict(list(recorders.items())[1:])
     samples.sim = Simulation(
         scenario, recorders["set_a_dbm"], seed=seed, drop=drop, script=script, training_drops=True, _tables=samples,
         _bystanders=others,
     )  # fmt: skip
     samples.sim.finish(progress)
-    return fingerprint(path.read_bytes()), samples.codebook_ids
+    # The receipt holds what the manifest will need of this drop. Both files pass through the staging folder, so a
+    # worker that outlives its run adds nothing to the next.
+    receipt = draft.with_suffix(".json")
+    receipt.write_text(
+        json.dumps({"file": fingerprint(draft.read_bytes()), "codebook_ids": sorted(samples.codebook_ids)})
+    )
+    publish(receipt, _receipt_path(place.folder, drop))
+    publish(draft, part_path(place.folder, TABLE, drop))
+
+
+def _receipt_path(folder: Path, drop: int) -> Path:
+    return part_path(folder, RECEIPTS, drop).with_suffix(".json")
+
+
+def _is_finished(folder: Path, drop: int) -> bool:
+    return part_path(folder, TABLE, drop).is_file() and _receipt_path(folder, drop).is_file()
+
+
+def _read_receipt(folder: Path, drop: int) -> dict[str, Any]:
+    path = _receipt_path(folder, drop)
+    try:
+        receipt = json.loads(path.read_bytes())
+        return {key: receipt[key] for key in ("file", "codebook_ids")}
+    except (ValueError, KeyError, TypeError):
+        raise NrsimError(f"{path} is damaged. Delete it, and the same command collects that drop again.") from None

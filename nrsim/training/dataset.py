@@ -18,6 +18,9 @@ from nrsim.training import Split
 
 FORMAT_VERSION = 1
 MANIFEST, TABLE = "dataset.json", "samples"
+# Only `collect` reads these, to go on with a data set.
+COLLECTION = "collection.json"
+RECEIPTS = "receipts"
 _INT, _FLOAT, _BEAMS = pa.int32(), pa.float64(), pa.list_(pa.float32())
 SCHEMA = pa.schema({
     "drop": _INT, "occasion": _INT, "time_s": _FLOAT, "ue": _INT, "cell": _INT, "x_m": _FLOAT, "y_m": _FLOAT,
@@ -48,8 +51,11 @@ class Dataset:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.name, self.folder = os.fspath(folder), Path(folder).expanduser().absolute()
         if not (self.folder / MANIFEST).is_file():
-            cause = "its collection has not finished" if (self.folder / TABLE).is_dir() else f"it has no {MANIFEST}"
-            raise NrsimError(f"{self.name} is not a data set: {cause}. Make one with `nrsim collect`.")
+            if (self.folder / COLLECTION).is_file():
+                cause = "its collection has not finished. The same `nrsim collect` goes on with it"
+            else:
+                cause = f"it has no {MANIFEST}. Make one with `nrsim collect`"
+            raise NrsimError(f"{self.name} is not a data set: {cause}.")
         try:
             self._open(json.loads((self.folder / MANIFEST).read_text(encoding="utf-8-sig")))
         except NrsimError as error:

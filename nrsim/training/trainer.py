@@ -3,12 +3,10 @@
 import json
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
 import numpy as np
@@ -29,6 +27,7 @@ from nrsim.training import examples as x
 from nrsim.training.card import card
 from nrsim.training.dataset import Dataset, Datasets, open_datasets
 from nrsim.training.evaluation import evaluate
+from nrsim.training.model_files import drafted
 from nrsim.training.recipes import RECIPES, Recipe, own_recipe
 
 TRAINING_KEY = "nrsim.training"
@@ -51,7 +50,7 @@ def train(
     start_from: str | os.PathLike[str] | None = None, network: Any = None, set_b: Sequence[int] | None = None,
     history: int | None = None, horizon: int | None = None, labels: Labels = "genie", epochs: int | None = None,
     seed: int = 0, device: str | None = None, keep_data: str | os.PathLike[str] | None = None, workers: int = 1,
-    stage: Stage | None = None,
+    stage: Stage | None = None, _draw_curves: Callable[[pd.DataFrame], bytes] | None = None,
 ) -> Trained:  # fmt: skip
     """Train a predictor, and write it to `out`: a new `.onnx` file, or a folder for one.
 
@@ -87,12 +86,13 @@ def train(
     from nrsim.training.building import checked_device, checked_network, trained
 
     where, given_network = checked_device(device), checked_network(network)
-    with _reserved(path), TemporaryDirectory() as scratch:
+    with drafted(path) as draft:
         if data:
             datasets = open_datasets(data)
         else:
             assert recipe is not None
-            folder, epochs = Path(keep_data or scratch).expanduser(), epochs or RECIPES[recipe].epochs
+            folder = Path(keep_data or draft.parent).expanduser()
+            epochs = epochs or RECIPES[recipe].epochs
             datasets = [
                 source.dataset(folder / name, workers, stage(f"Collecting {name}", source.drops))
                 for name, source in RECIPES[recipe].sources.items()
@@ -114,30 +114,15 @@ def train(
                 plan, given_network, start, training, validation, epochs, seed, where, stage("Training", epochs),
                 {TRAINING_KEY: json.dumps(about)},
             )  # fmt: skip
-        write_whole(path, content)
-        pd.DataFrame(curves).to_csv(path.with_suffix(".csv"), index=False)
-        held_out = evaluate(datasets, path, progress=stage("Testing", sum(len(d.drops("test")) for d in datasets)))
+        write_whole(draft, content)
+        write_whole(draft.with_suffix(".csv"), pd.DataFrame(curves).to_csv(index=False).encode())
+        if _draw_curves is not None:
+            write_whole(draft.with_suffix(".png"), _draw_curves(pd.DataFrame(curves)))
+        held_out = evaluate(datasets, draft, progress=stage("Testing", sum(len(d.drops("test")) for d in datasets)))
         command = _command([each.name for each in datasets] if data else [], given)
-        text = card(path, plan, datasets, held_out, size | {"epochs": epochs, "seed": seed}, command)
-        path.with_suffix(".md").write_text(text, encoding="utf-8")
+        text = card(draft, plan, datasets, held_out, size | {"epochs": epochs, "seed": seed}, command)
+        write_whole(draft.with_suffix(".md"), text.encode())
     return Trained(path, text, pd.DataFrame(curves), held_out)
-
-
-@contextmanager
-def _reserved(path: Path) -> Iterator[None]:
-    """Take the model's name before the work starts. Nothing is ever written over."""
-    for taken in (each for each in map(path.with_suffix, (path.suffix, ".md", ".csv", ".png")) if each.exists()):
-        raise NrsimError(f"{taken} already exists. Choose another name for the model.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(exist_ok=False)
-    except OSError as error:
-        raise NrsimError(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        yield
-    finally:
-        if not path.stat().st_size:
-            path.unlink()
 
 
 def _trained_model(source: str | os.PathLike[str]) -> OnnxPredictor:
