@@ -16,6 +16,7 @@ from nrsim.cli.printing import json_printer, print_summaries, progress_bars, say
 from nrsim.cli.studies import paper, report
 from nrsim.cli.training import collect, evaluate, train
 from nrsim.errors import NrsimError
+from nrsim.simulation.memory_caps import check_libraries_fit, explaining_memory_errors
 
 app = typer.Typer(
     help="Simulate 5G-Advanced AI/ML beam management.", no_args_is_help=True, add_completion=False,
@@ -104,7 +105,9 @@ app.command("list")(list_names)
 
 def main() -> None:
     try:
-        app(prog_name="nrsim")
+        check_libraries_fit()
+        with explaining_memory_errors():
+            app(prog_name="nrsim")
     except (NrsimError, OSError) as error:
         say(f"Error: {error}", stderr=True)
         sys.exit(2 if isinstance(error, NrsimError) else 1)

@@ -1,18 +1,20 @@
-"""Keeping a run within the machine's memory, and Python's collector out of its way."""
+"""Keeping a run within the memory that it may use, and Python's collector out of its way."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import sqrt
 
 import numpy as np
-import psutil
 
 from nrsim.antenna.codebook import gnb_codebook, ue_codebook
 from nrsim.channel.occasions import OCCASIONS_AT_ONCE
 from nrsim.channel.other_sites import far_links
-from nrsim.errors import NrsimError
 from nrsim.scenario.scenario import Scenario
+from nrsim.simulation.memory_caps import check_fits, process_cap, shared_cap
 
+PROCESS_BYTES = 300e6  # Python and the libraries
+_FILE_BYTES = 6 * 8  # an FTP file's two slots, and four temporaries of that size
 _UNCOLLECTED_BYTES, _HELD_ROWS_BYTES = 200e6, 10e6
 _MOST_SHARING = 16
 _uncollected = 0.0
@@ -26,7 +28,8 @@ def drop_bytes(scenario: Scenario) -> float:
 def most_sharing(scenario: Scenario, workers: int) -> int:
     """How many runs may share a channel. With handover, each could come to need links of its own."""
     each = _entity_bytes(scenario) + _channel_bytes(scenario) * scenario.handover.enabled
-    spare = psutil.virtual_memory().total / workers / 2 - _worker_bytes(scenario)
+    allowed = min(shared_cap().usable_bytes / workers, process_cap().usable_bytes)
+    spare = allowed / 2 - _worker_bytes(scenario)
     return int(max(1, min(_MOST_SHARING, 1 + spare / each)))
 
 
@@ -48,32 +51,47 @@ def _channel_bytes(scenario: Scenario) -> float:
 
 def _entity_bytes(scenario: Scenario) -> float:
     pairs = scenario.ue.rx_beams * scenario.gnb.resources
-    return _HELD_ROWS_BYTES + scenario.ues * (20_000 + 4 * pairs * (2 * scenario.measurement.filter_samples + 4))
+    each_ue = 20_000 + 4 * pairs * (2 * scenario.measurement.filter_samples + 4)
+    return _HELD_ROWS_BYTES + scenario.ues * each_ue + _traffic_bytes(scenario)
+
+
+def _traffic_bytes(scenario: Scenario) -> float:
+    if scenario.traffic.model != "ftp3" or not scenario.link.enabled:
+        return 0
+    mean = scenario.traffic.files_per_s * (scenario.warmup_s + scenario.duration_s)
+    # Every UE's row is as long as that of the UE with the most files.
+    return scenario.ues * (mean + 5 * sqrt(mean)) * _FILE_BYTES
 
 
 def _worker_bytes(scenario: Scenario) -> float:
-    return 300e6 + drop_bytes(scenario)
+    return PROCESS_BYTES + drop_bytes(scenario)
 
 
 def check_memory(scenario: Scenario, workers: int = 1, drops_held: int = 1) -> None:
-    """Refuse a run that cannot fit this machine. The tables of `drops_held` drops stay in memory."""
-    working = workers * _worker_bytes(scenario)
+    """Refuse a run that cannot fit the memory that it may use. The tables of `drops_held` drops stay in memory.
+
+    One worker is this process itself, and with none the drops run on an executor.
+    """
     row = (900 if scenario.signalling.acknowledged else 300) + scenario.output.full_beams * 16 * scenario.gnb.set_a
     rows = drops_held * scenario.ues * len(scenario.scored_occasions) * row
-    available = psutil.virtual_memory().total
-    if working + rows > available:
-        remedy = "Stream the tables to disk with --out" if rows > working else "Use fewer UEs, beams or workers"
-        needed_gb = (working + rows) / 1e9
-        raise NrsimError(
-            f"This run needs about {needed_gb:,.0f} GB, and the machine has {available / 1e9:.0f}. {remedy}."
-        )
+    worker = _worker_bytes(scenario)
+    processes = [worker + rows] if workers == 1 else [PROCESS_BYTES + rows, *[worker] * workers]
+    if rows > workers * worker:
+        remedy = "Stream the tables to disk with --out"
+    elif _traffic_bytes(scenario) > worker / 2:
+        remedy = "Most of it is for FTP arrivals: lower traffic.files_per_s or duration_s"
+    else:
+        remedy = "Use fewer UEs or beams"
+    fewer_workers = workers > 1 and worker + rows <= process_cap().usable_bytes
+    check_fits("This run", sum(processes), shared_cap(), "Use fewer workers" if fewer_workers else remedy)
+    check_fits("A process of this run", max(processes), process_cap(), remedy)
 
 
 def affordable_workers(scenario: Scenario) -> int:
-    """As many as this process has cores, and as fit in half the memory."""
+    """As many as this process has cores, and as fit in half the memory that it may use."""
     from joblib import cpu_count
 
-    return max(1, min(cpu_count(), int(psutil.virtual_memory().total / 2 / _worker_bytes(scenario))))
+    return max(1, min(cpu_count(), int(shared_cap().usable_bytes / 2 / _worker_bytes(scenario))))
 
 
 def make_room(scenario: Scenario) -> None:

@@ -18,6 +18,7 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import ScenarioLike, Script, checked_seed, whole_number
 from nrsim.simulation.groups import Group, Run, grouped, simulate, simulate_to_bytes
 from nrsim.simulation.memory import check_memory
+from nrsim.simulation.memory_caps import explaining_memory_errors
 from nrsim.simulation.plugins import Plugins
 from nrsim.simulation.travel import packed
 from nrsim.simulation.workers import Item, Progress, executor_of, locally, remotely
@@ -53,6 +54,7 @@ def run(
     return execute(runs, drops, workers, executor, out, progress)[0]
 
 
+@explaining_memory_errors()
 def execute(
     runs: Mapping[str, Run], drops: int, workers: int, executor: Any, out: Folder, progress: Progress | None,
     conclude: Callable[[list[Result], Path | None], None] | None = None,

@@ -26,6 +26,7 @@ from nrsim.schemes.predicted import set_b_sweep
 from nrsim.simulation.drop import ScenarioLike, Script, Simulation, whole_number
 from nrsim.simulation.finding import find_plugin
 from nrsim.simulation.fingerprint import code_digest, digest
+from nrsim.simulation.memory_caps import explaining_memory_errors
 from nrsim.simulation.runner import checked_run, each_drop
 from nrsim.simulation.scripts import script_name
 from nrsim.simulation.workers import Progress
@@ -37,6 +38,7 @@ _ROWS_PER_GROUP = 16_384
 Samples = int | Literal["all"] | None
 
 
+@explaining_memory_errors()
 def collect(
     scenario: ScenarioLike, out: str | os.PathLike[str], *, drops: int | None = None, samples: Samples = None,
     every: int = 1, side: Side = "ue", set_b: Sequence[int] | PredictorSpec | str | None = None,

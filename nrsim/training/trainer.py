@@ -11,7 +11,6 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from nrsim.errors import NrsimError, blaming, suggest
 from nrsim.predictors.baselines import StrongestMeasured
@@ -21,6 +20,8 @@ from nrsim.results.folders import write_whole
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import checked_seed, whole_number
 from nrsim.simulation.finding import find_plugin, is_onnx
+from nrsim.simulation.memory import PROCESS_BYTES
+from nrsim.simulation.memory_caps import check_fits, explaining_memory_errors, process_cap
 from nrsim.simulation.workers import Progress
 from nrsim.training import Labels, Split
 from nrsim.training import examples as x
@@ -33,6 +34,7 @@ from nrsim.training.recipes import RECIPES, Recipe, own_recipe
 TRAINING_KEY = "nrsim.training"
 Stage = Callable[[str, int], Progress]
 _USUAL_EXAMPLES = 3_000_000  # seen in all, by default
+_TORCH_BYTES = 300e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class Trained:
     held_out: list[dict[str, Any]]
 
 
+@explaining_memory_errors()
 def train(
     data: Datasets | None, out: str | os.PathLike[str], *, recipe: str | None = None,
     start_from: str | os.PathLike[str] | None = None, network: Any = None, set_b: Sequence[int] | None = None,
@@ -101,6 +104,7 @@ def train(
         if network is not None:
             what = f"A network of the user's own: the best of {plan.spec.set_a} beams from {len(plan.spec.set_b)}."
             plan = replace(plan, description=what, network=_network_name(network), arguments={})
+        _check_memory(datasets, plan.spec)
         training, validation = (_examples(datasets, plan, labels, split, stage) for split in ("train", "validation"))
         given = {
             "recipe": recipe, "from": start_from, "network": None if network is None else _network_name(network),
@@ -169,12 +173,14 @@ def _plan(datasets: list[Dataset], recipe: str | None, start: OnnxPredictor | No
     return replace(plan, spec=spec)
 
 
+def _check_memory(datasets: list[Dataset], spec: PredictorSpec) -> None:
+    row_bytes = 4 * (len(spec.set_b) + spec.set_a) + 9 * (spec.history + spec.horizon)
+    needed = PROCESS_BYTES + _TORCH_BYTES + 4 * sum(map(len, datasets)) * row_bytes
+    check_fits("Training", needed, process_cap(), "Train on fewer drops or samples")
+
+
 def _examples(datasets: list[Dataset], plan: Recipe, labels: Labels, split: Split, stage: Stage) -> x.Examples:
     spec, own, parts = plan.spec, plan.method == "own", []
-    row_bytes = 4 * (len(spec.set_b) + spec.set_a) + 9 * (spec.history + spec.horizon)
-    needed, memory = 4 * sum(map(len, datasets)) * row_bytes, psutil.virtual_memory().total
-    if needed > memory:
-        raise NrsimError(f"Training needs about {needed / 1e9:,.0f} GB, and the machine has {memory / 1e9:.0f}.")
     progress = stage(f"Reading the {split} drops", sum(len(each.drops(split)) for each in datasets))
     for each in datasets:
         timing = each.scenario.measurement
