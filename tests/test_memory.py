@@ -77,18 +77,25 @@ def test_fewer_workers_and_smaller_groups_are_chosen_under_a_cap(cgroups, monkey
 
 
 def run_under(ulimit, *arguments):
-    command = ["bash", "-c", f'ulimit {ulimit} && exec "$@"', "-", sys.executable, "-m", "nrsim", "run", *arguments]
+    command = ["bash", "-c", f'ulimit {ulimit} && exec "$@"', "-", sys.executable, "-m", "nrsim", *arguments]
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
 
 
 @linux_only
 @pytest.mark.parametrize("ulimit", ["-v 400000", "-v 4000000", "-d 200000", "-d 4000000"])
 def test_a_ulimit_is_named_in_one_line(ulimit):
-    done = run_under(ulimit, "--set", "network.ues_per_sector=120")
+    done = run_under(ulimit, "run", "--set", "network.ues_per_sector=120")
     [line] = done.stderr.splitlines()
     assert done.returncode == 2
     assert "needs about" in line
     assert f"ulimit {ulimit[:2]} allows" in line
+
+
+@linux_only
+def test_a_ulimit_that_torch_cannot_load_under_is_named(tmp_path):
+    pytest.importorskip("torch", reason="it needs the `train` extra")
+    done = run_under("-v 1200000", "train", "data", "--out", tmp_path)
+    assert done.stderr.startswith("Error: Loading torch needs about")
 
 
 def test_a_ulimit_holds_for_each_worker_and_counts_what_the_libraries_have_mapped(monkeypatch):

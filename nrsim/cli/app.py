@@ -16,7 +16,7 @@ from nrsim.cli.printing import json_printer, print_summaries, progress_bars, say
 from nrsim.cli.studies import paper, report
 from nrsim.cli.training import collect, evaluate, train
 from nrsim.errors import NrsimError
-from nrsim.simulation.memory_caps import check_libraries_fit, explaining_memory_errors
+from nrsim.simulation.memory_caps import check_loadable, explaining_memory_errors
 
 app = typer.Typer(
     help="Simulate 5G-Advanced AI/ML beam management.", no_args_is_help=True, add_completion=False,
@@ -105,7 +105,7 @@ app.command("list")(list_names)
 
 def main() -> None:
     try:
-        check_libraries_fit()
+        check_loadable("nrsim")
         with explaining_memory_errors():
             app(prog_name="nrsim")
     except (NrsimError, OSError) as error:

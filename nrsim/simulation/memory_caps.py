@@ -16,7 +16,10 @@ _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUPS = Path("/sys/fs/cgroup")
 _SLURM_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 # Under these, the libraries fail to load, each with a message of its own that does not name the cause.
-_LEAST_TO_START = {"ulimit -v": 800e6, "ulimit -d": 350e6}
+_LEAST_TO_LOAD = {
+    "nrsim": {"ulimit -v": 800e6, "ulimit -d": 350e6},
+    "torch": {"ulimit -v": 1700e6, "ulimit -d": 800e6},
+}
 
 
 class Cap(NamedTuple):
@@ -50,10 +53,11 @@ def check_fits(what: str, needed_bytes: float, cap: Cap, remedy: str) -> None:
         )
 
 
-def check_libraries_fit() -> None:
-    """To be called before they are imported."""
+def check_loadable(package: str) -> None:
+    """Refuse a ulimit that is too low for a package and its libraries, before they are imported."""
     for source, limit in _ulimits().items():
-        check_fits("Loading nrsim", _LEAST_TO_START.get(source, 0), Cap(source, limit), "Raise that limit")
+        needed_bytes = _LEAST_TO_LOAD[package].get(source, 0)
+        check_fits(f"Loading {package}", needed_bytes, Cap(source, limit), "Raise that limit")
 
 
 @contextmanager

@@ -63,7 +63,7 @@ def collect(
     spec, (drops, seed, workers) = _spec(scenario, set_b), checked_run(scenario, drops, seed, workers)
     with blaming("Set B"):
         sweeps = _sweeps(scenario, spec, side)
-    stored = {"side": side, "every": every, "set_b": spec.set_b}
+    stored: dict[str, Any] = {"side": side, "every": every, "set_b": spec.set_b}
     stored |= {"set_b_codebook": spec.set_b_codebook, "partial_reports": spec.partial_reports}
     code = {"the code of nrsim": code_digest(), "the script": digest(script)}
     identity = scenario.values() | stored | {"seed": seed} | code

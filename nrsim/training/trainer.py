@@ -21,7 +21,7 @@ from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import checked_seed, whole_number
 from nrsim.simulation.finding import find_plugin, is_onnx
 from nrsim.simulation.memory import PROCESS_BYTES
-from nrsim.simulation.memory_caps import check_fits, explaining_memory_errors, process_cap
+from nrsim.simulation.memory_caps import check_fits, check_loadable, explaining_memory_errors, process_cap
 from nrsim.simulation.workers import Progress
 from nrsim.training import Labels, Split
 from nrsim.training import examples as x
@@ -86,6 +86,7 @@ def train(
     stage, start = stage or (lambda *_: lambda _: None), None if start_from is None else _trained_model(start_from)
     path = Path(out).expanduser() if is_onnx(out) else Path(out).expanduser() / f"{recipe or 'model'}.onnx"
 
+    check_loadable("torch")
     from nrsim.training.building import checked_device, checked_network, trained
 
     where, given_network = checked_device(device), checked_network(network)
