@@ -16,6 +16,7 @@ from nrsim.cli.printing import json_printer, print_summaries, progress_bars, say
 from nrsim.cli.studies import paper, report
 from nrsim.cli.training import collect, evaluate, train
 from nrsim.errors import NrsimError
+from nrsim.simulation.memory_caps import check_loadable, explaining_memory_errors
 
 app = typer.Typer(
     help="Simulate 5G-Advanced AI/ML beam management.", no_args_is_help=True, add_completion=False,
@@ -85,8 +86,9 @@ def compare(
         print_summaries(results)
     if out:
         from nrsim.report.comparison import comparison_figure
+        from nrsim.report.images import write_figure
 
-        comparison_figure(results).savefig(out.expanduser() / "comparison.png", dpi=120)
+        write_figure(out.expanduser() / "comparison.png", comparison_figure(results))
         say(f"Results: {out}\nFigure: {out / 'comparison.png'}", stderr=as_json)
 
 
@@ -103,7 +105,9 @@ app.command("list")(list_names)
 
 def main() -> None:
     try:
-        app(prog_name="nrsim")
+        check_loadable("nrsim")
+        with explaining_memory_errors():
+            app(prog_name="nrsim")
     except (NrsimError, OSError) as error:
         say(f"Error: {error}", stderr=True)
         sys.exit(2 if isinstance(error, NrsimError) else 1)

@@ -3,17 +3,14 @@
 import json
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from nrsim.errors import NrsimError, blaming, suggest
 from nrsim.predictors.baselines import StrongestMeasured
@@ -23,17 +20,21 @@ from nrsim.results.folders import write_whole
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import checked_seed, whole_number
 from nrsim.simulation.finding import find_plugin, is_onnx
+from nrsim.simulation.memory import PROCESS_BYTES
+from nrsim.simulation.memory_caps import check_fits, check_loadable, explaining_memory_errors, process_cap
 from nrsim.simulation.workers import Progress
 from nrsim.training import Labels, Split
 from nrsim.training import examples as x
 from nrsim.training.card import card
 from nrsim.training.dataset import Dataset, Datasets, open_datasets
 from nrsim.training.evaluation import evaluate
+from nrsim.training.model_files import drafted
 from nrsim.training.recipes import RECIPES, Recipe, own_recipe
 
 TRAINING_KEY = "nrsim.training"
 Stage = Callable[[str, int], Progress]
 _USUAL_EXAMPLES = 3_000_000  # seen in all, by default
+_TORCH_BYTES = 300e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +47,13 @@ class Trained:
     held_out: list[dict[str, Any]]
 
 
+@explaining_memory_errors()
 def train(
     data: Datasets | None, out: str | os.PathLike[str], *, recipe: str | None = None,
     start_from: str | os.PathLike[str] | None = None, network: Any = None, set_b: Sequence[int] | None = None,
     history: int | None = None, horizon: int | None = None, labels: Labels = "genie", epochs: int | None = None,
     seed: int = 0, device: str | None = None, keep_data: str | os.PathLike[str] | None = None, workers: int = 1,
-    stage: Stage | None = None,
+    stage: Stage | None = None, _draw_curves: Callable[[pd.DataFrame], bytes] | None = None,
 ) -> Trained:  # fmt: skip
     """Train a predictor, and write it to `out`: a new `.onnx` file, or a folder for one.
 
@@ -84,15 +86,17 @@ def train(
     stage, start = stage or (lambda *_: lambda _: None), None if start_from is None else _trained_model(start_from)
     path = Path(out).expanduser() if is_onnx(out) else Path(out).expanduser() / f"{recipe or 'model'}.onnx"
 
+    check_loadable("torch")
     from nrsim.training.building import checked_device, checked_network, trained
 
     where, given_network = checked_device(device), checked_network(network)
-    with _reserved(path), TemporaryDirectory() as scratch:
+    with drafted(path) as draft:
         if data:
             datasets = open_datasets(data)
         else:
             assert recipe is not None
-            folder, epochs = Path(keep_data or scratch).expanduser(), epochs or RECIPES[recipe].epochs
+            folder = Path(keep_data or draft.parent).expanduser()
+            epochs = epochs or RECIPES[recipe].epochs
             datasets = [
                 source.dataset(folder / name, workers, stage(f"Collecting {name}", source.drops))
                 for name, source in RECIPES[recipe].sources.items()
@@ -101,6 +105,7 @@ def train(
         if network is not None:
             what = f"A network of the user's own: the best of {plan.spec.set_a} beams from {len(plan.spec.set_b)}."
             plan = replace(plan, description=what, network=_network_name(network), arguments={})
+        _check_memory(datasets, plan.spec)
         training, validation = (_examples(datasets, plan, labels, split, stage) for split in ("train", "validation"))
         given = {
             "recipe": recipe, "from": start_from, "network": None if network is None else _network_name(network),
@@ -114,30 +119,15 @@ def train(
                 plan, given_network, start, training, validation, epochs, seed, where, stage("Training", epochs),
                 {TRAINING_KEY: json.dumps(about)},
             )  # fmt: skip
-        write_whole(path, content)
-        pd.DataFrame(curves).to_csv(path.with_suffix(".csv"), index=False)
-        held_out = evaluate(datasets, path, progress=stage("Testing", sum(len(d.drops("test")) for d in datasets)))
+        write_whole(draft, content)
+        write_whole(draft.with_suffix(".csv"), pd.DataFrame(curves).to_csv(index=False).encode())
+        if _draw_curves is not None:
+            write_whole(draft.with_suffix(".png"), _draw_curves(pd.DataFrame(curves)))
+        held_out = evaluate(datasets, draft, progress=stage("Testing", sum(len(d.drops("test")) for d in datasets)))
         command = _command([each.name for each in datasets] if data else [], given)
-        text = card(path, plan, datasets, held_out, size | {"epochs": epochs, "seed": seed}, command)
-        path.with_suffix(".md").write_text(text, encoding="utf-8")
+        text = card(draft, plan, datasets, held_out, size | {"epochs": epochs, "seed": seed}, command)
+        write_whole(draft.with_suffix(".md"), text.encode())
     return Trained(path, text, pd.DataFrame(curves), held_out)
-
-
-@contextmanager
-def _reserved(path: Path) -> Iterator[None]:
-    """Take the model's name before the work starts. Nothing is ever written over."""
-    for taken in (each for each in map(path.with_suffix, (path.suffix, ".md", ".csv", ".png")) if each.exists()):
-        raise NrsimError(f"{taken} already exists. Choose another name for the model.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(exist_ok=False)
-    except OSError as error:
-        raise NrsimError(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        yield
-    finally:
-        if not path.stat().st_size:
-            path.unlink()
 
 
 def _trained_model(source: str | os.PathLike[str]) -> OnnxPredictor:
@@ -184,12 +174,14 @@ def _plan(datasets: list[Dataset], recipe: str | None, start: OnnxPredictor | No
     return replace(plan, spec=spec)
 
 
+def _check_memory(datasets: list[Dataset], spec: PredictorSpec) -> None:
+    row_bytes = 4 * (len(spec.set_b) + spec.set_a) + 9 * (spec.history + spec.horizon)
+    needed = PROCESS_BYTES + _TORCH_BYTES + 4 * sum(map(len, datasets)) * row_bytes
+    check_fits("Training", needed, process_cap(), "Train on fewer drops or samples")
+
+
 def _examples(datasets: list[Dataset], plan: Recipe, labels: Labels, split: Split, stage: Stage) -> x.Examples:
     spec, own, parts = plan.spec, plan.method == "own", []
-    row_bytes = 4 * (len(spec.set_b) + spec.set_a) + 9 * (spec.history + spec.horizon)
-    needed, memory = 4 * sum(map(len, datasets)) * row_bytes, psutil.virtual_memory().total
-    if needed > memory:
-        raise NrsimError(f"Training needs about {needed / 1e9:,.0f} GB, and the machine has {memory / 1e9:.0f}.")
     progress = stage(f"Reading the {split} drops", sum(len(each.drops(split)) for each in datasets))
     for each in datasets:
         timing = each.scenario.measurement
