@@ -4,8 +4,8 @@ BIN := .venv/bin
 .PHONY: run test lint docs install
 
 run: install
-	$(BIN)/nrsim compare paper-sbp --predictor exhaustive --predictor bl_16_64 --predictor sbp2_16_64 \
-		--drops 6 --workers 2 --out results/$(shell date +%Y%m%d-%H%M%S)
+	$(BIN)/nrsim compare default --predictor exhaustive --predictor hierarchical --predictor spatial_16_64 \
+		--predictor genie --drops 6 --workers 2 --out results/$(shell date +%Y%m%d-%H%M%S)
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal

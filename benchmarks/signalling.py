@@ -13,15 +13,14 @@ import sys
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from tables import print_table
+from tables import geometric_ratio, print_table
 
 import nrsim
 from nrsim.results.folders import claimed
-from nrsim.results.intervals import Estimate, estimate, pooled_draws
+from nrsim.results.intervals import Estimate
 from nrsim.simulation.catalog import built_ins
 
 MODEL = "sbp2_16_64"
-FLOOR_MBPS = 0.1  # keeps a UE that got nothing out of a ratio's logarithm
 EXACT = {"signalling.quantised": False, "measurement.error_db": 0, "measurement.thermal_noise": False}
 TEMPORAL = nrsim.Scenario.load("paper-tbp").override({"signalling.profile": "rel19", "duration_s": 0.96})
 BEST_RX = {"measurement.rx_beam": "best"}
@@ -82,9 +81,7 @@ def describe(result, legacy):
     by_kind = result.messages.groupby(["direction", "kind"]).bits.sum() / (len(result.ues) * seconds)
     row |= {f"{direction}_{kind}_bits_per_ue_s": bits for (direction, kind), bits in by_kind.items() if bits}
     if summary["throughput_mbps"]:
-        logs = np.log(result.ues.throughput_mbps.clip(FLOOR_MBPS) / legacy.ues.throughput_mbps.clip(FLOOR_MBPS))
-        by_drop = logs.groupby(result.ues["drop"])
-        ratio = estimate(np.exp(pooled_draws(by_drop.sum(), by_drop.count())), by_drop.ngroups)
+        ratio = geometric_ratio(result, legacy)
         row |= {f"{key}_mbps": summary["throughput_mbps"][key] for key in ("p5", "p50")}
         row |= dict(zip(("ratio", "ratio_low", "ratio_high"), ratio, strict=True))
     return row

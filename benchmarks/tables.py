@@ -1,4 +1,17 @@
-"""How the benchmarks print."""
+"""How the benchmarks compare and print."""
+
+import numpy as np
+
+from nrsim.results.intervals import Estimate, estimate, pooled_draws
+
+_FLOOR_MBPS = 0.1  # keeps a UE that got nothing out of a ratio's logarithm
+
+
+def geometric_ratio(result, baseline) -> Estimate:
+    """Of the UEs' throughput, on the same drops."""
+    logs = np.log(result.ues.throughput_mbps.clip(_FLOOR_MBPS) / baseline.ues.throughput_mbps.clip(_FLOOR_MBPS))
+    by_drop = logs.groupby(result.ues["drop"])
+    return estimate(np.exp(pooled_draws(by_drop.sum(), by_drop.count())), by_drop.ngroups)
 
 
 def print_table(rows) -> None:

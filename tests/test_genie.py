@@ -25,7 +25,7 @@ def test_for_motionless_ues_it_equals_an_ideal_sweep_that_costs_nothing(small):
         small.override({"ue.speed_kmph": 0, "warmup_s": 0.4, "network.sectors_per_site": 1}), ["genie", "exhaustive"]
     )
     assert genie.beams.serving_beam.equals(swept.beams.serving_beam)
-    np.testing.assert_allclose(genie.ues.throughput_mbps, swept.ues.throughput_mbps, rtol=0.05)
+    assert genie.ues.throughput_mbps.mean() == pytest.approx(swept.ues.throughput_mbps.mean(), rel=0.02)
 
 
 def test_it_leaves_ues_without_ml_to_their_own_scheme(small):

@@ -136,3 +136,21 @@ def test_a_file_that_the_user_makes_during_training_is_kept_and_so_is_the_model(
     assert (tmp_path / "model.md").read_text() == "notes"
     [kept] = tmp_path.glob("model-*/model.onnx")
     assert nrsim.load_predictor(kept).spec.set_a == 64
+
+
+@needs_torch
+def test_a_recipe_that_is_killed_while_it_collects_goes_on_with_its_data(tmp_path):
+    small_recipe = f"""
+from dataclasses import replace
+from nrsim.training.recipes import RECIPES
+from nrsim.training.sources import Source
+
+RECIPES["sbp2_16_64"] = replace(RECIPES["sbp2_16_64"], sources=dict(few=Source("paper-sbp", {SETTINGS}, 0, 4, 1)))
+"""
+    command = ["train", "--recipe", "sbp2_16_64", "--epochs", "1", "--keep-data", tmp_path, "--out", tmp_path]
+    kill_before("drop-00002.parquet", *command, prelude=small_recipe)
+    before = stamps(tmp_path / "few")
+    subprocess.run([sys.executable, "-c", small_recipe + KILLED, "no such file", *command], check=True)
+    assert len(before) == 2
+    assert before.items() < stamps(tmp_path / "few").items()
+    assert (tmp_path / "sbp2_16_64.onnx").is_file()

@@ -8,6 +8,7 @@ from helpers import cli
 
 import nrsim
 from nrsim.results.folders import write_whole
+from nrsim.training.sources import Source
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="making links may need privileges")
 PREDICTORS = ["exhaustive", "bl_8_64"]
@@ -119,3 +120,15 @@ def test_the_path_that_the_user_names_may_be_a_link_or_pass_through_one(small, t
     nrsim.collect(small, tmp_path / "scratch" / "data", drops=1)
     assert nrsim.load_result(tmp_path / "disk").summary == result.summary
     assert len(nrsim.Dataset(tmp_path / "disk" / "data")) == small.ues
+
+
+def test_the_default_folder_of_a_report_from_python_is_not_followed(received, outside):
+    link(received / "report", outside / "empty")
+    with pytest.raises(nrsim.NrsimError, match="report is a link"):
+        nrsim.write_report(received)
+
+
+def test_the_folder_for_a_recipes_data_set_is_not_followed(tmp_path, outside):
+    link(tmp_path / "few", outside / "empty")
+    with pytest.raises(nrsim.NrsimError, match="few is a link"):
+        Source("paper-sbp", {"network.sites": 1}, 0, 1, 1).dataset(tmp_path / "few", 1, None)

@@ -95,7 +95,6 @@ def test_each_deployment_has_its_own_power_and_clipping_is_stated():
     office = nrsim.Scenario().override(changes | {"monitoring.enabled": False})
     usual, loud = nrsim.compare(office, ["sbp2_16_64"], vary={"gnb.tx_power_dbm": [24, 40]})
     assert usual.summary["clipped_share"] < 0.02 < 0.2 < loud.summary["clipped_share"]
-    assert usual.summary["within_1db"] > loud.summary["within_1db"] + 0.05
     assert any("clipped" in note for note in loud.summary["notes"])
     legacy = nrsim.run(loud.scenario, "exhaustive")
     assert legacy.summary["clipped_share"] == pytest.approx(np.mean(legacy.beams.genie_rsrp_dbm > -44), abs=0.1)

@@ -34,8 +34,9 @@ def test_a_longer_drop_starts_with_the_same_files_at_the_rate_asked_for(ftp):
 
 @pytest.mark.parametrize("files_per_s", [4, 40])
 def test_it_does_not_depend_on_the_drops_length_even_under_overload(ftp, files_per_s):
-    loaded = ftp.override({"traffic.files_per_s": files_per_s, "network.ues_per_sector": 10})
-    short, long = nrsim.compare(loaded, ["exhaustive"], vary={"duration_s": [1, 5]})
+    loaded = ftp.override({"traffic.files_per_s": files_per_s, "network.ues_per_sector": 10, "warmup_s": 1})
+    assert nrsim.Scenario().override({"traffic.model": "ftp3"}).warmup_s == loaded.warmup_s
+    short, long = nrsim.compare(loaded, ["exhaustive"], vary={"duration_s": [2, 6], "measurement.period_ms": [200]})
     assert long.summary["perceived_mbps"]["mean"] == pytest.approx(short.summary["perceived_mbps"]["mean"], rel=0.12)
 
 

@@ -15,6 +15,7 @@ from nrsim.report.overhead import plot_measurements, plot_modes, plot_signalling
 from nrsim.report.page import Panel, Section, report_folder, write_page
 from nrsim.report.throughput import plot_ratios, plot_throughput
 from nrsim.results.comparison import load_results
+from nrsim.results.folders import unlinked
 from nrsim.results.result import Result
 from nrsim.scenario.scenario import Scenario
 
@@ -42,7 +43,7 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
     `out` is a new or empty folder, or that of an earlier report. For a folder, it is by default its `report`.
     """
     if isinstance(results, str | os.PathLike):
-        return write_report(load_results(results), out or Path(results) / "report")
+        return write_report(load_results(results), out or unlinked(Path(results) / "report"))
     shown = told_apart(results)
     if out is None or not shown:
         raise NrsimError("A report needs at least one result, and a folder to be written to.")

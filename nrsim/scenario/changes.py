@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from nrsim.errors import NrsimError, suggest
 from nrsim.scenario import from_files
 from nrsim.scenario.from_files import Values
-from nrsim.scenario.procedures import KPIS, PROFILES
+from nrsim.scenario.procedures import KPIS, PROFILES, TRAFFIC_MODELS
 from nrsim.scenario.settings import MODELS
 from nrsim.scenario.toml_file import flatten
 
@@ -22,6 +22,7 @@ _FOLLOWERS = {
     "channel.model": MODELS,
     "signalling.profile": PROFILES,
     "monitoring.kpi": KPIS,
+    "traffic.model": TRAFFIC_MODELS,
     "signalling.tci": {"ideal": {"signalling.loss_by_snr": False}},
 }
 

@@ -128,10 +128,11 @@ NO_EFFECT = (
     NoEffect(_all_but("paths", "file"), "there is no paths.file", lambda s, _: not s.paths.file),
     # The data plane
     NoEffect(
-        (*_all_but("link", "enabled", "tdd_pattern"), *_all_but("traffic")),
+        (*_all_but("link", "enabled", "tdd_pattern"), *_all_but("traffic", "model")),
         "link.enabled is off",
         lambda s, _: not s.link.enabled,
     ),
+    NoEffect(("traffic.model",), "link.enabled is off", lambda s, _: not s.link.enabled, "the default of warmup_s"),
     NoEffect(_all_but("traffic", "model"), "traffic.model is not 'ftp3'", lambda s, _: s.traffic.model != "ftp3"),
     # Sites and UEs
     NoEffect(

@@ -250,6 +250,10 @@ class LinkSettings(Section):
     )
 
 
+# What `traffic.model` brings with it. The queues start empty, and take about a second to fill.
+TRAFFIC_MODELS = following(("full_buffer", "ftp3"), {"warmup_s": (0.2, 1.0)})
+
+
 class TrafficSettings(Section):
     model: Literal["full_buffer", "ftp3"] = setting("full_buffer", "Data always waiting, or FTP model 3.")
     file_mb: float = setting(0.5, "Size of an FTP file, in megabytes.", ge=1e-4, le=1000)

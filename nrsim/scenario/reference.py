@@ -10,11 +10,16 @@ from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
 from nrsim.scenario.events import Blocker, Event
-from nrsim.scenario.procedures import KPIS, PROFILES
+from nrsim.scenario.procedures import KPIS, PROFILES, TRAFFIC_MODELS
 from nrsim.scenario.scenario import Scenario, setting_fields
 from nrsim.scenario.settings import MODELS, Section
 
-_LEADERS = {"channel.model": MODELS, "signalling.profile": PROFILES, "monitoring.kpi": KPIS}
+_LEADERS = {
+    "channel.model": MODELS,
+    "signalling.profile": PROFILES,
+    "monitoring.kpi": KPIS,
+    "traffic.model": TRAFFIC_MODELS,
+}
 _BOUNDS = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "up to", "exclusiveMaximum": "below"}
 _KINDS = {"integer": "a whole number", "number": "a number", "string": "text", "object": "a table"}
 _INTRODUCTION = """# Settings

@@ -14,7 +14,7 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.memory_caps import check_fits, process_cap, shared_cap
 
 PROCESS_BYTES = 300e6  # Python and the libraries
-_FILE_BYTES = 6 * 8  # an FTP file's two slots, and four temporaries of that size
+_FILE_BYTES = 3 * 8  # an FTP file's two slots, and its time of arrival while they are drawn
 _UNCOLLECTED_BYTES, _HELD_ROWS_BYTES = 200e6, 10e6
 _MOST_SHARING = 16
 _uncollected = 0.0

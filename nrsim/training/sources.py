@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nrsim.errors import NrsimError
+from nrsim.results.folders import unlinked
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.workers import Progress
 from nrsim.training.collection import collect, collected_scenario
-from nrsim.training.dataset import Dataset
+from nrsim.training.dataset import MANIFEST, Dataset
 
 # Where the bundled models' data differ from the presets.
 _IN_ONE_CELL = {"handover.ideal": False}
@@ -28,9 +29,9 @@ class Source(NamedTuple):
     def dataset(self, folder: Path, workers: int, progress: Progress | None) -> Dataset:
         """Collected into `folder`, unless it is there already."""
         scenario = Scenario.load(self.preset).override(_AS_TRAINED.get(self.preset, {}) | self.settings)
-        if not folder.exists():
+        if not (folder / MANIFEST).is_file():
             return collect(
-                scenario, folder, drops=self.drops, samples=self.samples, every=self.every, seed=self.seed,
+                scenario, unlinked(folder), drops=self.drops, samples=self.samples, every=self.every, seed=self.seed,
                 set_b=range(0, scenario.gnb.set_a, 4), workers=workers, progress=progress,
             )  # fmt: skip
         found = Dataset(folder)
