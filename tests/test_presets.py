@@ -82,10 +82,9 @@ def test_the_papers_presets_have_its_peak_rate_and_tr38843_keeps_its_own():
         "paper-tbp": (1, "DDDSU", True),
         "tr38843": (2, "D", True),
     }
-    rates = nrsim.run(links["paper-sbp"].override({"duration_s": 0.2}), "exhaustive", drops=3).summary[
-        "throughput_mbps"
-    ]
-    assert [rates[key] for key in ("p5", "p50", "p95")] == pytest.approx([4.9, 15.6, 32.0], rel=0.3)
+    rates = nrsim.run(links["paper-sbp"].override({"duration_s": 0.2}), "exhaustive").summary["throughput_mbps"]
+    # The 5th percentile needs the ten whole drops of `nrsim paper`.
+    assert [rates["p50"], rates["p95"]] == pytest.approx([15.6, 32.0], rel=0.2)
 
 
 def test_each_deployment_has_its_own_power_and_clipping_is_stated():
