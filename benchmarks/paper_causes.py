@@ -13,10 +13,12 @@ from tempfile import TemporaryDirectory
 from tables import print_table
 
 import nrsim
-from nrsim.results.comparison import figure, ratio
 
-SPATIAL = nrsim.Scenario.load("paper-sbp").override({"warmup_s": 0.16, "duration_s": 0.2})
-TEMPORAL = nrsim.Scenario.load("paper-tbp").override({"warmup_s": 0, "duration_s": 0.96})
+IN_ONE_CELL = {"handover.ideal": False}  # in drops this short, few UEs leave it
+SPATIAL = nrsim.Scenario.load("paper-sbp").override(IN_ONE_CELL | {"warmup_s": 0.16, "duration_s": 0.2})
+TEMPORAL = nrsim.Scenario.load("paper-tbp").override(
+    IN_ONE_CELL | {"ue.in_car": False, "warmup_s": 0, "duration_s": 0.96}
+)
 NO_DATA, ERROR = {"link.enabled": False}, {"measurement.error_db": 2}
 
 
@@ -71,27 +73,6 @@ def main(drops, workers):
         ["Within 1 dB", *(f"`{name}`" for name in models)],
         ([label(each), *within(compare, TEMPORAL, each, models)] for each in cases),
     )
-
-    def rates(scenario, names, changes):
-        first, second = compare(scenario.override(changes), names)
-        absolute = (f"{figure(first, f'throughput_mbps.p{p}').value:.1f}" for p in (5, 50, 95))
-        return [label(changes), *absolute, f"{ratio(second, 'throughput_mbps.p50'):.3f}"]
-
-    rank_1, cars = {"link.max_rank": 1}, {"ue.in_car": True}
-    for scenario, names, cases in (
-        (SPATIAL, ["exhaustive", "sbp2_16_64"], ({}, rank_1)),
-        (TEMPORAL, ["snh_16_32", "tbp_16_32"], ({}, rank_1, rank_1 | cars, {"measurement.skipped_occasions": 5})),
-    ):
-        headings = [f"`{names[0]}`, Mbit/s", "5th", "50th", "95th", f"Median of `{names[1]}` over it"]
-        show(headings, (rates(scenario, names, each) for each in cases))
-
-    speeds = compare(TEMPORAL, ["tbp_32_32"], vary={"ue.speed_kmph": [30, 60, 120]})
-    rows = (
-        [label(each.summary["settings"]), f"{100 * each.summary['within_1db']:.1f}"]
-        + [f"{ratio(each, f'throughput_mbps.p{p}'):.3f}" for p in (50, 95)]
-        for each in speeds
-    )
-    show(["`tbp_32_32`", "Within 1 dB", "Median over that at 30 km/h", "95th percentile"], rows)
 
 
 if __name__ == "__main__":

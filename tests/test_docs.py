@@ -79,7 +79,7 @@ def test_every_link_leads_somewhere():
             path = page.parent / (target or page.name)
             assert path.exists(), (page.name, target)
             if heading:
-                assert f"# {heading.replace('-', ' ')}\n" in path.read_text(encoding="utf-8").lower(), heading
+                assert f"#-{heading}\n" in path.read_text(encoding="utf-8").lower().replace(" ", "-"), heading
 
 
 def test_the_reference_of_settings_is_up_to_date():

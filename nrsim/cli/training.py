@@ -23,6 +23,7 @@ _FIGURES = (
     ("Strongest of Set B, within 1 dB", "baseline", ".1%"),
     ("Cell edge, within 1 dB", "edge_within_1db", ".1%"),
     ("Mean RSRP gap, dB", "gap_db", ".2f"),
+    ("No prediction", "no_prediction_share", ".1%"),
     ("Error of predicted RSRP, dB", "rsrp_error_db", ".2f"),
     ("Calibration error", "calibration_error", ".1%"),
     ("Samples", "samples", ",d"),
@@ -126,8 +127,15 @@ def _show(rows: list[dict[str, Any]], print_json: Any) -> None:
         print_json(rows)
         return
     flat = [row | {"baseline": row["baseline"]["within_1db"]} for row in rows]
+    figures = list(_FIGURES)
+    for each in (each for each in flat if len(each["by_instant"] or ()) > 1):
+        for instant in each["by_instant"]:
+            title = f"Within 1 dB, instant {instant['instant']}"
+            each[title] = instant["within_1db"]
+            figures.append((title, title, ".1%"))
     cells = {
-        title: ["-" if each[key] is None else format(each[key], form) for each in flat] for title, key, form in _FIGURES
+        title: ["-" if each.get(key) is None else format(each[key], form) for each in flat]
+        for title, key, form in figures
     }
     print_columns([f"{row['predictor']}\n{Path(row['data']).name}" for row in rows], cells)
     for note in dict.fromkeys(note for row in rows for note in row["notes"]):

@@ -1,6 +1,7 @@
 """Beam indication to one UE, at the gNB (TS 38.214 5.1.5, TS 38.133 8.10)."""
 
 from collections import deque
+from collections.abc import Iterable
 from functools import partial
 from math import ceil, inf
 
@@ -39,6 +40,9 @@ class Indicator:
 
     def prepare(self, beam: int) -> None:
         """This beam will be wanted."""
+
+    def keep_in_mind(self, beams: Iterable[int]) -> None:
+        """These are the best beams of the latest report or prediction, best first."""
 
     def reported(self, rsrp_dbm: np.ndarray) -> None:
         """The UE has reported the resources that are finite here."""
@@ -83,6 +87,7 @@ class StandardIndicator(Indicator):
         self._usable_from: dict[int, int] = {}  # the active states, least recently wanted first
         self._wishes: dict[int, int] = {}  # beam to occasion, since the one last indicated; the newest last
         self._spare: int | None = None
+        self._runners_up: Iterable[int] = ()
         self._awaited: TciActivation | TciIndication | None = None
         self._reports: deque[tuple[int, np.ndarray]] = deque()
         self._known_slots, self._retry_slots = self._slots(_KNOWN_FOR_S), self._slots(_RETRY_S)
@@ -104,6 +109,9 @@ class StandardIndicator(Indicator):
         self._spare = beam
         self._advance()
 
+    def keep_in_mind(self, beams: Iterable[int]) -> None:
+        self._runners_up = beams
+
     def reported(self, rsrp_dbm: np.ndarray) -> None:
         slot = self._context.slot
         self._reports.append((slot, rsrp_dbm))
@@ -123,9 +131,12 @@ class StandardIndicator(Indicator):
             due = self._context.slot + self._settings.beam_application_slots
             self._context.at(due, partial(self._apply, message.beam, message.occasion))
         elif isinstance(message, TciActivation):
-            *kept, new = message.beams
-            self._usable_from = {beam: self._usable_from[beam] for beam in kept} | {new: self._activated(new)}
-            self._context.at(self._usable_from[new], self._advance)
+            before = self._usable_from
+            self._usable_from = {
+                beam: before[beam] if beam in before else self._activated(beam) for beam in message.beams
+            }
+            for slot in {slot for beam, slot in self._usable_from.items() if beam not in before}:
+                self._context.at(slot, self._advance)
         self._advance()
 
     def grant(self, request: AccessRequest) -> None:
@@ -156,6 +167,9 @@ class StandardIndicator(Indicator):
                 # The state in use stays, and the least recently wanted of the others makes room.
                 others = sorted(self._usable_from, key=lambda beam: (beam == self.indicated, beam == self.beam))
                 beams = [*others[1 - self._settings.active_tci_states :], new]
+                # Free places go to the next best beams, or a drop's first seconds would switch slower than the rest.
+                runners_up = [beam for beam in self._runners_up if beam not in beams]
+                beams = runners_up[: self._settings.active_tci_states - len(beams)][::-1] + beams
                 self._send(
                     TciActivation(self._ue, self._cell, self._context.occasion, bits.activation_bits(len(beams)), beams)
                 )

@@ -111,6 +111,7 @@ class Selector:
         self._served[ue] = max(outcome.occasion, self._served.get(ue, 0))
         if outcome.answer.gaps_db:
             beam = self._memory(ue, outcome.scheme).choose(occasion, outcome.answer.gaps_db[step])
+            self._indicators[ue].keep_in_mind(outcome.answer.gaps_db[step])
         self._indicators[ue].want(beam, occasion)
         # It is not acknowledged, so it goes with every choice.
         if rx_beams is not None or (ue, outcome.scheme) in self._steered:

@@ -16,13 +16,14 @@ from nrsim.results.comparison import Comparison
 from nrsim.results.result import Result
 from nrsim.simulation.catalog import model_card
 from nrsim.study.paper import COLUMNS, OWN, SIZES, SPEEDS_KMPH, Runs
-from nrsim.study.paper_claims import NARROW, RELATIVE_TOLERANCE, TOLERANCE, WIDE, claims, table_ii
+from nrsim.study.paper_claims import NARROW, TOLERANCE, WIDE, claims, table_ii
 
 _RULE = (
     "In percent, unless a row says Mbit/s; the paper's rates are read as kbit/s, though it prints Mbps. Brackets hold "
-    f"95% intervals over drops. A number holds if that of the paper's recipe lies within {TOLERANCE} points of it, or "
-    f"{RELATIVE_TOLERANCE:.0%} for a rate, and a change has the same sign. It is unsettled if only the interval comes "
-    "that near. The last column has nrsim's own models in the place of the paper's."
+    f"95% intervals over drops. A number holds if that of the paper's recipe lies within {TOLERANCE} points of it, and "
+    "a change has the same sign. It is unsettled if only the interval comes that near. Absolute rates are fitted, and "
+    "not reproduced: the presets' layers, frame and car loss were chosen to match them. The last column has "
+    "nrsim's own models in the place of the paper's."
 )
 
 

@@ -12,7 +12,7 @@ from nrsim.results.result import Result
 from nrsim.results.summary import PERCENTILES
 from nrsim.study.paper import OWN, SIZES, Runs
 
-TOLERANCE, RELATIVE_TOLERANCE, RECOMMENDED = 3, 0.1, 0.95
+TOLERANCE, RECOMMENDED = 3, 0.95
 NARROW, WIDE, SPATIAL, TEMPORAL, HELD = "sbp2_16_64", "sbp1_16_64", "sbp2_{}_64", "tbp_{}_32", "snh_{}_32"
 # Whether the paper recommends each model at the 5th, 50th and 95th percentile.
 TABLE_II = {
@@ -32,13 +32,15 @@ class Claim(NamedTuple):
 
     def verdict(self, own: Estimate) -> str:
         """It is unsettled if nrsim's figure misses the paper's, but its interval does not."""
+        if self.kind == "rate":
+            return "fitted"  # the presets' layers, frame and car loss were chosen to match these
         low, high = (own.value, own.value) if np.isnan(own.low) else (own.low, own.high)
         if self.kind in ("above", "below"):
             low, high = (
                 (low - self.paper, high - self.paper) if self.kind == "above" else (self.paper - high, self.paper - low)
             )
             return "yes" if low > 0 else "no" if high < 0 else "unsettled"
-        slack = {"rate": RELATIVE_TOLERANCE * self.paper, "formula": 0.05}.get(self.kind, TOLERANCE)
+        slack = 0.05 if self.kind == "formula" else TOLERANCE
         is_signed = self.kind == "change" and self.paper != 0
         agrees_in_sign = is_signed and min(low * self.paper, high * self.paper) > 0
         if abs(own.value - self.paper) <= slack and (agrees_in_sign or not is_signed):
