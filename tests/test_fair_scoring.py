@@ -150,3 +150,16 @@ def test_evaluate_scores_every_temporal_predictor_on_the_loops_samples(name, tmp
     assert scored["samples"] == looped["samples"] < 30 * 2 * 3  # some windows end with a change of cell
     for own, theirs in zip(scored["by_instant"], looped["by_instant"], strict=True):
         assert own == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("name", ["exhaustive", "hierarchical", "sbp2_16_64"])
+def test_an_answer_that_the_end_of_the_drop_cuts_off_is_no_miss(small, name):
+    slow = small.override({"signalling.report_delay_slots": 160, "inference.latency_ms": 20, "link.enabled": False})
+    summary = nrsim.run(slow, name).summary
+    assert (summary["no_prediction_share"], summary["samples"]) == (0, 12 * 7)
+
+
+def test_evaluate_says_that_the_ues_view_holds_no_lost_reports(real, tmp_path):
+    data = nrsim.collect(real, tmp_path, drops=1)
+    notes = [" ".join(nrsim.evaluate(data, "bl_16_64", side=side)[0]["notes"]) for side in ("network", "ue")]
+    assert ["no report were lost" in each for each in notes] == [True, False]

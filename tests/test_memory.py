@@ -112,7 +112,7 @@ def test_ftp_arrivals_are_counted(small):
     counted = memory.drop_bytes(busy) - memory.drop_bytes(busy.override({"traffic.model": "full_buffer"}))
     tracemalloc.start()
     try:
-        file_figures(busy, draw_files(busy, Streams(0, 0, False)), *np.zeros((2, busy.ues), np.int64))
+        file_figures(busy, draw_files(busy, Streams(0, 0, False)), np.zeros(busy.ues, np.int64))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

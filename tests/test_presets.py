@@ -97,3 +97,14 @@ def test_each_deployment_has_its_own_power_and_clipping_is_stated():
     assert any("clipped" in note for note in loud.summary["notes"])
     legacy = nrsim.run(loud.scenario, "exhaustive")
     assert legacy.summary["clipped_share"] == pytest.approx(np.mean(legacy.beams.genie_rsrp_dbm > -44), abs=0.1)
+
+
+def test_a_script_sees_the_truth_of_a_ues_new_cell_at_once(driving):
+    scenario = driving.override({"link.enabled": False, "measurement.period_ms": 500})
+    sim = nrsim.Simulation(scenario, "exhaustive")
+    sim.step(0.079)
+    cells, before_dbm = [ue.cell for ue in sim.ues], sim.true_rsrp_dbm
+    sim.step(0.002)
+    moved = np.array([ue.cell for ue in sim.ues]) != cells
+    assert ((sim.true_rsrp_dbm != before_dbm).any(axis=1) == moved).all()
+    assert moved.any()

@@ -61,6 +61,7 @@ def test_ssb_is_measured_only_as_often_as_it_is_sent(small):
         (lambda sim: sim.ues[0], "speed_kmph"),
         (lambda sim: sim.gnbs[0], "tx_power_dbm"),
         (lambda sim: sim.gnbs[0], "settings"),
+        (lambda sim: sim.gnbs[0].settings, "tx_power_dbm"),
         (lambda sim: sim, "scenario"),
         (lambda sim: sim, "loss_rate"),
     ],
@@ -85,3 +86,9 @@ def test_a_setting_that_a_change_between_steps_brings_into_play_is_not_named(sma
     left, steered = nrsim.Simulation(scenario), nrsim.Simulation(scenario)
     steered.set_speed(30)
     assert ["ue.trajectory" in "".join(each.run().summary["notes"]) for each in (left, steered)] == [True, False]
+
+
+def test_collect_names_the_settings_that_cannot_affect_a_data_set(small, tmp_path):
+    idle = {"link.max_rank": 1, "monitoring.window": 2, "ue.legacy_share": 0.5}
+    notes = nrsim.collect(small.override(idle | {"inference.side": "ue"}), tmp_path, drops=1).manifest["notes"]
+    assert sorted(note.split()[0] for note in notes) == sorted(idle)

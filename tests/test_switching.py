@@ -123,3 +123,19 @@ def test_in_a_comparison_a_ladder_is_for_the_models_alone(walking):
     baseline, legacy, model = nrsim.compare(scenario, ["bl_8_64", "hierarchical", "sbp2_8_64"])
     assert (set(baseline.modes.scheme), set(legacy.modes.scheme)) == ({"bl_8_64"}, {"hierarchical"})
     assert "spatial_32_64" in set(model.modes.scheme)
+
+
+@pytest.mark.parametrize(("period_ms", "reports"), [(10, 5), (20, 5), (40, 5), (80, 3), (160, 2), (320, 1)])
+def test_a_slower_sweep_is_steady_too(walking, period_ms, reports):
+    assert walking.switching.reports(period_ms) == reports
+    if period_ms >= 40:
+        slow = walking.override({"measurement.period_ms": period_ms, "duration_s": 0.96})
+        assert nrsim.run(slow, "exhaustive").summary["beam_switches_per_ue_s"] < 4
+
+
+def test_an_agent_that_always_picks_a_scheme_gets_its_memory_and_margin(walking):
+    env = nrsim.BeamManagementEnv(walking, ["exhaustive"])
+    env.reset(seed=0)
+    while not env.step(np.ones(walking.ues, int))[3]:
+        pass
+    assert env.simulation.run().beams.serving_beam.equals(nrsim.run(walking, "exhaustive").beams.serving_beam)

@@ -19,10 +19,10 @@ def test_perceived_throughput_by_hand(ftp):
     """Slots 1600 to 9600 are scored, and a slot is 1/8 ms. Files have 8 Mbit."""
     arrival = np.array([[2000, 2400, NEVER], [800, 8800, NEVER], [3000, NEVER, NEVER], [0, NEVER, NEVER]])
     finish = np.array([[2800, 4400, 0], [2400, 0, 0], [0, 0, 0], [1700, 0, 0]])
-    total_bits, scored_bits = np.array([[16e6, 10e6, 0, 8e6], [16e6, 6e6, 0, 1e6]], int)
-    figures = file_figures(ftp.override({"network.ues": 4}), Files(8_000_000, arrival, finish), total_bits, scored_bits)
-    # 80 and 40 Mbit/s; half a file at 40 and a quarter at 20; nothing; and no file in the scored time.
-    assert figures["perceived_mbps"] == pytest.approx([60, 100 / 3, 0, np.nan], nan_ok=True)
+    delivered_bits = np.array([16e6, 10e6, 0, 8e6], int)
+    figures = file_figures(ftp.override({"network.ues": 4}), Files(8_000_000, arrival, finish), delivered_bits)
+    # A file at 80 Mbit/s, and one that arrives during it; a quarter of a file at 20; nothing; no file in that time.
+    assert figures["perceived_mbps"] == pytest.approx([80, 20, 0, np.nan], nan_ok=True)
     assert figures["busy_share"] == pytest.approx([0.3, 0.2, 0.825, 0.0125])
 
 
@@ -56,3 +56,15 @@ def test_tables_and_plots_lead_with_it(ftp):
     assert nrsim.plot_throughput.table(results).query("share == 0.5").throughput_mbps.tolist() == pytest.approx(medians)
     assert nrsim.plot_ratios.table(results).query("percentile == 50").ratio.iloc[1] == medians[1] / medians[0]
     assert "perceived throughput over 1 s" in nrsim.plot_throughput(results).get_xlabel()
+
+
+def test_the_files_of_an_outage_count_as_nothing(ftp):
+    def block(sim):
+        yield sim.wait(seconds=1.2)
+        for ue in sim.ues:
+            sim.place_blocker(ue.index, seconds=10, width_deg=360, loss_db=100)
+
+    light = ftp.override({"traffic.files_per_s": 20, "traffic.file_mb": 0.01, "duration_s": 2})
+    clear, blocked = (nrsim.run(light, "exhaustive", script=script).summary for script in (None, block))
+    assert blocked["perceived_mbps"]["mean"] / clear["perceived_mbps"]["mean"] == pytest.approx(0.5, abs=0.08)
+    assert not any("overloaded" in note for note in blocked["notes"])

@@ -63,12 +63,16 @@ def collect(
             samples="all" if samples == "all" else int(samples) if samples else None, workers=workers,
             progress=bar("Collecting", drops),
         )  # fmt: skip
+    notes = data.manifest["notes"]
     if print_json:
-        print_json({"data": data.name, "drops": drops, "rows": len(data), "side": data.side, "set_b": data.set_b})
+        about = {"data": data.name, "drops": drops, "rows": len(data), "side": data.side, "set_b": data.set_b}
+        print_json(about | {"notes": notes})
     else:
         say(f"{len(data):,} rows, of {len(data.occasions):,} occasion(s) for each UE in {drops:,} drop(s): {out}")
         if samples is None and not loaded.channel_file:
             say("Note: that is one sample, whatever duration_s is. For more, give --samples N, or `all`.")
+        for note in notes:
+            say(f"Note: {note}.")
 
 
 def train(

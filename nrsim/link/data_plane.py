@@ -71,7 +71,7 @@ class DataPlane:
         self.advance(slots.stop)
         return {
             "throughput_mbps": self.ues["bits"] * (self._scenario.carrier.slots_per_s / len(slots) / 1e6),
-            **file_figures(self._scenario, self._files, self.ues["delivered"], self.ues["bits"]),
+            **file_figures(self._scenario, self._files, self.ues["delivered"]),
             "blocks": self.ues["blocks"].copy(),
             "block_errors": self.ues["errors"].copy(),
         }

@@ -40,13 +40,13 @@ def _poisson(rng: np.random.Generator, mean_slots: float, end: int) -> np.ndarra
     return slots[slots < end]
 
 
-def file_figures(scenario: Scenario, files: Files, total_bits: np.ndarray, scored_bits: np.ndarray) -> dict[str, Any]:
-    """Columns of the `ues` table, from the bits [ue] delivered in all, and after the warm-up.
+def file_figures(scenario: Scenario, files: Files, delivered_bits: np.ndarray) -> dict[str, Any]:
+    """Columns of the `ues` table, from the bits [ue] that were delivered since time 0.
 
-    A file's rate is its size over the time from when it is first in its UE's queue to its last block. The wait behind
-    that UE's earlier files is left out, since under load it grows for as long as the drop lasts. A file that the start
-    or the end of the scored time cuts counts with the part within. `perceived_mbps` is the mean of those rates, for
-    each UE that a file reaches in the scored time: the same UEs under every scheme.
+    A file's rate is its size over the time from when it is first in its UE's queue to its last block, or what it has
+    received by the end. Each file that arrives in the scored time counts with the rate of the file that is being sent
+    then: its own, unless it has to queue. The wait itself is left out, since under overload it grows for as long as the
+    drop lasts. `perceived_mbps` is the mean over a UE's files, so every scheme is judged on the same files.
     """
     slots = scenario.scored_slots
     perceived_mbps, busy_share = np.full((2, scenario.ues), np.nan)
@@ -54,11 +54,11 @@ def file_figures(scenario: Scenario, files: Files, total_bits: np.ndarray, score
         arrival = files.arrival[ue]
         finish = np.where(files.finish[ue] > 0, files.finish[ue], slots.stop)
         start = np.maximum(arrival, np.append(0, finish[:-1]))
-        taken = np.maximum(finish - np.maximum(start, slots.start), 0)
-        bounds = files.bits * np.arange(len(arrival) + 1)
-        bits = np.diff(bounds.clip(total_bits[ue] - scored_bits[ue], total_bits[ue])).astype(float)
-        busy_share[ue] = taken.sum() / len(slots)
-        if ((arrival >= slots.start) & (arrival < slots.stop)).any():
-            bits_per_slot = (bits * bits / np.maximum(taken, 1)).sum() / max(bits.sum(), 1)
+        busy_share[ue] = np.maximum(finish - np.maximum(start, slots.start), 0).sum() / len(slots)
+        scored = arrival[(arrival >= slots.start) & (arrival < slots.stop)]
+        if len(scored):
+            being_sent = finish.searchsorted(scored, "right")
+            bits = np.minimum(delivered_bits[ue] - files.bits * being_sent, files.bits)
+            bits_per_slot = np.mean(bits / (finish - start)[being_sent])
             perceived_mbps[ue] = bits_per_slot * scenario.carrier.slots_per_s / 1e6
     return {"perceived_mbps": perceived_mbps, "busy_share": busy_share}

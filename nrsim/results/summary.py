@@ -100,8 +100,9 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
             f"by_instant.{instant}.{name}": pooled(at_instant(name, instant), samples) for name in ACCURACIES
         }
         by_instant[f"by_instant.{instant}.samples"] = total(column(samples))
-    # A queue grows without end if its UE, while it has data, receives less than it is offered.
-    busy_mbps = column("throughput_mbps") / column("busy_share")
+    # A queue grows without end if its UE, while it has data and a working beam, receives less than it is offered.
+    busy_share = column("busy_share") - column("unserved_share")
+    busy_mbps = column("throughput_mbps") / np.where(busy_share > 0, busy_share, np.nan)
     return {
         **{name: pooled(name, "samples") for name in ACCURACIES},
         "no_prediction_share": pooled("no_prediction_share", "samples"),

@@ -1,5 +1,6 @@
 """The settings of what runs on the network: measurement, signalling, monitoring and the data plane."""
 
+from math import ceil
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -23,7 +24,7 @@ PROFILES = following(
         "signalling.config_delay_slots": (1, 80),
         "signalling.tci": ("ideal", "standard"),
         "signalling.loss_by_snr": (False, True),
-        "switching.memory_ms": (0, 100),
+        "switching.memory_ms": (0, None),
         "switching.margin_db": (0, 1),
         "recovery.enabled": (False, True),
         "handover.enabled": (False, True),
@@ -125,20 +126,29 @@ class SignallingSettings(Section):
         return self.tci == "standard"
 
 
+# By default the gNB remembers enough reports to average their errors out, but none that are likely to be stale.
+_USUAL_REPORTS, _USUAL_MEMORY_MS = 5, 240
+
+
 class SwitchingSettings(Section):
-    memory_ms: float = setting(
-        100.0,
-        "The gNB compares beams over as many reports as there are whole periods in this time, and at least one.",
+    memory_ms: float | None = setting(
+        None,
+        "The gNB compares beams over the reports of this long a time, rounded up to whole periods. If unset, over "
+        f"those of {_USUAL_MEMORY_MS} ms, but at most {_USUAL_REPORTS}.",
         ge=0,
         le=10_000,
     )
     margin_db: float = setting(
-        1.0, "It changes a UE's beam only for one that is better by more than this.", ge=0, le=30
+        1.0,
+        "It changes a UE's beam only for one that is better by more than this, or if no such report names it.",
+        ge=0,
+        le=30,
     )
 
     def reports(self, period_ms: float) -> int:
         """How many the gNB remembers."""
-        return max(1, int(self.memory_ms / period_ms + 1e-9))
+        memory_ms = min(_USUAL_MEMORY_MS, _USUAL_REPORTS * period_ms) if self.memory_ms is None else self.memory_ms
+        return max(1, ceil(memory_ms / period_ms - 1e-9))
 
     def is_on(self, period_ms: float) -> bool:
         """Whether the gNB does more than serve each report's best beam."""

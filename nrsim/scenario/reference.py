@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 
 def entries(section: type[Section] = Scenario, prefix: str = "") -> Iterator[Entry]:
     for key, field in setting_fields(section, prefix):
-        default = "required" if field.is_required() else "unset" if field.default is None else json.dumps(field.default)
+        default = "required" if field.is_required() else _shown(field.default)
         yield Entry(key, default, _values(_schema(field)), field.description or "")
 
 
@@ -54,9 +54,13 @@ def page() -> str:
     parts.append("## Settings that follow another\n\nEach follows unless you have set it yourself.\n")
     for leader, followers in _LEADERS.items():
         keys = next(iter(followers.values()))
-        rows = [[f"`{key}`", *(json.dumps(values[key]) for values in followers.values())] for key in keys]
+        rows = [[f"`{key}`", *(_shown(values[key]) for values in followers.values())] for key in keys]
         parts.append(_table([f"`{leader}`", *followers], rows))
     return "\n".join(parts)
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else json.dumps(value)
 
 
 def _schema(field: FieldInfo) -> dict[str, Any]:

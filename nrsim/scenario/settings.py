@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from nrsim.errors import NrsimError
 from nrsim.limits import MAX_BEAMS, MAX_COORDINATE_M, MAX_SITES, MAX_UES
 from nrsim.scenario.user_file import CodebookFile, PatternFile
 
@@ -42,6 +43,14 @@ def setting(default: Any, description: str, **limits: Any) -> Any:
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise NrsimError(
+                f"The setting `{name}` cannot be assigned to. Make another scenario with `override`; in a script, "
+                "change an antenna with sim.gnbs[cell].reconfigure."
+            )
+        super().__setattr__(name, value)
 
     @field_validator("*", mode="before")
     @classmethod

@@ -97,8 +97,12 @@ class Links:
     def set_serving_cells(self, ues: np.ndarray, cells: np.ndarray) -> None:
         self._world.set_serving_cells(int(self._env.now), ues, cells)
         self._filter.forget(ues)
-        if not self._learnt and self._env.now % self._scenario.period_slots:
-            self.best_rx[ues] = self.received_mw(ues, self._set_a).argmax(axis=1)
+        if self._env.now % self._scenario.period_slots or self._sampled_slot == self._env.now:
+            # Until the next occasion, the truth of their last cell would say nothing of their beams.
+            power_mw = self.received_mw(ues, self._set_a)
+            self.truth_dbm = self.truth_dbm.copy()
+            self.truth_dbm[ues] = to_dbm(power_mw.max(axis=1))
+            self.best_rx[ues] = power_mw.argmax(axis=1)
         self._note_change(ues)
 
     def set_screen(self, screen: Screen, present: bool) -> None:

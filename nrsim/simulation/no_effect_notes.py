@@ -1,7 +1,7 @@
 """The notes on settings that the user gave and that cannot affect a run."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -76,12 +76,16 @@ class NoEffectNotes:
         return replace(facts, kinds=frozenset(get_args(SchemeKind)), asks_for_position=True, uses_switching=True)
 
     def notes(self, scripted: bool) -> list[str]:
-        """One for each reason."""
-        facts = self.facts(scripted)
-        by_reason = defaultdict(list)
-        for key, rule in without_effect(self._scenario, facts).items():
+        return no_effect_notes(self._scenario, self.facts(scripted), among=self._scenario.given_keys)
+
+
+def no_effect_notes(scenario: Scenario, facts: RunFacts, among: Collection[str]) -> list[str]:
+    """One for each reason, on the settings with these keys."""
+    by_reason = defaultdict(list)
+    for key, rule in without_effect(scenario, facts).items():
+        if key in among:
             by_reason[rule.beyond, rule.reason].append(key)
-        return [_note(sorted(keys), beyond, reason, facts) for (beyond, reason), keys in by_reason.items()]
+    return [_note(sorted(keys), beyond, reason, facts) for (beyond, reason), keys in by_reason.items()]
 
 
 def _is_built_in(plugin: Plugin) -> bool:

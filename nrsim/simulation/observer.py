@@ -79,7 +79,7 @@ class Observer:
         self._totals = Totals(scenario.ues, self._timing.skipped_occasions)
         self._sweeps: Counter[Sweep | None] = Counter()
         self._set_b_is_fixed = True
-        self._longest_latency = 0
+        self._longest_latency = scenario.carrier.slots(scenario.inference.latency_ms / 1000)
         env.process(self._watch())
 
     def planned(self, occasion: int, ues: np.ndarray, sweeps: Sequence[Sweep | None]) -> None:
@@ -157,16 +157,21 @@ class Observer:
                     self._samples(occasion),
                 )
             # It is scored once its period is over, and even the slowest second round has reported.
-            slowest = self._scenario.answer_slots + self._longest_latency
-            due = Tick(self._env, occasion * self._period + max(self._period, slowest), Phase.OBSERVE)
+            due = Tick(self._env, occasion * self._period + max(self._period, self._slowest_answer), Phase.OBSERVE)
             due.callbacks.append(partial(self._when_due, occasion))
+
+    @property
+    def _slowest_answer(self) -> int:
+        """In slots from an occasion."""
+        return self._scenario.answer_slots + self._longest_latency
 
     def _when_due(self, occasion: int, _: simpy.Event) -> None:
         self._score(occasion)
 
     def _samples(self, occasion: int) -> np.ndarray:
         """[ue]: those whose prediction for this occasion counts, whether or not they have one."""
-        is_sample = ~self._is_legacy & self._timing.is_scored(occasion)
+        is_answered_in_time = occasion * self._period + self._slowest_answer < self._scenario.scored_slots.stop
+        is_sample = ~self._is_legacy & (self._timing.is_scored(occasion) and is_answered_in_time)
         if self._scenario.selects_cells_ideally:
             # A prediction window ends with the cell that it was made for, at the same time for every scheme.
             is_sample &= self._cell_since <= (occasion - self._timing.instant(occasion)) * self._period

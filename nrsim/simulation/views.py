@@ -5,7 +5,6 @@ from types import MappingProxyType
 from typing import Any, NoReturn
 
 from nrsim.errors import NrsimError
-from nrsim.nr.configuration import Configuration
 from nrsim.ran.gnb import Gnb
 from nrsim.ran.ue import Ue
 from nrsim.scenario.settings import GnbSettings
@@ -49,17 +48,13 @@ class UeView(_View):
 
     @property
     def serving_beam(self) -> int | None:
-        """The beam that it takes to be in use. Like the next two, it is None until the UE is told."""
+        """The beam that it takes to be in use. Like `scheme`, it is None until the UE is told."""
         return self._ue.serving_beam
 
     @property
     def scheme(self) -> str | None:
         """The scheme that picks its beam."""
         return self._ue.scheme
-
-    @property
-    def configuration(self) -> Configuration | None:
-        return self._ue.configuration
 
 
 class GnbView(_View):

@@ -30,6 +30,7 @@ class _Steered:
 
     def __init__(self, scenario: Scenario, schemes: Sequence[Scheme]) -> None:
         self._schemes, self._by_sweep = schemes, dict[tuple[int, ...], tuple[Scheme, np.ndarray]]()
+        self.uses_switching = all(getattr(scheme, "uses_switching", False) for scheme in schemes)
         self.action, self.beams_measured = np.zeros((2, scenario.ues), int)
         self.rsrp_dbm = np.full((scenario.ues, scenario.gnb.resources), NOT_REPORTED_DBM, np.float32)
         self.confidence, self._set_a = np.zeros(scenario.ues, np.float32), scenario.gnb.set_a

@@ -19,6 +19,7 @@ from nrsim.results.campaign import campaign
 from nrsim.results.folders import publish, write_json
 from nrsim.results.storage import new_manifest
 from nrsim.results.tables import Part, Place, Tables, arrow_column, part_path
+from nrsim.scenario.run_facts import RunFacts
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep
 from nrsim.schemes.contract import Choice, Occasion, Sweep
@@ -27,6 +28,7 @@ from nrsim.simulation.drop import ScenarioLike, Script, Simulation, whole_number
 from nrsim.simulation.finding import find_plugin
 from nrsim.simulation.fingerprint import code_digest, digest
 from nrsim.simulation.memory_caps import explaining_memory_errors
+from nrsim.simulation.no_effect_notes import no_effect_notes
 from nrsim.simulation.runner import checked_run, each_drop
 from nrsim.simulation.scripts import script_name
 from nrsim.simulation.workers import Progress
@@ -35,6 +37,7 @@ from nrsim.training.dataset import COLLECTION, FORMAT_VERSION, MANIFEST, RECEIPT
 from nrsim.training.examples import not_stored
 
 _ROWS_PER_GROUP = 16_384
+_NOT_COLLECTED = {"link.enabled": False, "monitoring.enabled": False, "ue.legacy_share": 0}
 Samples = int | Literal["all"] | None
 
 
@@ -58,7 +61,8 @@ def collect(
     if side not in ("ue", "network"):
         raise NrsimError(f"side must be 'ue' or 'network', not {side!r}.")
     every = whole_number("every", every, 1, 10**6)
-    scenario = collected_scenario(Scenario.load(scenario), samples, every)
+    given = Scenario.load(scenario)
+    scenario = collected_scenario(given, samples, every)
     drops = usual_drops(scenario) if drops is None else drops
     spec, (drops, seed, workers) = _spec(scenario, set_b), checked_run(scenario, drops, seed, workers)
     with blaming("Set B"):
@@ -80,6 +84,7 @@ def collect(
             "script": script and script_name(script),
             "codebook_ids": sorted({codebook for each in receipts for codebook in each["codebook_ids"]}),
             "files": [each["file"] for each in receipts],
+            "notes": _notes(given, scenario, script),
         }
         write_json(place.folder / MANIFEST, new_manifest(scenario, seed, range(drops), True, own))
     return Dataset(out)
@@ -94,7 +99,7 @@ def collected_scenario(scenario: Scenario, samples: Samples, every: int) -> Scen
     timing, first = scenario.measurement, scenario.scored_occasions.start
     if every > 1 and timing.skipped_occasions:
         raise NrsimError("every must be 1 where occasions are skipped: a temporal model needs consecutive ones.")
-    changes: dict[str, Any] = {"link.enabled": False, "monitoring.enabled": False, "ue.legacy_share": 0}
+    changes: dict[str, Any] = dict(_NOT_COLLECTED)
     samples = ("all" if scenario.channel_file else 1) if samples is None else samples
     if samples != "all":
         stop = first + (whole_number("samples", samples, 1, 10**7) - 1) * every + 1
@@ -107,6 +112,26 @@ def collected_scenario(scenario: Scenario, samples: Samples, every: int) -> Scen
     for event in scenario.late_events:
         raise NrsimError(f"The event at {event.at_s:g} s lies after the last sample. Use more --samples, or `all`.")
     return scenario
+
+
+def _notes(given: Scenario, collected: Scenario, script: Script | None) -> list[str]:
+    """On the settings that the user gave and that cannot affect a data set."""
+    facts = RunFacts(
+        predictor="collect",
+        names_its_predictor=False,
+        is_baseline=False,
+        kinds=frozenset(["predictor", "own"]),  # a data set is for any predictor
+        monitored=False,
+        asks_for_monitoring=False,
+        asks_for_position=False,
+        uses_switching=False,
+        own_controller=False,
+        scripted=script is not None,
+        shows_scenario=script is not None,
+    )
+    overridden = [key for key in _NOT_COLLECTED if key in given.given_keys and given.value(key) != collected.value(key)]
+    notes = [f"{key} had no effect, since collect turns it off" for key in overridden]
+    return notes + no_effect_notes(collected, facts, among=given.given_keys)
 
 
 def _spec(scenario: Scenario, set_b: Sequence[int] | PredictorSpec | str | None) -> PredictorSpec:

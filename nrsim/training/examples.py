@@ -84,6 +84,9 @@ def caveats(data: Dataset, spec: PredictorSpec, side: Side | None) -> list[str]:
         notes.append(f"shown a shorter history at {short} occasion(s) of each drop, since the warm-up is not stored")
     if timing.skipped_occasions and data.occasions[0] % timing.cycle:
         notes.append("not scored on the first cycle of each drop, which starts within the warm-up")
+    signalling = data.scenario.signalling
+    if data.side == "ue" and loop_view(data, side) and (signalling.loss_rate or signalling.loss_by_snr):
+        notes.append("scored as if no report were lost. To count those as misses, collect with --side network")
     if data.side == "network" and (side or data.scenario.inference.side) == "ue":
         notes.append("scored on the network's view, which is all that the data set holds")
     return notes
