@@ -18,11 +18,11 @@ from nrsim.scenarios.swap_model import Mirrored
 from tables import print_table
 
 import nrsim
+from nrsim.plugins.catalog import built_ins
 from nrsim.results.folders import claimed
 from nrsim.results.intervals import drop_weights, estimate, pooled_draws
 from nrsim.results.summary import percentile
 from nrsim.schemes.adaptive import Adaptive
-from nrsim.simulation.catalog import built_ins
 
 MONITORED, UNMONITORED, NO_DATA = {"monitoring.enabled": True}, {"monitoring.enabled": False}, {"link.enabled": False}
 AT_UE = {"inference.side": "ue"}

@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 from tables import geometric_ratio, print_table
 
 import nrsim
+from nrsim.plugins.catalog import built_ins
 from nrsim.results.folders import claimed
 from nrsim.results.intervals import Estimate
-from nrsim.simulation.catalog import built_ins
 
 MODEL = "sbp2_16_64"
 EXACT = {"signalling.quantised": False, "measurement.error_db": 0, "measurement.thermal_noise": False}

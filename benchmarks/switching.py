@@ -10,7 +10,7 @@ import argparse
 from tables import geometric_ratio, print_table
 
 import nrsim
-from nrsim.simulation.catalog import built_ins
+from nrsim.plugins.catalog import built_ins
 
 OFF = {"switching.memory_ms": 0, "switching.margin_db": 0}
 

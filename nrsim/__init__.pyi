@@ -5,6 +5,7 @@ from .files.sionna_rt import save_sionna_paths as save_sionna_paths
 from .lifecycle.contract import Controller as Controller
 from .lifecycle.contract import Decision as Decision
 from .lifecycle.contract import Kpis as Kpis
+from .plugins.loader import load_predictor as load_predictor
 from .predictors.contract import Observation as Observation
 from .predictors.contract import Prediction as Prediction
 from .predictors.contract import Predictor as Predictor
@@ -27,14 +28,13 @@ from .results.comparison import Comparison as Comparison
 from .results.comparison import load_results as load_results
 from .results.result import Result as Result
 from .results.storage import load_result as load_result
+from .runs.runner import run as run
 from .scenario.scenario import Scenario as Scenario
 from .schemes.contract import Choice as Choice
 from .schemes.contract import Occasion as Occasion
 from .schemes.contract import Scheme as Scheme
 from .schemes.contract import Sweep as Sweep
-from .simulation.drop import Simulation as Simulation
-from .simulation.finding import load_predictor as load_predictor
-from .simulation.runner import run as run
+from .simulation.simulation import Simulation as Simulation
 from .study.check import check as check
 from .study.comparison import compare as compare
 from .study.environment import BeamManagementEnv as BeamManagementEnv

@@ -17,11 +17,11 @@ import pytest
 from helpers import Strongest, WrongUntil, assert_same_tables, cli, strongest_as_onnx
 
 import nrsim
+from nrsim.plugins.fingerprint import digest
+from nrsim.plugins.run_plugins import Plugins
 from nrsim.results import tables
 from nrsim.results.campaign import campaign
-from nrsim.simulation.fingerprint import digest
-from nrsim.simulation.groups import Run, simulate
-from nrsim.simulation.plugins import Plugins
+from nrsim.runs.groups import Run, simulate
 
 SETTINGS = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
 SMALL = ["paper-sbp", *(word for key, value in SETTINGS.items() for word in ("--set", f"{key}={value}"))]

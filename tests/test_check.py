@@ -18,8 +18,8 @@ from onnx import helper, numpy_helper
 
 import nrsim
 from nrsim import check
+from nrsim.plugins.catalog import built_ins, model_card
 from nrsim.predictors.onnx_size import flops, parameters
-from nrsim.simulation.catalog import built_ins, model_card
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"network.sites": 1, "network.ues_per_sector": 3}

@@ -13,9 +13,9 @@ from other_values import CHANGES, PATHS, TRACE, ByPosition, change_of, write_fil
 
 import nrsim
 from nrsim import NrsimError, Scenario
+from nrsim.plugins.catalog import built_ins
+from nrsim.plugins.run_plugins import Plugins
 from nrsim.scenario.no_effect import NO_EFFECT
-from nrsim.simulation.catalog import built_ins
-from nrsim.simulation.plugins import Plugins
 from nrsim.study import paper
 
 DEFAULTS = Scenario().values()

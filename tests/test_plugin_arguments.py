@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import nrsim
 from nrsim import NrsimError
-from nrsim.simulation.arguments import split_arguments
-from nrsim.simulation.finding import is_onnx
+from nrsim.plugins.arguments import split_arguments
+from nrsim.plugins.loader import is_onnx
 
 FIXED = """
 import numpy as np

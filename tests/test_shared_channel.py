@@ -10,7 +10,7 @@ import nrsim
 from nrsim.channel.attachments import Attachments
 from nrsim.channel.network import NetworkChannel
 from nrsim.channel.tr38901.source import Tr38901
-from nrsim.simulation.groups import Run, grouped
+from nrsim.runs.groups import Run, grouped
 from nrsim.streams import Streams
 
 EAGER = {

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import nrsim
+from nrsim.channel.blockers import PlacedBlocker
 from nrsim.channel.fields import NormalField
 from nrsim.channel.layout import Layout
-from nrsim.channel.screens import Screen
 from nrsim.channel.spreads import angle_spread_deg, spreads
 from nrsim.channel.terminals import drop_ues
 from nrsim.channel.tr38901.blockage import knife_edge_loss_db
@@ -179,10 +179,10 @@ def test_indoor_ues_follow_7_4_3(consistent):
         assert (loss_db[rows].mean(), loss_db[rows].std()) == pytest.approx(expected, abs=0.5)
 
 
-def first_path_db(changes, time_s=0, screen=None):
+def first_path_db(changes, time_s=0, blocker=None):
     place = {"channel.los": "always", "network.sites": 1, "ue.positions_m": [[1000, 0]], "ue.speed_kmph": 0}
     source, one = source_of(place | changes), np.zeros(1, int)
-    source.screens += [screen] if screen else []
+    source.placed_blockers += [blocker] if blocker else []
     return 20 * np.log10(abs(source.paths(one, one, time_s).amplitude[0, 0, 0, 0]))
 
 
@@ -201,8 +201,10 @@ def test_self_blocking_turns_with_the_phone():
     assert losses == pytest.approx([0, 0, 30, 30, 0], abs=1e-3)
 
 
-def test_a_screen_takes_only_what_comes_through_it():
-    losses = [first_path_db({}) - first_path_db({}, screen=Screen(0, azimuth, 40, 17)) for azimuth in (-165, 150)]
+def test_a_placed_blocker_takes_only_what_comes_through_it():
+    losses = [
+        first_path_db({}) - first_path_db({}, blocker=PlacedBlocker(0, azimuth, 40, 17)) for azimuth in (-165, 150)
+    ]
     assert losses == pytest.approx([17, 0], abs=1e-3)
 
 

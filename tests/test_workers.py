@@ -20,8 +20,8 @@ import pytest
 from helpers import Strongest, assert_same_tables, strongest_as_onnx
 
 import nrsim
-from nrsim.simulation.travel import copied, packed, unpacked
-from nrsim.simulation.workers import locally
+from nrsim.plugins.pickling import copied, packed, unpacked
+from nrsim.runs.workers import locally
 
 SETTINGS = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
 PLUGIN = """

@@ -75,7 +75,7 @@ class MeasuredChannel:
         raise NrsimError("a trace has the beams, the motion and the blockers that it was measured with, and no others.")
 
     probed_mw = cell_levels_mw = strongest_cells = strongest_arrival_deg = _cannot
-    set_antenna = set_speed = set_screen = set_serving_cells = _cannot
+    set_antenna = set_speed = set_blocker = set_serving_cells = _cannot
 
     def _latest(self, slot: int, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each UE's latest sweep, and whether it is the one that is due."""

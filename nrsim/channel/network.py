@@ -8,13 +8,13 @@ import numpy as np
 
 from nrsim.channel.attachments import Attachments
 from nrsim.channel.beamspace import BeamSpace
+from nrsim.channel.blockers import PlacedBlocker
 from nrsim.channel.layout import Layout
 from nrsim.channel.links import Antennas
 from nrsim.channel.occasions import OccasionTables
 from nrsim.channel.other_sites import Interferers, MeanGains, Neighbours, StrongestCells
 from nrsim.channel.paths import PathSource
 from nrsim.channel.ray_traced import RayTraced
-from nrsim.channel.screens import Screen
 from nrsim.channel.serving import ServingSite
 from nrsim.channel.tr38901.source import Tr38901
 from nrsim.errors import NrsimError
@@ -205,9 +205,9 @@ class NetworkChannel:
         self._strongest.slot = -1
         self._tables.clear()
 
-    def set_screen(self, screen: Screen, present: bool) -> None:
-        (self.source.screens.append if present else self.source.screens.remove)(screen)
-        self._means.stale[screen.ue], row = True, self._rows[screen.ue]
+    def set_blocker(self, blocker: PlacedBlocker, present: bool) -> None:
+        (self.source.placed_blockers.append if present else self.source.placed_blockers.remove)(blocker)
+        self._means.stale[blocker.ue], row = True, self._rows[blocker.ue]
         self._far.stale[row] = self._changed[row] = self._neighbours.stale[row] = True
         self._neighbours.ranked_slot = self._strongest.slot = -1
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nrsim.antenna.array_factor import BLOCK
-from nrsim.channel.screens import Screen
+from nrsim.channel.blockers import PlacedBlocker
 
 SPEED_OF_LIGHT_MPS = 299_792_458.0
 
@@ -75,12 +75,12 @@ class Motion(Protocol):
 
 
 class PathSource(Protocol):
-    """The limits hold for any link at any time. `screens` are the blockers that are placed now."""
+    """The limits hold for any link at any time. `placed_blockers` are the blockers that are placed now."""
 
     max_paths: int
     max_taps: int
     identities: int
-    screens: list[Screen]
+    placed_blockers: list[PlacedBlocker]
 
     @property
     def mobility(self) -> Motion: ...

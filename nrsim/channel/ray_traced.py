@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nrsim.channel.blockers import PlacedBlocker, blocker_loss_db
 from nrsim.channel.layout import Layout
 from nrsim.channel.paths import Paths, padded_count
-from nrsim.channel.screens import Screen, screen_loss_db
 from nrsim.channel.terminals import turned_deg
 from nrsim.errors import NrsimError
 from nrsim.scenario.scenario import Scenario
@@ -45,7 +45,7 @@ class RayTraced:
         self._scenario, self._layout, self._file = scenario, layout, (file := scenario.paths.file.content)
         unknown_m = np.broadcast_to(np.nan, (file.steps, file.ues, 3))
         self.mobility = Tracks(scenario, unknown_m if file.ue_xyz_m is None else file.ue_xyz_m, streams)
-        self.screens: list[Screen] = []
+        self.placed_blockers: list[PlacedBlocker] = []
 
         link, bandwidth_hz = self._link(file.step, file.ue, file.site), scenario.carrier.bandwidth_hz
         self._order = np.lexsort((file.delay_s, link))
@@ -66,7 +66,7 @@ class RayTraced:
         paths.clear(places)
         for name in ("aod_deg", "zod_deg", "aoa_deg", "zoa_deg"):
             getattr(paths, name)[at] = getattr(file, name)[rows]
-        loss_db = screen_loss_db(self.screens, ues[link], file.aoa_deg[rows, None])
+        loss_db = blocker_loss_db(self.placed_blockers, ues[link], file.aoa_deg[rows, None])
         paths.amplitude[at] = file.amplitude[rows] * 10 ** (-loss_db[..., None] / 20)
         paths.delay_s[at], paths.identity[at] = self._delay_s[ordered], path + 1
         return paths

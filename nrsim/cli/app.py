@@ -34,10 +34,21 @@ def _show_events(verbose: int) -> None:
 def run(
     scenario: o.ScenarioName = "default",
     predictor: Annotated[list[str] | None, typer.Option(metavar="P", help=o.PREDICTOR_HELP)] = None,
-    settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
-    out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0, training_drops: o.TrainingDrops = False,
-    scheduler: o.Scheduler = None, trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
-) -> None:  # fmt: skip
+    settings: o.Settings = None,
+    set_b: o.SetB = None,
+    drops: o.Drops = 1,
+    seed: o.Seed = 0,
+    workers: o.Workers = 1,
+    out: o.Out = None,
+    as_json: o.Json = False,
+    verbose: o.Verbose = 0,
+    training_drops: o.TrainingDrops = False,
+    scheduler: o.Scheduler = None,
+    trace: o.Trace = None,
+    trace_unit: o.TraceUnit = None,
+    paths: o.RayPaths = None,
+    extend: o.Extend = None,
+) -> None:
     """Run one predictor or scheme, and print the summary."""
     if predictor and len(predictor) > 1:
         raise NrsimError("`nrsim run` takes one predictor. For several, use `nrsim compare`.")
@@ -46,10 +57,19 @@ def run(
     loaded = o.parse_scenario(scenario, settings, trace, trace_unit, paths)
     with progress_bars(kept_in=out) as bar:
         result = nrsim.run(
-            loaded, predictor[0] if predictor else None, drops=drops, seed=seed, workers=workers, out=out,
-            progress=bar("Simulating", drops), set_b=o.parse_set_b(set_b), training_drops=training_drops,
-            executor=scheduler, summary_only=out is None,
-        )  # fmt: skip
+            loaded,
+            predictor[0] if predictor else None,
+            drops=drops,
+            seed=seed,
+            workers=workers,
+            out=out,
+            progress=bar("Simulating", drops),
+            set_b=o.parse_set_b(set_b),
+            training_drops=training_drops,
+            executor=scheduler,
+            summary_only=out is None,
+            **o.parse_extensions(extend),
+        )
     if print_json:
         print_json(result.summary)
     else:
@@ -63,11 +83,21 @@ def compare(
     predictor: Annotated[list[str], typer.Option(metavar="P", help=f"{o.PREDICTOR_HELP} Repeat for each.")],
     scenario: o.ScenarioName = "default",
     vary: Annotated[list[str] | None, typer.Option(metavar="KEY=V1,V2", help="Run each value of a setting.")] = None,
-    settings: o.Settings = None, set_b: o.SetB = None, drops: o.Drops = 1, seed: o.Seed = 0, workers: o.Workers = 1,
-    out: o.Out = None, as_json: o.Json = False, verbose: o.Verbose = 0, scheduler: o.Scheduler = None,
+    settings: o.Settings = None,
+    set_b: o.SetB = None,
+    drops: o.Drops = 1,
+    seed: o.Seed = 0,
+    workers: o.Workers = 1,
+    out: o.Out = None,
+    as_json: o.Json = False,
+    verbose: o.Verbose = 0,
+    scheduler: o.Scheduler = None,
     baseline: Annotated[str | None, typer.Option(metavar="P", help=o.BASELINE_HELP)] = None,
-    trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
-) -> None:  # fmt: skip
+    trace: o.Trace = None,
+    trace_unit: o.TraceUnit = None,
+    paths: o.RayPaths = None,
+    extend: o.Extend = None,
+) -> None:
     """Run several predictors on the same drops, with paired intervals. With --out, also draw a figure."""
     from nrsim.study.comparison import runs
 
@@ -76,10 +106,20 @@ def compare(
     loaded, grid = o.parse_scenario(scenario, settings, trace, trace_unit, paths), o.parse_grid(vary)
     with progress_bars(kept_in=out) as bar:
         results = nrsim.compare(
-            loaded, predictor, vary=grid, drops=drops, seed=seed, workers=workers, out=out,
-            progress=bar("Simulating", runs(predictor, grid) * drops), set_b=o.parse_set_b(set_b),
-            baseline=baseline, executor=scheduler, summary_only=out is None,
-        )  # fmt: skip
+            loaded,
+            predictor,
+            vary=grid,
+            drops=drops,
+            seed=seed,
+            workers=workers,
+            out=out,
+            progress=bar("Simulating", runs(predictor, grid) * drops),
+            set_b=o.parse_set_b(set_b),
+            baseline=baseline,
+            executor=scheduler,
+            summary_only=out is None,
+            **o.parse_extensions(extend),
+        )
     if print_json:
         print_json([result.summary for result in results])
     else:

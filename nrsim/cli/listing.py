@@ -28,8 +28,8 @@ def _settings() -> dict[str, dict[str, str]]:
 
 
 def _names() -> dict[str, dict[str, str]]:
+    from nrsim.plugins.loader import available_predictors
     from nrsim.scenario.scenario import presets
-    from nrsim.simulation.finding import available_predictors
 
     first_lines = {name: path.read_text(encoding="utf-8").partition("\n")[0] for name, path in presets().items()}
     return {

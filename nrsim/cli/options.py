@@ -30,6 +30,12 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same drops.")]
 Workers = Annotated[int, typer.Option(help="Processes. The result does not depend on it.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder for the results, or one to go on with.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Extend = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="file.py:Name", help="Your own procedure, scheduler, traffic, mobility or KPI. Repeat for each."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
 TrainingDrops = Annotated[bool, typer.Option("--training-drops", help="Run on the drops that `collect` takes.")]
 Verbose = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Log events; -vv logs every message.")]
@@ -66,6 +72,12 @@ def parse_scenario(
     name: str, settings: list[str] | None, trace: Path | None = None, unit: str | None = None, paths: Path | None = None
 ) -> "nrsim.Scenario":
     return nrsim.Scenario.load(name).override(file_settings(trace, unit, paths) | parse_settings(settings))
+
+
+def parse_extensions(sources: list[str] | None) -> Any:
+    from nrsim.plugins.extensions import by_role
+
+    return by_role(sources or ())
 
 
 def parse_grid(texts: list[str] | None) -> dict[str, list[Any]]:

@@ -115,7 +115,7 @@ def evaluate(
     set_b: o.SetB = None, as_json: o.Json = False,
 ) -> None:  # fmt: skip
     """Score predictors on data sets, beside the strongest beam of their Set B."""
-    from nrsim.simulation.finding import takes_set_b
+    from nrsim.plugins.loader import takes_set_b
 
     print_json, datasets, rows = json_printer() if as_json else None, list(map(nrsim.Dataset, data)), []
     with progress_bars() as bar:

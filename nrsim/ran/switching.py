@@ -20,7 +20,7 @@ def ranked_gaps(beams: np.ndarray, rsrp_dbm: np.ndarray | None, counts: np.ndarr
 
     A model's ranking counts beside its RSRP, since a regression draws the levels of its best beams together.
     """
-    gaps_db = np.zeros(beams.shape)
+    gaps_db: np.ndarray = np.zeros(beams.shape)
     if rsrp_dbm is not None:
         rsrp_dbm = np.fmax(rsrp_dbm, NOT_REPORTED_DBM)
         gaps_db += np.maximum(rsrp_dbm[..., :1] - rsrp_dbm, 0)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from nrsim.plugins.catalog import model_card
 from nrsim.report.accuracy import plot_gap, plot_top_k
 from nrsim.report.comparison import about
 from nrsim.report.geometry import plot_accuracy_map, plot_gap_map
@@ -14,7 +15,6 @@ from nrsim.report.page import Panel, Section, report_folder, write_page
 from nrsim.report.throughput import plot_ratios, ratio_table
 from nrsim.results.comparison import Comparison
 from nrsim.results.result import Result
-from nrsim.simulation.catalog import model_card
 from nrsim.study.paper import COLUMNS, OWN, SIZES, SPEEDS_KMPH, Runs
 from nrsim.study.paper_claims import NARROW, TOLERANCE, WIDE, claims, table_ii
 

@@ -1,1 +1,1 @@
-"""Wiring and running drops, and the observer that holds the ground truth."""
+"""One drop: its wiring, its physical world, and the observer that scores it."""

@@ -3,7 +3,7 @@
 import numpy as np
 import simpy
 
-from nrsim.channel.screens import Screen
+from nrsim.channel.blockers import PlacedBlocker
 from nrsim.link.slots import NO_BEAM
 from nrsim.ran.clock import Phase, Tick
 from nrsim.ran.l1_filter import L1Filter, to_dbm
@@ -105,9 +105,9 @@ class Links:
             self.best_rx[ues] = power_mw.argmax(axis=1)
         self._note_change(ues)
 
-    def set_screen(self, screen: Screen, present: bool) -> None:
-        self._world.set_screen(int(self._env.now), screen, present)
-        self._note_change(np.array([screen.ue]))
+    def set_blocker(self, blocker: PlacedBlocker, present: bool) -> None:
+        self._world.set_blocker(int(self._env.now), blocker, present)
+        self._note_change(np.array([blocker.ue]))
 
     def set_speed(self, ues: np.ndarray, speed_kmph: float) -> None:
         self._world.set_speed(max(int(self._env.now), 0), ues, speed_kmph)

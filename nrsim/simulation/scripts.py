@@ -7,13 +7,10 @@ from typing import Any
 import simpy
 
 from nrsim.errors import NrsimError, blaming
+from nrsim.plugins.loader import script_name
 from nrsim.ran.clock import Process
 
 _MOST_WATCHED = 100
-
-
-def script_name(script: Any) -> str:
-    return getattr(script, "__name__", type(script).__name__)
 
 
 class ScriptPlayer:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nrsim.channel.blockers import PlacedBlocker
 from nrsim.channel.measured import MeasuredChannel
 from nrsim.channel.network import NetworkChannel
-from nrsim.channel.screens import Screen
 from nrsim.link.data_plane import DataPlane
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
@@ -51,9 +51,9 @@ class World:
         self._before_change(slot)
         self.channel.set_speed(slot, ues, speed_kmph)
 
-    def set_screen(self, slot: int, screen: Screen, present: bool) -> None:
+    def set_blocker(self, slot: int, blocker: PlacedBlocker, present: bool) -> None:
         self._before_change(slot)
-        self.channel.set_screen(screen, present)
+        self.channel.set_blocker(blocker, present)
 
     def set_serving_cells(self, slot: int, ues: np.ndarray, cells: np.ndarray) -> None:
         self._before_change(slot)

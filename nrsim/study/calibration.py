@@ -16,10 +16,10 @@ from nrsim.channel.projection import Projection
 from nrsim.channel.spreads import spreads
 from nrsim.channel.tr38901.source import Tr38901
 from nrsim.errors import NrsimError
+from nrsim.runs.runner import checked_run, each_drop
+from nrsim.runs.workers import Progress
 from nrsim.scenario.scenario import THERMAL_NOISE_DBM_HZ, Scenario
-from nrsim.simulation.drop import whole_number
-from nrsim.simulation.runner import checked_run, each_drop
-from nrsim.simulation.workers import Progress
+from nrsim.simulation.simulation import whole_number
 from nrsim.streams import Streams
 
 PERCENTILES = range(5, 100, 5)

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from nrsim.errors import NrsimError, PluginError
+from nrsim.plugins.loader import Plugin, find_plugin, has, refuse_genie
+from nrsim.plugins.pickling import CannotPickle, packed
 from nrsim.predictors import onnx_size
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.runs.runner import run
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Sweep
 from nrsim.schemes.predicted import Predicted
-from nrsim.simulation.drop import ScenarioLike, checked_seed
-from nrsim.simulation.finding import Plugin, find_plugin, has, refuse_genie
-from nrsim.simulation.runner import run
-from nrsim.simulation.travel import CannotTravel, packed
+from nrsim.simulation.simulation import ScenarioLike, checked_seed
 from nrsim.study.check_calls import DECISIONS, Recorder
 from nrsim.study.check_faults import Findings, Trial
 from nrsim.study.check_size import held
@@ -90,7 +90,7 @@ class _Check:
             return
         try:
             packed(self.plugin)
-        except CannotTravel as error:
+        except CannotPickle as error:
             self.findings.add("travel", f"It cannot be sent to a worker: {error.__cause__}")
         self._size(instance)
         recorder = Recorder(instance, self.plugin.name, self._scenario, partial(self.findings.add_error, case="a run"))

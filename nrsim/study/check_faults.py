@@ -14,9 +14,9 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.nr.reports import NOT_REPORTED_DBM
+from nrsim.plugins.fingerprint import digest
 from nrsim.predictors.contract import Observation
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.fingerprint import digest
 from nrsim.study.check_calls import DECISIONS, PLANS, Call, arrays, ask, held_to_contract
 
 _REMEDIES = {

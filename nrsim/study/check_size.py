@@ -8,9 +8,9 @@ import cloudpickle
 import numpy as np
 import onnxruntime
 
+from nrsim.plugins.pickling import model_of
 from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.predictors.onnx_size import parameters
-from nrsim.simulation.travel import model_of
 
 
 class _Counter(cloudpickle.Pickler):

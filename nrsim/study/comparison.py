@@ -6,34 +6,48 @@ from functools import partial
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from nrsim.errors import NrsimError, suggest
+from nrsim.plugins.arguments import is_taken, plain, remedy
+from nrsim.plugins.extensions import ROLES, GivenExtensions
+from nrsim.plugins.loader import takes_set_b
+from nrsim.plugins.run_plugins import Plugins
 from nrsim.results.comparison import Comparison, add_statistics
 from nrsim.results.folders import write_json
 from nrsim.results.result import Result, label_of
+from nrsim.runs.groups import Run
+from nrsim.runs.runner import Folder, execute
+from nrsim.runs.workers import Progress
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.arguments import is_taken, plain, remedy
-from nrsim.simulation.drop import ScenarioLike, Script, checked_seed
-from nrsim.simulation.finding import takes_set_b
-from nrsim.simulation.groups import Run
-from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.runner import Folder, execute
-from nrsim.simulation.workers import Progress
+from nrsim.simulation.simulation import ScenarioLike, Script, checked_seed
 
 MAX_RUNS = 10_000
 _ARGUMENT = "predictor."
 
 
 def compare(
-    scenario: ScenarioLike, predictors: Sequence[Any], *, vary: Mapping[str, Iterable[Any]] | None = None,
-    baseline: str | None = None, script: Script | None = None, controller: Any = None, drops: int = 1, seed: int = 0,
-    workers: int = 1, executor: Any = None, out: Folder = None, progress: Progress | None = None,
-    set_b: Sequence[int] | None = None, summary_only: bool = False,
-) -> Comparison:  # fmt: skip
+    scenario: ScenarioLike,
+    predictors: Sequence[Any],
+    *,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    baseline: str | None = None,
+    script: Script | None = None,
+    controller: Any = None,
+    drops: int = 1,
+    seed: int = 0,
+    workers: int = 1,
+    executor: Any = None,
+    out: Folder = None,
+    progress: Progress | None = None,
+    set_b: Sequence[int] | None = None,
+    summary_only: bool = False,
+    **extensions: Unpack[GivenExtensions],
+) -> Comparison:
     """A result for each combination of the `vary` values and each predictor. The other arguments are `run`'s.
 
-    A key such as `predictor.k` varies the argument `k` of each predictor that takes it.
+    A key such as `predictor.k` varies the argument `k` of each predictor that takes it. A key such as `scheduler`
+    or `procedures` varies that extension, with None for nrsim's own.
 
     Each summary gains `settings`, `intervals`, and `ratios` to its `baseline`: a predictor, at the same settings, or
     one result's label. By default that is the first predictor or, if there is only one, the first result.
@@ -51,21 +65,28 @@ def compare(
     for values in product(*grid.values()):
         chosen = dict(zip(grid, values, strict=True))
         arguments = {key: chosen.pop(key) for key in grid if key.startswith(_ARGUMENT)}
+        added = {key: chosen.pop(key) for key in grid if key in ROLES}
         point, varied = scenario.override(chosen), {key.removeprefix(_ARGUMENT): arguments[key] for key in arguments}
-        for plugins in _plugins(point, predictors, controller, set_b, varied):
-            settings = {key: plain(arguments[key]) if key in arguments else point.value(key) for key in grid}
+        for plugins in _plugins(point, predictors, controller, set_b, varied, {**extensions, **added}):
+            shown = plain(arguments) | {role: plugins.extensions.label(role) for role in added}
+            settings = {key: shown[key] if key in shown else point.value(key) for key in grid}
             cases.append(Run(point, plugins, script, checked_seed(seed), False, summary_only, settings))
         _check_varied(varied, cases[-len(predictors) :])
     return run_all(cases, _baselines(cases, predictors, baseline), drops, workers, executor, out, progress)
 
 
 def _plugins(
-    scenario: Scenario, predictors: Sequence[Any], controller: Any, set_b: Sequence[int] | None, varied: dict[str, Any]
+    scenario: Scenario,
+    predictors: Sequence[Any],
+    controller: Any,
+    set_b: Sequence[int] | None,
+    varied: dict[str, Any],
+    extensions: Mapping[str, Any],
 ) -> list[Plugins]:
     def of(number: int, beside_a_model: bool) -> Plugins:
         own_set_b = set_b if takes_set_b(predictors[number], predictors) else None
         taken = [each.predictor.name for each in made[:number]]
-        return Plugins(scenario, predictors[number], controller, own_set_b, taken, varied, beside_a_model)
+        return Plugins(scenario, predictors[number], controller, own_set_b, taken, varied, beside_a_model, extensions)
 
     made: list[Plugins] = []
     for number in range(len(predictors)):

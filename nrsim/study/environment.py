@@ -7,11 +7,11 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.nr.reports import NOT_REPORTED_DBM
+from nrsim.plugins.loader import find_plugin, refuse_genie
 from nrsim.predictors.contract import Observation
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Choice, Occasion, Scheme, Sweep
-from nrsim.simulation.drop import ScenarioLike, Script, Simulation
-from nrsim.simulation.finding import find_plugin, refuse_genie
+from nrsim.simulation.simulation import ScenarioLike, Script, Simulation
 
 try:
     import gymnasium

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from nrsim.plugins.run_plugins import Plugins
 from nrsim.results.comparison import Comparison
 from nrsim.results.result import Result
+from nrsim.runs.groups import Run
+from nrsim.runs.runner import Folder
+from nrsim.runs.workers import Progress
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.drop import checked_seed
-from nrsim.simulation.groups import Run
-from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.runner import Folder
-from nrsim.simulation.workers import Progress
+from nrsim.simulation.simulation import checked_seed
 from nrsim.study.comparison import run_all
 
 DROPS, QUICK_DROPS = 10, 5

@@ -11,9 +11,9 @@ import torch
 from torch import nn
 
 from nrsim.errors import NrsimError
+from nrsim.plugins.loader import from_python_file
 from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.predictors.onnx_size import flops
-from nrsim.simulation.finding import from_python_file
 from nrsim.training.examples import Examples
 from nrsim.training.export import Deployed, export, load_weights
 from nrsim.training.fitting import Batches, fit, temperatures

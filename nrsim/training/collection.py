@@ -14,24 +14,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nrsim.errors import NrsimError, blaming
+from nrsim.plugins.fingerprint import code_digest, digest
+from nrsim.plugins.loader import find_plugin, script_name
+from nrsim.plugins.no_effect_notes import no_effect_notes
+from nrsim.plugins.run_plugins import Plugins
 from nrsim.predictors.contract import Observation, PredictorSpec
 from nrsim.results.campaign import campaign
 from nrsim.results.folders import publish, write_json
 from nrsim.results.storage import new_manifest
 from nrsim.results.tables import Part, Place, Tables, arrow_column, part_path
+from nrsim.runs.runner import checked_run, each_drop
+from nrsim.runs.workers import Progress
 from nrsim.scenario.run_facts import RunFacts
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep
 from nrsim.schemes.contract import Choice, Occasion, Sweep
 from nrsim.schemes.predicted import set_b_sweep
-from nrsim.simulation.drop import ScenarioLike, Script, Simulation, whole_number
-from nrsim.simulation.finding import find_plugin
-from nrsim.simulation.fingerprint import code_digest, digest
+from nrsim.simulation.drop import Drop
 from nrsim.simulation.memory_caps import explaining_memory_errors
-from nrsim.simulation.no_effect_notes import no_effect_notes
-from nrsim.simulation.runner import checked_run, each_drop
-from nrsim.simulation.scripts import script_name
-from nrsim.simulation.workers import Progress
+from nrsim.simulation.simulation import ScenarioLike, Script, Simulation, whole_number
+from nrsim.streams import Streams
 from nrsim.training import Side
 from nrsim.training.dataset import COLLECTION, FORMAT_VERSION, MANIFEST, RECEIPTS, SCHEMA, TABLE, Dataset, fingerprint
 from nrsim.training.examples import not_stored
@@ -247,10 +249,9 @@ def _collect_drop(
     occasions = scenario.scored_occasions[::every]
     recorders = {column: _Recorder(scenario, sweep, occasions) for column, sweep in sweeps.items()}
     samples, others = _Samples(draft, recorders, occasions), dict(list(recorders.items())[1:])
-    samples.sim = Simulation(
-        scenario, recorders["set_a_dbm"], seed=seed, drop=drop, script=script, training_drops=True, _tables=samples,
-        _bystanders=others,
-    )  # fmt: skip
+    plugins = Plugins(scenario, recorders["set_a_dbm"], None)
+    wired = Drop(scenario, plugins, Streams(seed, drop, training=True), samples, bystanders=others)
+    samples.sim = Simulation.of(wired, script)
     samples.sim.finish(progress)
     # The receipt holds what the manifest will need of this drop. Both files pass through the staging folder, so a
     # worker that outlives its run adds nothing to the next.

@@ -8,14 +8,14 @@ import numpy as np
 
 from nrsim.errors import NrsimError, blaming
 from nrsim.nr.reports import NOT_REPORTED_DBM
+from nrsim.plugins.loader import Plugin, find_plugin
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import Observation, Prediction, checked_prediction
 from nrsim.results.tables import ACCURACIES
+from nrsim.runs.workers import Progress
 from nrsim.scenario.procedures import MeasurementSettings
 from nrsim.schemes.predicted import Predicted
-from nrsim.simulation.finding import Plugin, find_plugin
 from nrsim.simulation.scoring import accuracy_terms, against_genie
-from nrsim.simulation.workers import Progress
 from nrsim.streams import Streams
 from nrsim.training import Side, Split
 from nrsim.training.dataset import Dataset, Datasets, open_datasets

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from nrsim.errors import NrsimError
 from nrsim.results.folders import unlinked
+from nrsim.runs.workers import Progress
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.workers import Progress
 from nrsim.training.collection import collect, collected_scenario
 from nrsim.training.dataset import MANIFEST, Dataset
 

@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 
 from nrsim.errors import NrsimError, blaming, suggest
+from nrsim.plugins.loader import find_plugin, is_onnx
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.results.folders import write_whole
+from nrsim.runs.workers import Progress
 from nrsim.schemes.predicted import Predicted
-from nrsim.simulation.drop import checked_seed, whole_number
-from nrsim.simulation.finding import find_plugin, is_onnx
 from nrsim.simulation.memory import PROCESS_BYTES
 from nrsim.simulation.memory_caps import check_fits, check_loadable, explaining_memory_errors, process_cap
-from nrsim.simulation.workers import Progress
+from nrsim.simulation.simulation import checked_seed, whole_number
 from nrsim.training import Labels, Split
 from nrsim.training import examples as x
 from nrsim.training.card import card

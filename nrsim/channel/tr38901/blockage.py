@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import ndtr
 
+from nrsim.channel.blockers import apart_deg
 from nrsim.channel.fields import NormalField, plane_waves
 from nrsim.channel.mobility import Mobility
 from nrsim.channel.paths import SPEED_OF_LIGHT_MPS
-from nrsim.channel.screens import apart_deg
 from nrsim.channel.terminals import Terminals
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from nrsim.channel.blockers import PlacedBlocker, blocker_loss_db
 from nrsim.channel.fields import NormalField
 from nrsim.channel.layout import Layout
 from nrsim.channel.mobility import Mobility
 from nrsim.channel.paths import SPEED_OF_LIGHT_MPS, Paths, padded_count
-from nrsim.channel.screens import Screen, screen_loss_db
 from nrsim.channel.terminals import drop_ues
 from nrsim.channel.tr38901.blockage import Blockage
 from nrsim.channel.tr38901.clusters import ClusterModel, Clusters, LargeScale, UniformClusterModel
@@ -44,7 +44,7 @@ class Tr38901:
         self.terminals = drop_ues(scenario, layout, streams)
         self.mobility = Mobility(scenario, layout, self.terminals, streams)
         self.blockage = Blockage(scenario, self.terminals, self.mobility, streams)
-        self.screens: list[Screen] = []
+        self.placed_blockers: list[PlacedBlocker] = []
         self._environment = environment = ENVIRONMENTS[settings.model](scenario)
         self._wavelength_m = SPEED_OF_LIGHT_MPS / (scenario.carrier.frequency_ghz * 1e9)
         self._penetration_db, self._oxygen_db_per_m = (
@@ -159,6 +159,6 @@ class Tr38901:
         """[link, cluster]: the share of power that oxygen (eq. 7.6-1) and blockers let through."""
         length_m = links.d3d_m[:, None] + SPEED_OF_LIGHT_MPS * (clusters.delay_s + clusters.first_delay_s[:, None])
         blocked_db = self.blockage.loss_db(ues, time_s, clusters.angles_deg[:, 2], clusters.angles_deg[:, 3])
-        blocked_db += screen_loss_db(self.screens, ues, clusters.angles_deg[:, 2])
+        blocked_db += blocker_loss_db(self.placed_blockers, ues, clusters.angles_deg[:, 2])
         # The limit keeps a path from vanishing in single precision, which would cost it its phase.
         return 10 ** (-np.minimum(self._oxygen_db_per_m * length_m + blocked_db, 100) / 10)

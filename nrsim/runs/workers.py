@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nrsim.errors import NrsimError
+from nrsim.plugins.fingerprint import code_digest
+from nrsim.plugins.pickling import CannotPickle, packed, unpacked
 from nrsim.ran.log import logger, show_events
-from nrsim.simulation.fingerprint import code_digest
-from nrsim.simulation.travel import CannotTravel, packed, unpacked
 
 Progress = Callable[[float], None]
 Item = TypeVar("Item")
@@ -47,7 +47,7 @@ def locally(jobs: Iterable[Job[Item]], workers: int, progress: Progress | None) 
 def _for_this_machine(job: Job[Item]) -> bytes:
     try:
         return packed(job)
-    except CannotTravel:  # a module may hold a lock or a file, and a local worker can import it instead
+    except CannotPickle:  # a module may hold a lock or a file, and a local worker can import it instead
         return packed(job, with_modules=False)
 
 

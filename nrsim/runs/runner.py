@@ -7,32 +7,44 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from nrsim.plugins.extensions import GivenExtensions
+from nrsim.plugins.pickling import packed
+from nrsim.plugins.run_plugins import Plugins
 from nrsim.results.campaign import campaign, finished_parts
 from nrsim.results.folders import write_json
 from nrsim.results.result import Result
 from nrsim.results.storage import MANIFEST, new_manifest
 from nrsim.results.tables import Place, store_part
+from nrsim.runs.groups import Group, Run, grouped, simulate, simulate_to_bytes
+from nrsim.runs.workers import Item, Progress, executor_of, locally, remotely
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.drop import ScenarioLike, Script, checked_seed, whole_number
-from nrsim.simulation.groups import Group, Run, grouped, simulate, simulate_to_bytes
 from nrsim.simulation.memory import check_memory
 from nrsim.simulation.memory_caps import explaining_memory_errors
-from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.travel import packed
-from nrsim.simulation.workers import Item, Progress, executor_of, locally, remotely
+from nrsim.simulation.simulation import ScenarioLike, Script, checked_seed, whole_number
 
 MAX_DROPS, MAX_WORKERS = 100_000, 1024
 Folder = str | os.PathLike[str] | None
 
 
 def run(
-    scenario: ScenarioLike = "default", predictor: Any = None, *, script: Script | None = None, controller: Any = None,
-    drops: int = 1, seed: int = 0, workers: int = 1, executor: Any = None, out: Folder = None,
-    progress: Progress | None = None, set_b: Sequence[int] | None = None, training_drops: bool = False,
+    scenario: ScenarioLike = "default",
+    predictor: Any = None,
+    *,
+    script: Script | None = None,
+    controller: Any = None,
+    drops: int = 1,
+    seed: int = 0,
+    workers: int = 1,
+    executor: Any = None,
+    out: Folder = None,
+    progress: Progress | None = None,
+    set_b: Sequence[int] | None = None,
+    training_drops: bool = False,
     summary_only: bool = False,
-) -> Result:  # fmt: skip
+    **extensions: Unpack[GivenExtensions],
+) -> Result:
     """Run a predictor or scheme on `drops` independent drops.
 
     Args:
@@ -47,9 +59,10 @@ def run(
         set_b: the Set B of an ONNX file that does not state its own.
         training_drops: run on the drops that `collect` takes with this seed. No other run meets them.
         summary_only: leave the tables `beams`, `messages` and `modes` empty, which take nearly all the room.
+        extensions: your own `procedures`, `scheduler`, `traffic`, `mobility` and `kpis`.
     """
     scenario = Scenario.load(scenario)
-    plugins = Plugins(scenario, predictor, controller, set_b)
+    plugins = Plugins(scenario, predictor, controller, set_b, extensions=extensions)
     runs = {".": Run(scenario, plugins, script, checked_seed(seed), training_drops, summary_only)}
     return execute(runs, drops, workers, executor, out, progress)[0]
 
@@ -98,7 +111,7 @@ def _simulated(
 
     @lru_cache(maxsize=4)
     def work(group: Group) -> bytes:
-        sent = tuple(replace(each, plugins=each.plugins.for_travel()) for each in group)
+        sent = tuple(replace(each, plugins=each.plugins.for_workers()) for each in group)
         return packed(
             partial(simulate_to_bytes, sent) if places[group[0]] else partial(simulate, sent, [None] * len(sent))
         )

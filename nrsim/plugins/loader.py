@@ -14,13 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from nrsim.errors import NrsimError, blaming, suggest
-from nrsim.predictors.contract import PredictorSpec
-from nrsim.predictors.onnx_model import ARGUMENTS, OnnxPredictor
-from nrsim.scenario.scenario import Scenario
-from nrsim.schemes.contract import Scheme
-from nrsim.schemes.genie import Genie
-from nrsim.schemes.predicted import Predicted
-from nrsim.simulation.arguments import (
+from nrsim.plugins.arguments import (
     check_arguments,
     head_of,
     is_taken,
@@ -29,8 +23,14 @@ from nrsim.simulation.arguments import (
     split_arguments,
     with_arguments,
 )
-from nrsim.simulation.catalog import STRONGEST, built_ins
-from nrsim.simulation.travel import copied
+from nrsim.plugins.catalog import STRONGEST, built_ins
+from nrsim.plugins.pickling import copied
+from nrsim.predictors.contract import PredictorSpec
+from nrsim.predictors.onnx_model import ARGUMENTS, OnnxPredictor
+from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.contract import Scheme
+from nrsim.schemes.genie import Genie
+from nrsim.schemes.predicted import Predicted
 
 ENTRY_POINT_GROUP = "nrsim.predictors"
 _LOADED_AS = "_nrsim_loaded_as"
@@ -226,6 +226,10 @@ def from_python_file(path: Path, name: str) -> Plugin:
         classes = [key for key, value in names.items() if isinstance(value, type)]
         raise NrsimError(f"{path} does not define '{name}'. {suggest(name, classes)}")
     return Plugin(name, names[name], f"{path}:{name}", sha256(path.read_bytes()).hexdigest(), takes=_takes(names[name]))
+
+
+def script_name(script: Any) -> str:
+    return getattr(script, "__name__", type(script).__name__)
 
 
 def has(instance: Any, *names: str) -> bool:

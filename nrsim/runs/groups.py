@@ -9,13 +9,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nrsim.channel.network import NetworkChannel
+from nrsim.plugins.fingerprint import code_digest, digest
+from nrsim.plugins.run_plugins import Plugins
 from nrsim.results.tables import Part, Place, Tables
+from nrsim.runs.workers import Progress
 from nrsim.scenario.scenario import Scenario
-from nrsim.simulation.drop import Script, Simulation, finish_together
-from nrsim.simulation.fingerprint import code_digest, digest
+from nrsim.simulation.drop import Drop, finish_together
 from nrsim.simulation.memory import make_room, most_sharing
-from nrsim.simulation.plugins import Plugins
-from nrsim.simulation.workers import Progress
+from nrsim.simulation.simulation import Script, Simulation
 from nrsim.streams import Streams
 
 
@@ -71,14 +72,12 @@ def simulate(
     if len(group) > 1:
         make_room(first.scenario)
         shared = NetworkChannel(first.scenario, Streams(first.seed, drop, first.training_drops), len(group))
-    drops = [
-        Simulation(
-            run.scenario, run.plugins, seed=run.seed, drop=drop, script=run.script, training_drops=run.training_drops,
-            _tables=Tables(drop, run.scenario, place, run.summary_only),
-            _channel=shared and shared.twin(),
-        )
-        for run, place in zip(group, places, strict=True)
-    ]  # fmt: skip
+    drops = []
+    for run, place in zip(group, places, strict=True):
+        streams = Streams(run.seed, drop, run.training_drops)
+        tables = Tables(drop, run.scenario, place, run.summary_only)
+        drops.append(Drop(run.scenario, run.plugins, streams, tables, shared and shared.twin()))
+        Simulation.of(drops[-1], run.script)
     return finish_together(drops, progress, shared.steady_until if shared else None)
 
 

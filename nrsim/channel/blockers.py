@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Screen(NamedTuple):
+class PlacedBlocker(NamedTuple):
     """A blocker of full height around one UE, fixed in azimuth."""
 
     ue: int
@@ -19,10 +19,12 @@ def apart_deg(angle_deg: np.ndarray, centre_deg: np.ndarray | float) -> np.ndarr
     return (angle_deg - centre_deg + 180) % 360 - 180
 
 
-def screen_loss_db(screens: Iterable[Screen], ues: np.ndarray, aoa_deg: np.ndarray) -> np.ndarray:
+def blocker_loss_db(placed_blockers: Iterable[PlacedBlocker], ues: np.ndarray, aoa_deg: np.ndarray) -> np.ndarray:
     """For arrivals [link, n] at these UEs [link]."""
     loss_db = np.zeros(aoa_deg.shape)
-    for screen in screens:
-        rows = ues == screen.ue
-        loss_db[rows] += screen.loss_db * (np.abs(apart_deg(aoa_deg[rows], screen.azimuth_deg)) <= screen.width_deg / 2)
+    for blocker in placed_blockers:
+        rows = ues == blocker.ue
+        loss_db[rows] += blocker.loss_db * (
+            np.abs(apart_deg(aoa_deg[rows], blocker.azimuth_deg)) <= blocker.width_deg / 2
+        )
     return loss_db

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
+from nrsim.plugins.arguments import head_of
+from nrsim.plugins.loader import Plugin, has
 from nrsim.scenario.no_effect import without_effect
 from nrsim.scenario.run_facts import RunFacts, SchemeKind
 from nrsim.scenario.scenario import Scenario
@@ -13,8 +15,6 @@ from nrsim.schemes.contract import Scheme
 from nrsim.schemes.genie import Genie
 from nrsim.schemes.legacy import Exhaustive, Hierarchical
 from nrsim.schemes.predicted import Predicted
-from nrsim.simulation.arguments import head_of
-from nrsim.simulation.finding import Plugin, has
 
 # By exact class, since a user's subclass may do anything.
 _KINDS: dict[type, SchemeKind] = {

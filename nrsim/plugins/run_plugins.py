@@ -9,23 +9,24 @@ from typing import Any
 from nrsim.errors import NrsimError, blaming
 from nrsim.lifecycle.contract import Controller
 from nrsim.lifecycle.ladder import LadderController
-from nrsim.scenario.scenario import Scenario
-from nrsim.schemes.adaptive import Adaptive
-from nrsim.schemes.contract import Scheme
-from nrsim.schemes.genie import Genie
-from nrsim.schemes.predicted import Predicted, codebook_notes
-from nrsim.simulation.arguments import plain
-from nrsim.simulation.finding import (
+from nrsim.plugins.arguments import plain
+from nrsim.plugins.extensions import ROLES, Extensions
+from nrsim.plugins.loader import (
     Plugin,
     checked_as_data,
     find_plugin,
     fresh,
     has,
     refuse_genie,
+    script_name,
 )
-from nrsim.simulation.no_effect_notes import NoEffectNotes
-from nrsim.simulation.scripts import script_name
-from nrsim.simulation.travel import CannotTravel, copied, packed
+from nrsim.plugins.no_effect_notes import NoEffectNotes
+from nrsim.plugins.pickling import CannotPickle, copied, packed
+from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.adaptive import Adaptive
+from nrsim.schemes.contract import Scheme
+from nrsim.schemes.genie import Genie
+from nrsim.schemes.predicted import Predicted, codebook_notes
 
 
 def _class_of(plugin: Any) -> type:
@@ -74,11 +75,13 @@ class Plugins:
         taken: Sequence[str] = (),
         varied: Mapping[str, Any] | None = None,
         beside_a_model: bool = False,
+        extensions: Mapping[str, Any] | None = None,
     ) -> None:
         """The predictor's name gets a number if it is `taken`. `varied` is as for `find_plugin`.
 
         In a comparison that has a model, a ladder or a controller is taken to be meant for the models alone.
         """
+        self.extensions = Extensions(scenario, extensions or {})
         named = predictor is None
         self.predictor = find_plugin(scenario.predictor if named else predictor, None, set_b, named, varied=varied)
         if self.predictor.name in taken:
@@ -141,16 +144,17 @@ class Plugins:
             "arguments of a plugin": [dict(each.arguments) for each in (self.predictor, *others)],
             "fallback, or another model": [each.make(self._scenario) for each in others],
             "controller": self.make()[1],
+            **{ROLES[role].noun: self.extensions.make(role) for role in ROLES},
         }
 
-    def for_travel(self) -> "Plugins":
+    def for_workers(self) -> "Plugins":
         """With objects in place of classes, where they can be copied, since a class may read a file as it starts."""
         sent = copy(self)
-        with suppress(TypeError, CannotTravel):
+        with suppress(TypeError, CannotPickle):
             packed(instance := copied(self.predictor.make(self._scenario)))
             sent.predictor = replace(self.predictor, given=instance)
             sent.ladder = [sent.predictor, *self.ladder[1:]]
-        with suppress(TypeError, CannotTravel):
+        with suppress(TypeError, CannotPickle):
             packed(controller := copied(self.make()[1]))
             sent._controller = controller
         return sent
@@ -164,6 +168,7 @@ class Plugins:
             "fallback": others[-1] if others else None,
             "swaps": [each.describe() for each in self.swaps.values()],
             "controller": _class_of(self._controller).__qualname__ if self.monitored else None,
+            "extensions": self.extensions.describe(),
             "script": None if script is None else script_name(script),
             "notes": self.notes + self.no_effect.notes(scripted=steered or script is not None),
         }

@@ -18,14 +18,14 @@ import cloudpickle
 import onnxruntime
 
 from nrsim.errors import NrsimError
+from nrsim.plugins.fingerprint import imported, is_users
 from nrsim.predictors.onnx_file import new_session
-from nrsim.simulation.fingerprint import imported, is_users
 
 _LOCK = RLock()  # the tables of `copyreg` and `cloudpickle` belong to the whole process
 _STARTED = uuid4()
 
 
-class CannotTravel(NrsimError):
+class CannotPickle(NrsimError):
     """Something cannot be pickled."""
 
 
@@ -45,7 +45,7 @@ def packed(value: Any, with_modules: bool = True) -> bytes:
             else:
                 cloudpickle.dump((value, _process(), {}), file)
     except (PicklingError, TypeError, ValueError, RuntimeError, OSError) as error:
-        raise CannotTravel(
+        raise CannotPickle(
             f"A plugin or script holds something that cannot be sent to a worker: {str(error).rstrip('.')}. "
             "Pass its class, or use one worker."
         ) from error

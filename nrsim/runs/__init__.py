@@ -1,0 +1,1 @@
+"""Many drops: grouping them, running them on workers, and resuming."""
