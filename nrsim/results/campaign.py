@@ -11,7 +11,7 @@ from typing import Any
 from nrsim.errors import NrsimError
 from nrsim.results.folders import claimed, staging, write_json
 from nrsim.results.storage import CAMPAIGN
-from nrsim.results.tables import COLUMNS, Place, part_path
+from nrsim.results.tables import COLUMNS, Place, part_path, recorded_in
 
 
 @contextmanager
@@ -44,6 +44,8 @@ def campaign(
 def finished_parts(folder: Path, drop: int) -> dict[str, Any] | None:
     """A table's file gets its name only once it is whole, so a drop with all of them is finished."""
     parts = {table: part_path(folder, table, drop) for table in COLUMNS}
+    if parts["ues"].is_file():
+        parts |= {table: part_path(folder, table, drop) for table in recorded_in(folder, drop)}
     return parts if all(path.is_file() for path in parts.values()) else None
 
 

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nrsim.errors import NrsimError, suggest
 from nrsim.results.intervals import drop_weights
 from nrsim.results.notes import notes_on
+from nrsim.results.parts import Part, read, read_frame
 from nrsim.results.summary import figures, summarise
-from nrsim.results.tables import COLUMNS, Part, read
+from nrsim.results.tables import COLUMNS
 from nrsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -25,8 +27,14 @@ class Result:
 
     def __init__(self, manifest: dict[str, Any], drops: Sequence[Mapping[str, Part]]) -> None:
         self.manifest = manifest
-        self._parts = {table: [drop[table] for drop in drops] for table in COLUMNS}
+        recorded = sorted({table for parts in drops for table in parts} - COLUMNS.keys())
+        self._parts = {table: [parts[table] for parts in drops if table in parts] for table in (*COLUMNS, *recorded)}
+        self._frames: dict[str, DataFrame] = {}
         if "summary" not in manifest:
+            manifest["recorded_tables"] = {
+                table: [drop for drop, parts in zip(manifest["drops"], drops, strict=True) if table in parts]
+                for table in recorded
+            }
             name = manifest["predictor"]["name"]
             cells = read(self._parts["cells"])
             values = summarise(self.scenario, read(self._parts["ues"]), cells)
@@ -68,27 +76,46 @@ class Result:
     @cached_property
     def beams(self) -> "DataFrame":
         """A row for each UE and occasion."""
-        return self._frame("beams")
+        return self.table("beams")
 
     @cached_property
     def ues(self) -> "DataFrame":
         """A row for each UE."""
-        return self._frame("ues")
+        return self.table("ues")
 
     @cached_property
     def cells(self) -> "DataFrame":
         """A row for each cell."""
-        return self._frame("cells")
+        return self.table("cells")
 
     @cached_property
     def messages(self) -> "DataFrame":
         """A row for each message and each burst of reference signals."""
-        return self._frame("messages")
+        return self.table("messages")
 
     @cached_property
     def modes(self) -> "DataFrame":
         """A row for each stretch of time that a UE spent on one scheme."""
-        return self._frame("modes")
+        return self.table("modes")
+
+    @property
+    def table_names(self) -> list[str]:
+        """nrsim's own tables, and then those that were recorded."""
+        return list(self._parts)
+
+    def table(self, name: str) -> "DataFrame":
+        """Any table, by its name. A recorded one exists if some drop has a row in it."""
+        if name not in self._parts:
+            raise NrsimError(f"No row was recorded in a table '{name}'. {suggest(str(name), self._parts)}")
+        if name not in self._frames:
+            self._frames[name] = read_frame(self._parts[name])
+        return self._frames[name]
+
+    def __getattr__(self, name: str) -> "DataFrame":
+        # Unpickling asks for attributes before there are any.
+        if name in (tables := vars(self).get("_parts", ())):
+            return self.table(name)
+        raise AttributeError(f"This result has no attribute or table '{name}'. Its tables are: {', '.join(tables)}.")
 
     def column(self, table: str, name: str) -> np.ndarray:
         """One numeric column, with NaN for null, without loading the rest of its table."""
@@ -108,9 +135,6 @@ class Result:
         from nrsim.results.comparison import Comparison
 
         return Comparison([self])._repr_html_()
-
-    def _frame(self, table: str) -> "DataFrame":
-        return read(self._parts[table]).to_pandas()
 
     def __repr__(self) -> str:
         return f"<Result of {self.label}: {len(self.manifest['drops'])} drop(s), seed {self.manifest['seed']}>"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nrsim.errors import NrsimError
+from nrsim.results.recorded import checked_table_name
 from nrsim.results.result import Result
 from nrsim.results.tables import COLUMNS, part_path
 from nrsim.scenario.scenario import Scenario
@@ -50,11 +51,14 @@ def load_result(folder: str | os.PathLike[str]) -> Result:
         manifest = json.loads((path / MANIFEST).read_bytes())
         if manifest["format_version"] > FORMAT_VERSION:
             raise NrsimError(f"its format, {manifest['format_version']}, is newer than this nrsim's. Upgrade nrsim")
-        drops = [{table: part_path(path, table, drop) for table in COLUMNS} for drop in manifest["drops"]]
-        for part in (part for drop in drops for part in drop.values() if not part.is_file()):
-            raise NrsimError(f"{part.relative_to(path)} is missing")
-        return Result(manifest, drops)
+        drops = {drop: {table: part_path(path, table, drop) for table in COLUMNS} for drop in manifest["drops"]}
+        for table, with_rows in dict(manifest.get("recorded_tables", {})).items():
+            for drop in with_rows:
+                drops[drop][table] = part_path(path, checked_table_name(table), drop)
+        if missing := [part for parts in drops.values() for part in parts.values() if not part.is_file()]:
+            raise NrsimError(f"{missing[0].relative_to(path)} is missing")
+        return Result(manifest, list(drops.values()))
     except NrsimError as error:
-        raise NrsimError(f"Cannot open {folder}: {error}.") from None
+        raise NrsimError(f"Cannot open {folder}: {str(error).rstrip('.')}.") from None
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise NrsimError(f"Cannot open {folder}: its {MANIFEST} is damaged ({error!r}).") from None

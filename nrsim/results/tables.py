@@ -1,9 +1,9 @@
 """The result tables, and how a drop's rows reach memory or disk. docs/results.md describes each column."""
 
-from contextlib import suppress
+import json
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
-from uuid import uuid4
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 
 from nrsim.errors import NrsimError
 from nrsim.results.folders import publish, write_whole
+from nrsim.results.parts import Part, PartWriter
+from nrsim.results.recorded import RecordedTable, checked_table_name
 from nrsim.scenario.scenario import Scenario
 
 _INT, _COUNT, _FLOAT, _TEXT = pa.int32(), pa.int64(), pa.float64(), pa.string()
@@ -47,11 +49,9 @@ _FULL_BEAMS = {
     "scores": pa.list_(pa.float32()), "rsrp_dbm": pa.list_(pa.float32()), "predicted_rx_beam": _INT,
     "genie_rx_beam": _INT,
 }  # fmt: skip
-_ROWS_PER_GROUP = 32_768
 ACCURACIES = ("top1", "top4", "within_1db", "gap_db")
-
-# A drop's part of one table.
-Part: TypeAlias = pa.Table | Path
+SUMMARY_TABLES = ("ues", "cells")
+_RECORDED_KEY = b"nrsim.recorded"  # in the metadata of a drop's `ues` file
 
 
 class Place(NamedTuple):
@@ -66,7 +66,8 @@ def at_instant(name: str, instant: int) -> str:
     return f"{name}_at_{instant}"
 
 
-def _columns(scenario: Scenario) -> dict[str, dict[str, Any]]:
+def columns_of(scenario: Scenario) -> dict[str, dict[str, Any]]:
+    """The types of nrsim's own columns, by table."""
     columns = {table: dict(kinds) for table, kinds in COLUMNS.items()}
     if scenario.output.full_beams:
         columns["beams"] |= _FULL_BEAMS
@@ -91,64 +92,74 @@ def arrow_column(values: Any, kind: Any) -> Any:
 
 
 class Tables:
-    """One drop's tables. With a `place`, rows stream to its staging folder, and each file moves once complete."""
+    """One drop's tables. With a `place`, rows stream to its staging folder, and each file moves once complete.
 
-    def __init__(self, drop: int, scenario: Scenario, place: Place | None, summary_only: bool = False) -> None:
-        self._drop, self._place, self._kept = drop, place, ("ues", "cells") if summary_only else COLUMNS
-        columns = _columns(scenario)
-        self._schemas = {name: pa.schema({"drop": _INT} | kinds) for name, kinds in columns.items()}
-        self._held: dict[str, list[Any]] = {name: [] for name in columns}
-        self._held_rows = dict.fromkeys(columns, 0)
-        self._writers: dict[str, Any] = {}
+    With `only`, all other tables are left empty, recorded ones too.
+    """
+
+    def __init__(self, drop: int, scenario: Scenario, place: Place | None, only: Collection[str] | None = None) -> None:
+        self._drop = drop
+        self._place = place
+        self._staging = None if place is None else place.staging
+        self._only = only
+        # `ues` stays in memory, since it may gain columns at the end.
+        self._writers = {
+            table: PartWriter(pa.schema({"drop": _INT} | kinds), None if table == "ues" else self._staging)
+            for table, kinds in columns_of(scenario).items()
+        }
+        self._recorded: dict[str, RecordedTable] = {}
+        self._is_closed = False
 
     def keeps(self, table: str) -> bool:
-        return table in self._kept
+        return self._only is None or table in self._only
 
     def append(self, table: str, **columns: Any) -> None:
-        """Add rows, as one sequence for each of the table's columns."""
-        if not self.keeps(table):
-            return
-        schema, rows = self._schemas[table], len(columns["cell"])
-        columns["drop"] = np.full(rows, self._drop, np.int32)
-        self._held[table].append(
-            pa.record_batch([arrow_column(columns[f.name], f.type) for f in schema], schema=schema)
-        )
-        self._held_rows[table] += rows
-        if self._place is not None and self._held_rows[table] >= _ROWS_PER_GROUP:
-            self._write(self._place, table)
+        """Add rows to one of nrsim's own tables, as one sequence for each of its columns."""
+        if self.keeps(table):
+            writer = self._writers[table]
+            columns["drop"] = np.full(len(columns["cell"]), self._drop, np.int32)
+            writer.add(pa.table([arrow_column(columns[f.name], f.type) for f in writer.schema], schema=writer.schema))
+
+    def record(self, table: str, /, **columns: Any) -> None:
+        """Add one row of scalars to a table of the user's own naming."""
+        if self._is_closed:
+            raise NrsimError("This drop is over and its tables are closed, so nothing more can be recorded.")
+        recorded = self._recorded.get(table) if isinstance(table, str) else None
+        if recorded is None:
+            recorded = RecordedTable(self._drop, self._staging, self.keeps(checked_table_name(table)))
+        recorded.add(columns)
+        self._recorded[table] = recorded
 
     def close(self) -> dict[str, Part]:
-        if (place := self._place) is None:
-            return {table: self._take(table) for table in self._schemas}
-        for table in self._schemas:
-            self._write(place, table)
-            self._writers[table].close()
-        return {t: publish(Path(w.where), part_path(place.folder, t, self._drop)) for t, w in self._writers.items()}
+        self._is_closed = True
+        parts: dict[str, Any] = {table: writer.finish() for table, writer in self._writers.items()}
+        parts |= {table: recorded.finish() for table, recorded in self._recorded.items()}
+        if self._place is None:
+            return parts
+        ues = parts["ues"]
+        if self._recorded:
+            ues = ues.replace_schema_metadata({_RECORDED_KEY: json.dumps(list(self._recorded))})
+        parts["ues"] = self._rewritten("ues", ues)
+        return {table: publish(path, part_path(self._place.folder, table, self._drop)) for table, path in parts.items()}
 
     def discard(self) -> None:
         """Remove what an unfinished drop has written."""
         for writer in self._writers.values():
-            with suppress(OSError):  # the disk may be full
-                writer.close()
-            Path(writer.where).unlink(missing_ok=True)
+            writer.discard()
+        for recorded in self._recorded.values():
+            recorded.discard()
 
-    def _take(self, table: str) -> Any:
-        batches, self._held[table], self._held_rows[table] = self._held[table], [], 0
-        return pa.Table.from_batches(batches, self._schemas[table]).combine_chunks()
-
-    def _write(self, place: Place, table: str) -> None:
-        if table not in self._writers:
-            self._writers[table] = pq.ParquetWriter(place.staging / f"{uuid4()}.part", self._schemas[table])
-        self._writers[table].write_table(self._take(table))
+    def _rewritten(self, table: str, rows: Any) -> Part:
+        self._writers[table] = writer = PartWriter(rows.schema, self._staging)
+        writer.add(rows)
+        return writer.finish()
 
 
-def read(parts: list[Part], columns: list[str] | None = None) -> Any:
-    """The parts of one table, as one Arrow table."""
-    tables = []
-    for part in parts:
-        try:
-            table = pq.ParquetFile(part).read(columns) if isinstance(part, Path) else part
-        except (OSError, pa.ArrowInvalid) as error:
-            raise NrsimError(f"{part} is damaged or gone: {error}") from None
-        tables.append(table.select(columns or table.column_names))
-    return pa.concat_tables(tables)
+def recorded_in(folder: Path, drop: int) -> list[str]:
+    """The recorded tables in which a stored drop has rows. Its `ues` file lists them, so that a lost one is noticed."""
+    path = part_path(folder, "ues", drop)
+    try:
+        names = json.loads((pq.read_schema(path).metadata or {}).get(_RECORDED_KEY, "[]"))
+        return [checked_table_name(name) for name in names]
+    except (OSError, ValueError) as error:
+        raise NrsimError(f"{path} is damaged or gone: {error}") from None

@@ -11,7 +11,8 @@ from typing import Any
 from nrsim.channel.network import NetworkChannel
 from nrsim.plugins.fingerprint import code_digest, digest
 from nrsim.plugins.run_plugins import Plugins
-from nrsim.results.tables import Part, Place, Tables
+from nrsim.results.parts import Part
+from nrsim.results.tables import SUMMARY_TABLES, Place, Tables
 from nrsim.runs.workers import Progress
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import Drop, finish_together
@@ -75,7 +76,7 @@ def simulate(
     drops = []
     for run, place in zip(group, places, strict=True):
         streams = Streams(run.seed, drop, run.training_drops)
-        tables = Tables(drop, run.scenario, place, run.summary_only)
+        tables = Tables(drop, run.scenario, place, SUMMARY_TABLES if run.summary_only else None)
         drops.append(Drop(run.scenario, run.plugins, streams, tables, shared and shared.twin()))
         Simulation.of(drops[-1], run.script)
     return finish_together(drops, progress, shared.steady_until if shared else None)

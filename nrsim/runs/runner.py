@@ -58,7 +58,7 @@ def run(
         progress: told each amount of work that is done, in drops.
         set_b: the Set B of an ONNX file that does not state its own.
         training_drops: run on the drops that `collect` takes with this seed. No other run meets them.
-        summary_only: leave the tables `beams`, `messages` and `modes` empty, which take nearly all the room.
+        summary_only: leave the tables `beams`, `messages` and `modes` empty, and any that are recorded.
         extensions: your own `procedures`, `scheduler`, `traffic`, `mobility` and `kpis`.
     """
     scenario = Scenario.load(scenario)

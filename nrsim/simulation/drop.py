@@ -14,7 +14,8 @@ from nrsim.ran.log import log
 from nrsim.ran.network import Network
 from nrsim.ran.policy import legacy_ues
 from nrsim.ran.rx_beams import RxBeams
-from nrsim.results.tables import Part, Tables
+from nrsim.results.parts import Part
+from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Scheme
 from nrsim.simulation.cell_selection import select_cells

@@ -16,9 +16,10 @@ from nrsim.plugins.extensions import GivenExtensions
 from nrsim.plugins.loader import Plugin, find_plugin, refuse_genie
 from nrsim.plugins.run_plugins import Plugins
 from nrsim.ran.clock import Process
+from nrsim.results.parts import Part
 from nrsim.results.result import Result
 from nrsim.results.storage import new_manifest
-from nrsim.results.tables import Part, Tables
+from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.drop import Drop, finish_together
 from nrsim.simulation.memory import check_memory
@@ -189,6 +190,10 @@ class Simulation:
                 "For one kind, have it look at `message.kind`."
             )
         self._drop.network.air.listeners.append(listener)
+
+    def record(self, table: str, /, **columns: Any) -> None:
+        """Add a row of scalars to a table of your own naming, after the columns `drop` and `time_s`."""
+        self._drop.tables.record(table, **({"time_s": self.time_s} | columns))
 
     def step(self, seconds: float | None = None) -> None:
         """Advance by one measurement period, or by `seconds`, but not past the end."""

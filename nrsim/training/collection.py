@@ -21,8 +21,9 @@ from nrsim.plugins.run_plugins import Plugins
 from nrsim.predictors.contract import Observation, PredictorSpec
 from nrsim.results.campaign import campaign
 from nrsim.results.folders import publish, write_json
+from nrsim.results.parts import Part
 from nrsim.results.storage import new_manifest
-from nrsim.results.tables import Part, Place, Tables, arrow_column, part_path
+from nrsim.results.tables import Place, Tables, arrow_column, part_path
 from nrsim.runs.runner import checked_run, each_drop
 from nrsim.runs.workers import Progress
 from nrsim.scenario.run_facts import RunFacts
