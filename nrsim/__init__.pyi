@@ -10,6 +10,10 @@ from .predictors.contract import Observation as Observation
 from .predictors.contract import Prediction as Prediction
 from .predictors.contract import Predictor as Predictor
 from .predictors.contract import PredictorSpec as PredictorSpec
+from .ran.message import Message as Message
+from .ran.own_procedures import GnbSide as GnbSide
+from .ran.own_procedures import UeSide as UeSide
+from .ran.procedures.csi_reporting import MeasurementReport as MeasurementReport
 from .report.accuracy import plot_gap as plot_gap
 from .report.accuracy import plot_top_k as plot_top_k
 from .report.comparison import write_report as write_report

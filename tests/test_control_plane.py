@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nrsim
-from nrsim.ran.l1_filter import L1Filter
+from nrsim.ran.receiver.l1_filter import L1Filter
 
 
 def test_exhaustive_is_the_genie(small):

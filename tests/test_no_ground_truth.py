@@ -5,12 +5,12 @@ from types import FunctionType, ModuleType
 
 import numpy as np
 import pytest
-
-import nrsim
-from nrsim.ran.judging import Judging
-from nrsim.ran.measurement import Receivers
 from nrsim.ran.monitoring import Monitor
 from nrsim.ran.self_monitoring import SelfMonitor
+
+import nrsim
+from nrsim.ran.performance_monitoring import Judging
+from nrsim.ran.receiver.measurement import Receivers
 from nrsim.simulation.links import Links
 
 

@@ -6,11 +6,11 @@ import pytest
 from helpers import Strongest, assert_same_tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nrsim.ran.handover import NeighbourWatch
 
 import nrsim
 from nrsim.channel.network import NetworkChannel
-from nrsim.ran.handover import NeighbourWatch
-from nrsim.ran.rx_beams import RxBeams
+from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.streams import Streams
 
 NO_FAULTS = {"signalling.loss_by_snr": False, "recovery.enabled": False, "handover.enabled": False}

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nrsim
-from nrsim.ran.switching import BeamMemory
+from nrsim.ran.beam_memory import BeamMemory
 
 
 def served(reports, memory_ms, margin_db):

@@ -170,5 +170,6 @@ class Plugins:
             "controller": _class_of(self._controller).__qualname__ if self.monitored else None,
             "extensions": self.extensions.describe(),
             "script": None if script is None else script_name(script),
-            "notes": self.notes + self.no_effect.notes(scripted=steered or script is not None),
+            "notes": self.notes
+            + self.no_effect.notes(scripted=steered or script is not None or "procedures" in self.extensions.found),
         }

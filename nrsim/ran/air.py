@@ -10,9 +10,9 @@ import numpy as np
 import simpy
 
 from nrsim.nr.frame import SSB_SYMBOLS, Frame
-from nrsim.nr.messages import Access, Message
-from nrsim.ran.clock import Inbox, Phase, Tick
+from nrsim.ran.clock import Phase, Tick
 from nrsim.ran.ledger import Ledger
+from nrsim.ran.message import Carrier, Message
 from nrsim.ran.physics import Physics
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
@@ -21,6 +21,7 @@ from nrsim.streams import Streams
 CONTROL_SNR_DB = -8
 _SAFE_SNR_DB = CONTROL_SNR_DB + 16  # beyond it, the chance is lost in rounding
 _UPLINK_BITS_PER_PRB = 40
+Recipient = Callable[[list[Message]], None]
 
 
 class Burst(NamedTuple):
@@ -43,7 +44,12 @@ def _uniform(rng: np.random.Generator) -> Iterator[float]:
 
 
 class Air:
-    """Delays, loses and counts messages. An inbox yields, as one list, all that reaches its owner in a slot."""
+    """Delays, loses and counts messages.
+
+    Attributes:
+        to_gnb, to_ue: by cell and by UE, what takes all the messages that reach that host in a slot.
+        listeners: each is called with every message, as it is sent.
+    """
 
     def __init__(
         self, env: simpy.Environment, scenario: Scenario, ledger: Ledger, physics: Physics, streams: Streams
@@ -57,35 +63,39 @@ class Air:
         # By carrier, and by the place in the frame of the slot in which a message is sent.
         places = range(len(scenario.link.tdd_pattern))
         self._waits = {name: [frame.next_downlink(at) + delay - at for at in places] for name, delay in delays.items()}
-        self._waits["uplink"] = [frame.next_uplink(at + signalling.report_delay_slots - 1) + 1 - at for at in places]
+        self._uplink_waits = [frame.next_uplink(at + signalling.report_delay_slots - 1) + 1 - at for at in places]
         self.loss_rate, self._by_snr = signalling.loss_rate, signalling.loss_by_snr
         self._draws = [_uniform(streams.get("losses", ue)) for ue in range(scenario.ues * signalling.acknowledged)]
         # What the uplink on one PRB gains over the downlink, by power per resource element and noise figure.
         self._uplink_db = scenario.ue.tx_power_dbm - 10 * log10(12) - scenario.rs_power_dbm
         self._uplink_db += scenario.ue.noise_figure_db - scenario.gnb.noise_figure_db
-        self.gnb_inbox = [Inbox[list[Message]](env) for _ in range(scenario.cells)]
-        self.ue_inbox = [Inbox[list[Message]](env) for _ in range(scenario.ues)]
+        self.to_gnb: list[Recipient] = []
+        self.to_ue: list[Recipient] = []
         self.listeners: list[Callable[[Message], None]] = []
-        self._in_flight: dict[int, dict[Inbox[list[Message]], list[Message]]] = {}
+        self._in_flight: dict[int, dict[Recipient, list[Message]]] = {}
         self._bursts: dict[tuple[int, Hashable], simpy.Event] = defaultdict(env.event)
-        self._latest_bursts: dict[tuple[int, str], tuple[float, Burst]] = {}
+        self._latest_bursts: dict[tuple[int, Hashable], tuple[float, Burst]] = {}
 
-    def arrival(self, carried_by: str, slot: int) -> int:
-        """When a message sent in `slot` is due. The frame and the delays are known to both ends."""
+    def uplink_arrival(self, slot: int) -> int:
+        """When a UE's message that is sent in `slot` is due."""
+        return slot + self._uplink_waits[slot % len(self._uplink_waits)]
+
+    def downlink_arrival(self, carried_by: Carrier, slot: int) -> int:
+        """When a gNB's message that is sent in `slot` is due. The frame and the delays are known to both ends."""
         waits = self._waits[carried_by]
         return slot + waits[slot % len(waits)]
 
-    def send(self, message: Message) -> int:
+    def send(self, message: Message, uplink: bool) -> int:
         """Returns the slot in which it is due. The sender does not learn whether it was lost."""
-        slot, uplink = int(self._env.now), message.carried_by == "uplink"
-        arrival = self.arrival(message.carried_by, slot)
+        slot = int(self._env.now)
+        arrival = self.uplink_arrival(slot) if uplink else self.downlink_arrival(message.carried_by, slot)
         lost = bool(self._draws) and next(self._draws[message.ue]) < self._loss_probability(message, uplink)
         if not lost:
             if arrival not in self._in_flight:
                 self._in_flight[arrival] = defaultdict(list)
                 Tick(self._env, arrival, Phase.DELIVER).callbacks.append(self._deliver)
-            inbox = self.gnb_inbox[message.cell] if uplink else self.ue_inbox[message.ue]
-            self._in_flight[arrival][inbox].append(message)
+            recipient = self.to_gnb[message.cell] if uplink else self.to_ue[message.ue]
+            self._in_flight[arrival][recipient].append(message)
         self._ledger.count_message(message, uplink, slot, arrival, lost)
         for listener in self.listeners:
             listener(message)
@@ -97,7 +107,7 @@ class Air:
         csi_rs, ssb = repeats * sent.count(1, 0, self._set_a) + len(burst.extra), repeats * sent.count(1, self._set_a)
         self._ledger.count_burst(cell, int(self._env.now), burst.occasion, csi_rs, ssb)
         self._physics.occupy(cell, csi_rs + SSB_SYMBOLS * ssb)
-        if isinstance(purpose, str):
+        if isinstance(purpose, str):  # one of the periodic kinds
             self._latest_bursts[cell, purpose] = self._env.now, burst
         if (cell, purpose) in self._bursts:
             self._bursts.pop((cell, purpose)).succeed(burst)
@@ -105,7 +115,7 @@ class Air:
     def next_burst(self, cell: int, purpose: Hashable) -> simpy.Event:
         return self._bursts[cell, purpose]
 
-    def burst_now(self, cell: int, purpose: str) -> Burst | None:
+    def burst_now(self, cell: int, purpose: Hashable) -> Burst | None:
         """A periodic burst that the cell has already sent in this slot."""
         slot, burst = self._latest_bursts.get((cell, purpose), (None, None))
         return burst if slot == self._env.now else None
@@ -113,12 +123,18 @@ class Air:
     def _loss_probability(self, message: Message, uplink: bool) -> float:
         if not self._by_snr:
             return self.loss_rate
-        snr_db = self._physics.control_snr_db(message.ue, message.beam if isinstance(message, Access) else None)
+        snr_db = self._physics.control_snr_db(message.ue, message.travels_on)
         if uplink:
             snr_db += self._uplink_db - _spread_db(message.bits)
         faded = 1 / (1 + 9 * 10 ** (snr_db - CONTROL_SNR_DB)) if snr_db < _SAFE_SNR_DB else 0
         return 1 - (1 - self.loss_rate) * (1 - faded)
 
     def _deliver(self, _: simpy.Event) -> None:
-        for inbox, messages in self._in_flight.pop(int(self._env.now)).items():
-            inbox.put(messages)
+        # Each host has an event of its own, so that the processes it starts have begun before the next host's turn.
+        for delivery in self._in_flight.pop(int(self._env.now)).items():
+            self._env.event().succeed(delivery).callbacks.append(_pass_on)
+
+
+def _pass_on(event: simpy.Event) -> None:
+    recipient, messages = event.value  # type: ignore[misc]
+    recipient(messages)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nrsim.nr.messages import Message, RsrpReport
+from nrsim.ran.message import Message, RsrpReport
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 

@@ -1,24 +1,40 @@
-"""The gNBs and UEs of one drop, with what joins them."""
+"""The gNBs and UEs of one drop, and the procedures that they run."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import simpy
 
+from nrsim.errors import PluginError
 from nrsim.lifecycle.contract import Controller
-from nrsim.nr.messages import Message
 from nrsim.ran.air import Air
-from nrsim.ran.context import Context
+from nrsim.ran.clock import Clock
 from nrsim.ran.gnb import Gnb
-from nrsim.ran.judging import Judging
+from nrsim.ran.inference import Inference
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.log import logger
-from nrsim.ran.measurement import Receivers
+from nrsim.ran.message import Message
+from nrsim.ran.own_procedures import OwnProcedure, Toolkit, replaced_by
+from nrsim.ran.performance_monitoring import PerformanceMonitoring
 from nrsim.ran.physics import Physics
-from nrsim.ran.policy import Policy
 from nrsim.ran.probe import Probe
-from nrsim.ran.rx_beams import RxBeams
+from nrsim.ran.procedures.beam_failure import BeamFailure
+from nrsim.ran.procedures.beam_selection import BeamSelection
+from nrsim.ran.procedures.csi_reporting import CsiReporting
+from nrsim.ran.procedures.data_collection import DataCollection
+from nrsim.ran.procedures.handover import CellChange, Handover
+from nrsim.ran.procedures.monitoring import Monitoring
+from nrsim.ran.procedures.random_access import RandomAccess
+from nrsim.ran.procedures.rrc_configuration import RrcConfiguration
+from nrsim.ran.procedures.rx_beam_prediction import RxBeamPrediction
+from nrsim.ran.procedures.rx_beam_sweep import RxBeamSweep
+from nrsim.ran.procedures.second_round import SecondRound
+from nrsim.ran.procedures.ssb_tracking import SsbTracking
+from nrsim.ran.procedures.tci_switching import IdealTciSwitching, TciSwitching
+from nrsim.ran.receiver.measurement import Receivers
+from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.ran.ue import Ue
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Scheme
@@ -26,6 +42,11 @@ from nrsim.streams import Streams
 
 
 class Network:
+    """A procedure has a method `at_gnb`, `at_ue` or both. Each is called once for each host, and may be a process.
+
+    `procedures` are the user's, each with its name. `record` adds a row to a table of theirs.
+    """
+
     def __init__(
         self,
         *,
@@ -43,32 +64,93 @@ class Network:
         monitored: bool,
         serving_cells: Sequence[int],
         end_slots: Sequence[int],
+        procedures: Sequence[tuple[str, Any]],
+        record: Callable[..., None],
     ) -> None:
-        self._env = env
+        scenario = scenario.as_told()
+        self._clock = clock = Clock(env, scenario.period_slots)
         self._log = log
+        self._probe = probe
+        self._receivers = receivers = Receivers(env, scenario, physics, rx_beams, ledger, streams)
         self.air = air = Air(env, scenario, ledger, physics, streams)
-        receivers = Receivers(env, scenario, physics, rx_beams, ledger, streams)
-        told = scenario.as_told()
-        self.policy = policy = Policy(told, schemes, streams, probe, bystanders, monitored)
-        judging = Judging(told, policy, controller, streams)
-        context = Context(env, scenario, air, ledger, physics, receivers, policy, judging, probe, self._transfer, log)
-        self.ues = [Ue(context, ue, cell) for ue, cell in enumerate(serving_cells)]
-        self.gnbs = [
-            Gnb(context, cell, [ue for ue, own in enumerate(serving_cells) if own == cell], end)
-            for cell, end in enumerate(end_slots)
-        ]
+        self.inference = inference = Inference(scenario, clock, schemes, streams, probe, bystanders, monitored)
+        self.ues = [Ue(clock, air, physics, ue, cell) for ue, cell in enumerate(serving_cells)]
+        self.gnbs = [Gnb(clock, air, physics, scenario, log, cell, end) for cell, end in enumerate(end_slots)]
+
+        switching = TciSwitching if scenario.signalling.acknowledged else IdealTciSwitching
+        self._tci = tci = switching(scenario, clock, air, probe)
+        self._rrc = rrc = RrcConfiguration(scenario, clock, air, inference)
+        ssb = SsbTracking(scenario, clock, receivers)
+        performance = PerformanceMonitoring(scenario, clock, inference, controller, streams)
+        monitoring = Monitoring(scenario, clock, probe, log, inference, performance)
+        collection = DataCollection(scenario)
+        rx_prediction = RxBeamPrediction(scenario, clock, physics, rx_beams)
+        second_round = SecondRound(scenario, clock, air, receivers)
+        access = RandomAccess(scenario, clock, rx_beams, probe)
+        cell_change = CellChange(scenario, clock, physics, receivers, self.gnbs, access)
+        csi = CsiReporting(
+            scenario, clock, ledger, receivers, inference, rrc, ssb, monitoring, collection, rx_prediction
+        )
+
+        # Where several react to one message or signal, they do so in this order.
+        running: list[Any] = [rrc, ssb, csi, second_round, collection, rx_prediction, monitoring, tci]
+        replaced = replaced_by(procedures)
+        if "beam_selection" not in replaced:
+            running.append(
+                BeamSelection(scenario, clock, air, probe, inference, second_round, tci, rx_prediction, monitoring)
+            )
+        if scenario.signalling.p3_period_ms:
+            running.append(RxBeamSweep(scenario, clock, air, receivers))
+        if scenario.recovery.enabled and "beam_failure" not in replaced:
+            running.append(BeamFailure(scenario, clock, log, access))
+        if scenario.tracks_ssb:
+            running.append(access)
+        if scenario.handover.enabled and "handover" not in replaced:
+            running.append(Handover(scenario, clock, receivers, access, cell_change))
+        toolkit = Toolkit(scenario, clock, air, streams, receivers, second_round, tci, access, cell_change, record)
+        running += [OwnProcedure(name, procedure, toolkit) for name, procedure in procedures]
+
+        for ue in self.ues:
+            ue.entered.listen(partial(self._note_new_cell, ue))
+            self._start(ue, "at_ue", running)
+        for gnb in self.gnbs:
+            self._start(gnb, "at_gnb", running)
+        for ue in self.ues:
+            self.gnbs[ue.cell].attach(ue.index)
         if logger.isEnabledFor(logging.DEBUG):
             air.listeners.append(self._log_message)
 
-    def move(self, ue: int, cell: int, beam: int) -> None:
-        configuration = self.gnbs[cell].take_over(ue, self.gnbs[self.ues[ue].cell], beam)
-        self.ues[ue].move_to(cell, beam, configuration)
+    def move(self, index: int, cell: int, beam: int) -> None:
+        """For ideal cell selection: a UE goes on in another cell at once, on this beam."""
+        ue = self.ues[index]
+        previous = self.gnbs[ue.cell].detach(index)
+        attachment = self.gnbs[cell].attach(index, previous)
+        self._tci.start_on(self.gnbs[cell], attachment, beam)
+        ue.enter(cell)
+        ue.use_beam(ue.attachment, beam)
+        self._rrc.carry_over(ue, previous, attachment)
 
     def close(self) -> None:
-        """At the end of the drop."""
+        """At the end of the drop, when no procedure can ask for a message any more."""
+        for hosts, side, method in ((self.gnbs, "gNB", "gnb.receive"), (self.ues, "UE", "ue.receive")):
+            if unclaimed := [message for host in hosts for message in host.unclaimed]:
+                name = type(unclaimed[0]).__name__
+                raise PluginError(
+                    f"A {name} reached a {side}, and no procedure there handles it. Add one that waits for it with "
+                    f"`yield {method}({name})`."
+                )
 
-    def _transfer(self, ue: int, source: int, target: int) -> None:
-        self.gnbs[target].attach(ue, self.gnbs[source].detach(ue))
+    def _start(self, host: Gnb | Ue, method: str, procedures: Sequence[Any]) -> None:
+        for procedure in procedures:
+            if hasattr(procedure, method) and isinstance(steps := getattr(procedure, method)(host), Generator):
+                self._clock.start(steps)
+
+    def _note_new_cell(self, ue: Ue, cell: int) -> None:
+        """The receivers and the schemes hold every UE side by side, so they must be told to forget its last cell."""
+        self._receivers.forget(ue.index)
+        self.inference.forget(ue.index, cell)
+        self._probe.handed_over(ue.index)
+        self._log.info("handed_over", slot=self._clock.slot, cell=cell, ue=ue.index)
 
     def _log_message(self, message: Message) -> None:
-        self._log.debug(message.kind, slot=int(self._env.now), cell=message.cell, ue=message.ue, bits=message.bits)
+        self._log.debug(message.kind, slot=self._clock.slot, cell=message.cell, ue=message.ue, bits=message.bits)

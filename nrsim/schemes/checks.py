@@ -52,9 +52,12 @@ def checked_choice(choice: Any, shape: tuple[int, int], rx_beams: int) -> Choice
         ):
             raise NrsimError(f"rx_beam must be whole numbers from -1 to {rx_beams - 1}, [ue, 1 + n, Set A]: {whole}.")
         scores = checked_scores(choice.scores, shape, "ue, Set A")
-        return Choice(scores, second_round, ahead, rsrp_dbm, probability, rx_beam)
-    if choice.rx_beam is not None:
-        raise NrsimError("a Choice with rx_beam needs scores.")
+        send = None if choice.send is None else np.array(choice.send)
+        if send is not None and (send.shape != shape[:1] or send.dtype != bool):
+            raise NrsimError(f"send must hold True or False for each of the {shape[0]} UEs.")
+        return Choice(scores, second_round, ahead, rsrp_dbm, probability, rx_beam, send)
+    if choice.rx_beam is not None or choice.send is not None:
+        raise NrsimError("a Choice with rx_beam or send needs scores.")
     if second_round is None or not second_round.any(axis=1).all() or choice.ahead is not None:
         raise NrsimError("a Choice without scores needs a second round for every UE, and cannot look ahead.")
     return Choice(None, second_round)

@@ -38,6 +38,8 @@ class Choice:
         rsrp_dbm: [ue, 1 + n, Set A], predicted RSRP for this occasion and those, if the UE is to report it.
         probability: like `rsrp_dbm`, of each beam's being the best, if confidence is to be monitored.
         rx_beam: like `rsrp_dbm`, the Rx beam that the UE is to receive each beam on; -1 leaves it to the UE.
+        send: a mask [ue]. Where it is False nothing is sent, neither a UE's report nor a gNB's indication, and the UE
+            keeps its beam. Its `scores` are judged all the same. Needs `scores`.
     """
 
     scores: np.ndarray | None = None
@@ -46,6 +48,7 @@ class Choice:
     rsrp_dbm: np.ndarray | None = None
     probability: np.ndarray | None = None
     rx_beam: np.ndarray | None = None
+    send: np.ndarray | None = None
 
 
 class Scheme(Protocol):

@@ -9,11 +9,11 @@ from nrsim.channel.grid import FOR_EVER
 from nrsim.channel.network import NetworkChannel
 from nrsim.errors import NrsimError
 from nrsim.plugins.run_plugins import Plugins
+from nrsim.ran.inference import legacy_ues
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.log import log
 from nrsim.ran.network import Network
-from nrsim.ran.policy import legacy_ues
-from nrsim.ran.rx_beams import RxBeams
+from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.results.parts import Part
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
@@ -87,6 +87,8 @@ class Drop:
             monitored=plugins.monitored,
             serving_cells=world.channel.serving_cell.tolist(),
             end_slots=end_slots,
+            procedures=plugins.extensions.make("procedures"),
+            record=tables.record,
         )
         if scenario.selects_cells_ideally and scenario.cells > 1:
             env.process(select_cells(env, scenario, world, links, self.network.move))

@@ -6,8 +6,8 @@ import simpy
 from nrsim.channel.blockers import PlacedBlocker
 from nrsim.link.slots import NO_BEAM
 from nrsim.ran.clock import Phase, Tick
-from nrsim.ran.l1_filter import L1Filter, to_dbm
-from nrsim.ran.rx_beams import RxBeams
+from nrsim.ran.receiver.l1_filter import L1Filter, to_dbm
+from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
 from nrsim.simulation.service import BestBeams, Service

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nrsim.lifecycle.kpi import WORST_DB
-from nrsim.ran.l1_filter import NO_POWER_DBM
+from nrsim.ran.receiver.l1_filter import NO_POWER_DBM
 from nrsim.results.tables import ACCURACIES, at_instant
 
 MARGIN_DB = 1.0

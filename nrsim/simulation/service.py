@@ -7,7 +7,7 @@ import numpy as np
 
 from nrsim.link.slots import NO_BEAM
 from nrsim.ran.air import CONTROL_SNR_DB
-from nrsim.ran.l1_filter import NO_POWER_DBM, to_dbm
+from nrsim.ran.receiver.l1_filter import NO_POWER_DBM, to_dbm
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.scoring import MARGIN_DB, gaps_db, missed_gap_db
 from nrsim.simulation.world import World

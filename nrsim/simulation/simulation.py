@@ -11,11 +11,11 @@ import simpy
 
 from nrsim.channel.blockers import PlacedBlocker
 from nrsim.errors import NrsimError
-from nrsim.nr.messages import Message
 from nrsim.plugins.extensions import GivenExtensions
 from nrsim.plugins.loader import Plugin, find_plugin, refuse_genie
 from nrsim.plugins.run_plugins import Plugins
 from nrsim.ran.clock import Process
+from nrsim.ran.message import Message
 from nrsim.results.parts import Part
 from nrsim.results.result import Result
 from nrsim.results.storage import new_manifest
@@ -159,17 +159,17 @@ class Simulation:
 
         A legacy scheme has no model to swap, so it can run beside a model under the same script.
         """
-        if not getattr(self._drop.network.policy.schemes[self._drop.network.policy.ladder[0]], "has_model", True):
+        if not getattr(self._drop.network.inference.schemes[self._drop.network.inference.ladder[0]], "has_model", True):
             return
         plugin = predictor if isinstance(predictor, Plugin) else find_plugin(predictor)
         refuse_genie(plugin, "swap_model")
-        if len(self._drop.network.policy.ladder) == 1 and (
+        if len(self._drop.network.inference.ladder) == 1 and (
             self.scenario.monitoring.enabled or self.scenario.ue.legacy_share
         ):
             raise NrsimError("the run's predictor is also its fallback, which cannot be swapped. Start with a model.")
         self._steer()
-        self._drop.network.policy.replace_predictor(plugin.name, plugin.scheme(self.scenario))
-        self._drop.log.info("model_swapped", slot=self.slot, predictor=self._drop.network.policy.ladder[0])
+        self._drop.network.inference.replace_predictor(plugin.name, plugin.scheme(self.scenario))
+        self._drop.log.info("model_swapped", slot=self.slot, predictor=self._drop.network.inference.ladder[0])
 
     def set_loss_rate(self, rate: float) -> None:
         """Lose this share of messages from now on, in place of `signalling.loss_rate`."""

@@ -6,12 +6,11 @@ import numpy as np
 
 from nrsim.nr import bits
 from nrsim.nr.configuration import Sweep
-from nrsim.nr.messages import Extended, Readings
 from nrsim.nr.reports import index_bits
-from nrsim.ran.l1_filter import L1Filter
 from nrsim.ran.physics import Physics
-from nrsim.ran.reporting import report
-from nrsim.ran.rx_beams import RxBeams
+from nrsim.ran.receiver.l1_filter import L1Filter
+from nrsim.ran.receiver.reporting import Extended, Readings, report
+from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 

@@ -1,15 +1,36 @@
 """From measurements to what the gNB decodes of them, by the scenario's limits on reports."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from nrsim.nr.messages import Readings
 from nrsim.nr.reports import NOT_REPORTED_DBM, REPORTABLE_DBM, Quantiser, RsrpLayout
 from nrsim.scenario.procedures import SignallingSettings
 
 _TIE_BREAK_DB = 2e-5  # between reports; a layout breaks the ties within one
 _layout = cache(RsrpLayout)
+
+
+class Extended(NamedTuple):
+    """What an extended sweep gave one UE. Assistance that it did not ask for is None."""
+
+    rsrp_dbm: np.ndarray  # in the sweep's order; with per_rx_beam, all the Rx beams of one beam and then of the next
+    position_m: np.ndarray | None = None
+    speed_mps: float | None = None
+    rx_beam: int | None = None
+
+
+class Readings(NamedTuple):
+    """L1-RSRP [resource] as the gNB decodes it, and the size of each report that carries it.
+
+    It is NaN where not reported, and -inf for a beam that the UE did not detect.
+    """
+
+    rsrp_dbm: np.ndarray
+    sizes: tuple[int, ...]
+    extended: Extended | None = None
+    clipped: bool = False  # whether the strongest value lay outside the range of the codes
 
 
 def quantiser(signalling: SignallingSettings) -> Quantiser:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,22 +9,20 @@ import simpy
 
 from nrsim.errors import blaming
 from nrsim.nr.configuration import Configuration
-from nrsim.nr.messages import Extended, Readings
 from nrsim.ran.air import Burst
-from nrsim.ran.extended_sweeps import ExtendedSweeps
-from nrsim.ran.handover import NeighbourWatch
-from nrsim.ran.l1_filter import NO_POWER_DBM, L1Filter, to_dbm
 from nrsim.ran.ledger import CSI_RS, SSB, Ledger
 from nrsim.ran.physics import Physics
-from nrsim.ran.reporting import report
-from nrsim.ran.rx_beams import RxBeams
+from nrsim.ran.receiver.extended_sweeps import ExtendedSweeps
+from nrsim.ran.receiver.l1_filter import NO_POWER_DBM, L1Filter, to_dbm
+from nrsim.ran.receiver.reporting import Extended, Readings, report
+from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
 _RS_PER_PRB = 3
 
 
-class Measure(NamedTuple):
+class MeasurementRequest(NamedTuple):
     """A UE's request at an occasion. It also takes one sample of the `monitored` beams, and of all if `collected`."""
 
     ue: int
@@ -76,7 +73,7 @@ class Receivers:
             memory.forget(ue)
         self._ssb_dbm[ue] = np.nan
 
-    def measure(self, requests: list[Measure]) -> list[Measured]:
+    def measure(self, requests: list[MeasurementRequest]) -> list[Measured]:
         ues, bursts, configurations, monitored, collected = zip(*requests, strict=True)
         ue, occasion, set_a, signalling = np.array(ues), bursts[0].occasion, len(self._set_a), self._scenario.signalling
         wanted, sent = (
@@ -172,18 +169,20 @@ class Receivers:
             map(Tracked, snr_db, report(signalling, best_dbm, np.array(self._ssb), signalling.legacy_report_beams))
         )
 
-    def neighbours(self, requests: list[tuple[int, int]]) -> list[int | None]:
-        """For each (ue, cell), measure the SSB of that cell and a few others. Returns the cell to report, if any."""
-        ue, cell = np.array(requests).T
+    def serving_beams(self, requests: list[tuple[int, int]]) -> list[float]:
+        """For each (ue, Tx beam), one sample of its L1-RSRP, from the tracking signals of the beam in use."""
+        ue, beam = np.array(requests).T
+        wanted = np.arange(len(self._set_a)) == beam[:, None]
+        power_mw = self._csi_rs_mw(ue, wanted)[np.arange(len(ue)), :, beam].max(axis=1)
+        self._ledger.count_measurements(self._occasion, ue, CSI_RS, 1)
+        return self._with_error("serving beam", ue, to_dbm(power_mw)).tolist()
+
+    def cells_dbm(self, ue: np.ndarray) -> np.ndarray:
+        """[ue, cell]: the SSB of each UE's own cell and a few others, and NaN for the rest."""
         levels_mw = self._physics.cell_levels_mw()[ue]
         others = np.maximum(np.count_nonzero(levels_mw, axis=1) - 1, 0)
         self._ledger.count_measurements(self._occasion, ue, SSB, others * len(self._ssb), upkeep=True)
-        rsrp_dbm = self._with_error("cells", ue, np.where(levels_mw > 0, to_dbm(levels_mw), np.nan))
-        return self._neighbours.update(int(self._env.now), ue, cell, rsrp_dbm)
-
-    @cached_property
-    def _neighbours(self) -> NeighbourWatch:
-        return NeighbourWatch(self._scenario)
+        return self._with_error("cells", ue, np.where(levels_mw > 0, to_dbm(levels_mw), np.nan))
 
     @property
     def _occasion(self) -> int:
@@ -208,7 +207,7 @@ class Receivers:
         return np.where(wanted, self._ssb_dbm[ues], np.nan), self._ssb_rx_beams[ues]
 
     def _measure_extended(
-        self, requests: list[Measure], rsrp_dbm: np.ndarray, rx_beams: np.ndarray
+        self, requests: list[MeasurementRequest], rsrp_dbm: np.ndarray, rx_beams: np.ndarray
     ) -> dict[int, dict[str, Extended]]:
         """By row and scheme, for the requests that have extended sweeps."""
         found: dict[int, dict[str, Extended]] = {

@@ -1,4 +1,4 @@
-"""Where the entities meet the plugins: each plugin is called once for all the UEs that are due."""
+"""Where the procedures meet the schemes: each plugin is called once for all the UEs that are due."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -11,47 +11,26 @@ import numpy as np
 from nrsim.errors import NrsimError, blaming
 from nrsim.nr.configuration import Configuration, Limits, Sweep, associated_id
 from nrsim.nr.frame import SSB_SYMBOLS, Frame
-from nrsim.nr.messages import Answer, Extended
 from nrsim.predictors.contract import Observation
-from nrsim.ran.answers import answers_of
+from nrsim.ran.clock import Batch, Clock, Phase
+from nrsim.ran.decisions import BeamDecision, InferenceRequest, decisions_of
 from nrsim.ran.history import Histories
 from nrsim.ran.probe import Probe
-from nrsim.ran.reporting import detects_nothing
+from nrsim.ran.receiver.reporting import Extended, detects_nothing
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep, checked_choice, checked_sweeps
-from nrsim.schemes.contract import Choice, Occasion, Scheme
+from nrsim.schemes.contract import Occasion, Scheme
 from nrsim.streams import Streams
 
 
-class Plan(NamedTuple):
-    """What is this UE to measure for these schemes, of which the last picks its beam?"""
+class PlanRequest(NamedTuple):
+    """For the configuration of a UE that runs these schemes, of which the last picks its beam."""
 
     ue: int
     cell: int
     occasion: int
     running: tuple[str, ...]
     associated_id: int | None
-
-
-class Question(NamedTuple):
-    """Which beam follows from this L1-RSRP [resource], or from what an extended sweep gave?"""
-
-    ue: int
-    cell: int
-    occasion: int
-    scheme: str
-    sweep: Sweep
-    rsrp_dbm: np.ndarray
-    serving_beam: int | None
-    extended: Extended | None
-
-
-class Working(NamedTuple):
-    """A UE's row in what a scheme was shown, and in what it said."""
-
-    choice: Choice
-    seen: Observation
-    row: int
 
 
 def legacy_ues(scenario: Scenario, streams: Streams) -> np.ndarray:
@@ -77,7 +56,7 @@ def _check_that_it_fits(scenario: Scenario, configuration: Configuration) -> Non
         )
 
 
-class Policy:
+class Inference:
     """The schemes of one drop. The `bystanders` run for every UE, and their choices are never acted on.
 
     Attributes:
@@ -86,15 +65,29 @@ class Policy:
         rungs: each scheme's place there, also for a predictor that has been replaced.
         monitoring_set: a mask of the beams that monitoring sweeps.
         is_legacy: [ue], whether it has no ML.
+        plans: asks the schemes what the UEs are to measure.
+        choices: asks them for beams.
     """
 
     def __init__(
-        self, scenario: Scenario, schemes: Mapping[str, Scheme], streams: Streams, probe: Probe,
-        bystanders: Mapping[str, Scheme], monitored: bool,
-    ) -> None:  # fmt: skip
-        self._scenario, self._streams, self._probe, self._bystanders = scenario, streams, probe, tuple(bystanders)
+        self,
+        scenario: Scenario,
+        clock: Clock,
+        schemes: Mapping[str, Scheme],
+        streams: Streams,
+        probe: Probe,
+        bystanders: Mapping[str, Scheme],
+        monitored: bool,
+    ) -> None:
+        self._scenario = scenario
+        self._streams = streams
+        self._probe = probe
+        self._bystanders = tuple(bystanders)
+        self.plans = Batch(clock.env, self._plan, Phase.COMPUTE)
+        self.choices = Batch(clock.env, self._choose, Phase.COMPUTE)
         self.schemes: dict[str, Any] = {**schemes, **bystanders}
-        self.ladder, self.monitored = tuple(schemes), monitored
+        self.ladder = tuple(schemes)
+        self.monitored = monitored
         self.rungs = {name: rung for rung, name in enumerate(self.schemes)}
         self.is_legacy = legacy_ues(scenario, streams).tolist()
         self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(self.schemes)}
@@ -106,7 +99,7 @@ class Policy:
         self._choose_monitoring_set()
 
     def is_model(self, name: str) -> bool:
-        """Whether it is one to monitor."""
+        """Whether this scheme is monitored: any on the ladder but the fallback."""
         return name in self.ladder[:-1]
 
     def uses_switching(self, name: str) -> bool:
@@ -124,7 +117,7 @@ class Policy:
         self.schemes[name], self.rungs[name], self.ladder = scheme, 0, (name, *self.ladder[1:])
         self._choose_monitoring_set()
 
-    def plan(self, plans: list[Plan]) -> list[Configuration]:
+    def _plan(self, plans: list[PlanRequest]) -> list[Configuration]:
         ues, cells, occasions, running, identities = zip(*plans, strict=True)
         ue, cell, index, names = np.array(ues), np.array(cells), occasions[0], (*self.ladder, *self._bystanders)
         columns = []
@@ -149,25 +142,25 @@ class Policy:
             found[key] = self._configuration(names, actives[row], identities[row], *(each[row] for each in columns))
         return [found[key] for key in keys]
 
-    def choose(self, questions: list[Question]) -> list[Answer | None]:
-        """A UE that detected nothing of its sweep is shown to no plugin, and has no answer."""
+    def _choose(self, requests: list[InferenceRequest]) -> list[BeamDecision | None]:
+        """A UE that detected nothing of its sweep is shown to no plugin, and has no decision."""
         by_identity, groups = defaultdict(list), defaultdict[tuple[str, Sweep, int], list[int]](list)
-        for row, question in enumerate(questions):
-            if not self.is_stale(question.scheme, question.ue, question.cell):
-                by_identity[question.scheme, id(question.sweep), question.occasion].append(row)
+        for row, request in enumerate(requests):
+            if not self.is_stale(request.scheme, request.ue, request.cell):
+                by_identity[request.scheme, id(request.sweep), request.occasion].append(row)
         for (name, _, occasion), rows in by_identity.items():
-            groups[name, questions[rows[0]].sweep, occasion] += rows
-        answers: dict[int, Answer] = {}
+            groups[name, requests[rows[0]].sweep, occasion] += rows
+        decisions: dict[int, BeamDecision] = {}
         for (_, sweep, _), rows in groups.items():
             # In order of UE, so that a plugin is shown the same batch on either side.
-            rows.sort(key=lambda row: questions[row].ue)
-            newest = np.array([(questions[row].extended or questions[row]).rsrp_dbm for row in rows], float)
+            rows.sort(key=lambda row: requests[row].ue)
+            newest = np.array([(requests[row].extended or requests[row]).rsrp_dbm for row in rows], float)
             if not sweep.is_extended:
                 newest = newest[:, sweep.resources(self._scenario.gnb.set_a)]
             heard = ~detects_nothing(newest)
             if asked := list(compress(rows, heard.tolist())):
-                answers.update(zip(asked, self._choose([questions[row] for row in asked], newest[heard]), strict=True))
-        return [answers.get(row) for row in range(len(questions))]
+                decisions.update(zip(asked, self._call([requests[row] for row in asked], newest[heard]), strict=True))
+        return [decisions.get(row) for row in range(len(requests))]
 
     def forget(self, ue: int, cell: int) -> None:
         """A UE's history does not go with it to another `cell`, nor does a plugin's state."""
@@ -205,40 +198,47 @@ class Policy:
         _check_that_it_fits(self._scenario, configuration)
         return configuration
 
-    def _observation(self, questions: list[Question], newest_dbm: np.ndarray) -> Observation:
-        ues, cells, _, _, _, _, serving, extended = zip(*questions, strict=True)
-        _, _, occasion, name, sweep, *_ = questions[0]
+    def _observation(self, requests: list[InferenceRequest], newest_dbm: np.ndarray) -> Observation:
+        first = requests[0]
+        sweep = first.sweep
+        ues = [request.ue for request in requests]
         pairs_dbm = newest_dbm.reshape(len(ues), len(sweep.beams), -1)
-        beams, history, reported = self._histories.add(ues, name, sweep, occasion, pairs_dbm)
+        beams, history, reported = self._histories.add(ues, first.scheme, sweep, first.occasion, pairs_dbm)
         more: dict[str, Any] = {"pair_rsrp_dbm": history} if sweep.per_rx_beam else {}
         for field in Extended._fields[1:] if sweep.assistance else ():
-            if getattr(extended[0], field) is not None:
-                more[field] = np.array([getattr(each, field) for each in extended])
+            if getattr(first.extended, field) is not None:
+                more[field] = np.array([getattr(request.extended, field) for request in requests])
         return Observation(
-            history.max(axis=3), reported.max(axis=3), np.array(beams), np.array(ues), np.array(cells),
-            self._scenario.occasion_s(occasion), self._rngs[name],
-            np.array([-1 if beam is None else beam for beam in serving]), **more,
-        )  # fmt: skip
+            rsrp_dbm=history.max(axis=3),
+            reported=reported.max(axis=3),
+            beams=np.array(beams),
+            ue=np.array(ues),
+            cell=np.array([request.cell for request in requests]),
+            time_s=self._scenario.occasion_s(first.occasion),
+            rng=self._rngs[first.scheme],
+            serving_beam=np.array([-1 if each.serving_beam is None else each.serving_beam for each in requests]),
+            **more,
+        )
 
-    def _choose(self, questions: list[Question], newest_dbm: np.ndarray) -> list[Answer]:
-        (_, _, occasion, name, sweep, *_), scenario = questions[0], self._scenario
-        ues, seen = [question.ue for question in questions], self._observation(questions, newest_dbm)
+    def _call(self, requests: list[InferenceRequest], newest_dbm: np.ndarray) -> list[BeamDecision]:
+        """For UEs that measured the same sweep at the same occasion."""
+        scenario = self._scenario
+        name = requests[0].scheme
+        seen = self._observation(requests, newest_dbm)
+        # The plugin may change the arrays that it is shown.
+        ues = seen.ue.copy()
+        cells = seen.cell.copy()
         with blaming(name):
             self._reset(name)
-            shape = (len(ues), scenario.gnb.set_a)
+            shape = (len(requests), scenario.gnb.set_a)
             choice = checked_choice(self.schemes[name].choose(seen), shape, scenario.ue.rx_beams)
 
         if self.rungs[name] == 0 and choice.scores is not None:
             later = [] if choice.ahead is None else list(choice.ahead.swapaxes(0, 1))
-            cells = np.array([question.cell for question in questions])
-            for step, scores in enumerate([choice.scores, *later]):
-                rx_beam = None if choice.rx_beam is None else choice.rx_beam[:, step]
-                self._probe.chosen(occasion + step, np.array(ues), cells, scores, rx_beam)
+            for instant, scores in enumerate([choice.scores, *later]):
+                rx_beam = None if choice.rx_beam is None else choice.rx_beam[:, instant]
+                self._probe.chosen(requests[0].occasion + instant, ues, cells, scores, rx_beam)
         with blaming(name):
             by_model = getattr(self.schemes[name], "has_model", True)
-            answers = answers_of(scenario, choice, len(ues), sweep.side == "ue", self.uses_switching(name), by_model)
-        if choice.rx_beam is not None:
-            answers = [answer._replace(rx_beam=rx) for answer, rx in zip(answers, choice.rx_beam, strict=True)]
-        if self.monitored:
-            answers = [Answer(*answer[:-1], Working(choice, seen, row)) for row, answer in enumerate(answers)]
-        return answers
+            kept = seen if self.monitored else None
+            return decisions_of(scenario, requests, choice, kept, self.uses_switching(name), by_model)

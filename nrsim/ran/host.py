@@ -1,0 +1,93 @@
+"""What a gNB and a UE have in common: they run procedures, hold their state, and hand them their messages."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from nrsim.ran.clock import Clock, Signal
+from nrsim.ran.message import Message
+
+State = TypeVar("State")
+Kind = TypeVar("Kind", bound=Message)
+
+
+class HoldsState:
+    def __init__(self) -> None:
+        self._states: dict[type, Any] = {}
+
+    def state(self, kind: type[State]) -> State:
+        """A procedure's own state, by its class. It is made when it is first asked for."""
+        try:
+            return self._states[kind]
+        except KeyError:
+            self._states[kind] = kind()
+            return self._states[kind]
+
+
+class Attachment(HoldsState):
+    """What one end holds for a UE's stay in one cell. It begins and ends with that stay, so nothing needs clearing.
+
+    Attributes:
+        beam: the Tx beam that this end takes to be in use.
+        has_ended: whether the UE has left. Timers and processes that outlast the stay look at this.
+    """
+
+    def __init__(self, ue: int, cell: int) -> None:
+        super().__init__()
+        self.ue = ue
+        self.cell = cell
+        self.beam: int | None = None
+        self.has_ended = False
+
+
+class Host:
+    """`unclaimed` holds the messages that no procedure has asked for. Any that are left at the end are an error."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._handlers: list[tuple[type, Callable[[Any], object]]] = []
+        self._handlers_by_class: dict[type, list[Callable[[Any], object]]] = {}
+        self._gathering: list[tuple[list[Any], Signal[list[Any]]]] = []
+        self.unclaimed: list[Message] = []
+
+    def on(self, kind: type[Kind], handler: Callable[[Kind], object]) -> None:
+        """Call `handler` with each message of this class, starting with any that have come unclaimed."""
+        self._handlers.append((kind, handler))
+        self._handlers_by_class.clear()
+        waiting = [message for message in self.unclaimed if isinstance(message, kind)]
+        self.unclaimed = [message for message in self.unclaimed if not isinstance(message, kind)]
+        for message in waiting:
+            handler(message)
+
+    def gather(self, *kinds: type[Message]) -> Signal[list[Any]]:
+        """A signal with all of one slot's messages of these classes, once its other messages have been handled."""
+        messages: list[Any] = []
+        signal = Signal[list[Any]](self._clock.env)
+        self._gathering.append((messages, signal))
+        for kind in kinds:
+            self.on(kind, messages.append)
+        return signal
+
+    def deliver(self, messages: Sequence[Message]) -> None:
+        """Take all that arrives in one slot."""
+        for message in messages:
+            if not self._is_connected(message):
+                continue
+            handlers = self._handlers_by_class.get(type(message)) or self._find_handlers(message)
+            if not handlers:
+                self.unclaimed.append(message)
+            for handler in handlers:
+                handler(message)
+        for gathered, signal in self._gathering:
+            if gathered:
+                together = gathered.copy()
+                gathered.clear()
+                signal.emit(together)
+
+    def _find_handlers(self, message: Message) -> list[Callable[[Any], object]]:
+        handlers = [handler for kind, handler in self._handlers if isinstance(message, kind)]
+        self._handlers_by_class[type(message)] = handlers
+        return handlers
+
+    def _is_connected(self, message: Message) -> bool:
+        """Whether the UE is still in that cell. A message that crosses a change of cell is lost."""
+        raise NotImplementedError

@@ -1,0 +1,72 @@
+"""What every message between a gNB and a UE has. Each procedure declares its own."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from nrsim.ran.receiver.reporting import Readings
+
+Carrier = Literal["dci", "tci", "rrc"]
+
+
+class Message:
+    """Subclass it as a dataclass, with your own fields and a size in `bits`.
+
+    Attributes:
+        bits: its size on the air, for the class or for each message.
+        kind: its name in the `messages` table. By default it is the name of the class, in lower case with underscores.
+        carried_by: which delay it takes from a gNB: that of a DCI, of a TCI indication or of RRC. From a UE, it takes
+            that of a report.
+        ue, cell: its two ends. Sending fills them in.
+        occasion: the measurement occasion that it belongs to, or else the latest when it was sent.
+    """
+
+    kind: ClassVar[str]
+    carried_by: ClassVar[Carrier] = "dci"
+    bits: int
+    ue: int
+    cell: int
+    occasion: int
+
+    def __init_subclass__(cls, **arguments: Any) -> None:
+        super().__init_subclass__(**arguments)
+        if "kind" not in vars(cls):
+            cls.kind = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+    def address(self, ue: int, cell: int, occasion: int) -> None:
+        # Not by assignment, since a user's message may be a frozen dataclass.
+        fields = self.__dict__
+        fields["ue"] = ue
+        fields["cell"] = cell
+        fields["occasion"] = occasion
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The bits of each report in it. Several can share one transmission, and are then lost together."""
+        return (self.bits,)
+
+    @property
+    def travels_on(self) -> int | None:
+        """The Tx beam that it is sent or received on, if that is not the one in use."""
+        return None
+
+
+@dataclass(eq=False)
+class RsrpReport(Message):
+    """Any report of measured L1-RSRP."""
+
+    readings: Readings = field(repr=False)
+
+    def __post_init__(self) -> None:
+        self.bits = sum(self.readings.sizes)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.readings.sizes
+
+    @property
+    def rsrp_dbm(self) -> np.ndarray:
+        """[Set A and then the SSB beams], as the gNB decodes it. It is NaN for a beam that was not reported."""
+        return self.readings.rsrp_dbm

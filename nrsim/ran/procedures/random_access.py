@@ -1,0 +1,114 @@
+"""Getting a beam by random access: at the start, in a new cell, and after a beam failure (TS 38.213 6 and 8).
+
+gNB                                   UE
+ | <-------- AccessRequest ----------  |   at each SSB burst until it is answered, on the beam that it asks for
+ | --------- AccessResponse -------->  |   both ends use that beam 28 symbols later
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+from nrsim.antenna.codebook import central_beams
+from nrsim.nr import bits
+from nrsim.nr.reports import index_bits
+from nrsim.ran.clock import Clock
+from nrsim.ran.gnb import AccessGrant, Gnb
+from nrsim.ran.message import Message
+from nrsim.ran.probe import Probe
+from nrsim.ran.receiver.measurement import Tracked
+from nrsim.ran.receiver.rx_beams import RxBeams
+from nrsim.ran.ue import Ue
+from nrsim.scenario.scenario import Scenario
+
+_APPLICATION_SLOTS = 2  # 28 symbols
+
+
+@dataclass(eq=False)
+class _OnItsOwnBeam(Message):
+    bits: int
+    beam: int
+
+    @property
+    def travels_on(self) -> int:
+        return self.beam
+
+
+class AccessRequest(_OnItsOwnBeam):
+    pass
+
+
+class AccessResponse(_OnItsOwnBeam):
+    pass
+
+
+@dataclass
+class _Access:
+    """What a UE keeps."""
+
+    asking_from: int | None = None  # a slot, until it is answered
+    after_failure: bool = False
+    suspect: int | None = None  # the beam that failed, or that was last asked for in vain
+
+
+def is_asking(ue: Ue) -> bool:
+    return ue.attachment.state(_Access).asking_from is not None
+
+
+class RandomAccess:
+    def __init__(self, scenario: Scenario, clock: Clock, rx_beams: RxBeams, probe: Probe) -> None:
+        self._clock = clock
+        self._rx_beams = rx_beams
+        self._probe = probe
+        self._middle_beams = central_beams(scenario.gnb)
+        self._candidate_dbm = scenario.ue_noise_dbm + scenario.recovery.candidate_db
+        self._patience_slots = scenario.carrier.slots(scenario.recovery.give_up_ms / 1000)
+
+    def at_ue(self, ue: Ue) -> None:
+        self.start(ue, from_slot=0)
+        ue.heard_ssb.listen(partial(self._ask, ue))
+        ue.on(AccessResponse, partial(self._take_response, ue))
+
+    def at_gnb(self, gnb: Gnb) -> None:
+        gnb.on(AccessRequest, partial(self._respond, gnb))
+
+    def start(self, ue: Ue, from_slot: int) -> None:
+        """Ask a new cell for a beam."""
+        ue.attachment.state(_Access).asking_from = from_slot
+
+    def recover(self, ue: Ue) -> None:
+        """Ask for another beam, since the one in use has failed."""
+        state = ue.attachment.state(_Access)
+        state.asking_from = self._clock.slot
+        state.after_failure = True
+        state.suspect = ue.serving_beam
+        self._probe.beam_failed(ue.index)
+
+    def has_given_up(self, ue: Ue) -> bool:
+        """Whether it has gone unanswered for so long that it asks on any beam, and looks for another cell."""
+        asking_from = ue.attachment.state(_Access).asking_from
+        return asking_from is not None and self._clock.slot - asking_from >= self._patience_slots
+
+    def _ask(self, ue: Ue, _: Tracked) -> None:
+        state = ue.attachment.state(_Access)
+        if state.asking_from is None or self._clock.slot < state.asking_from:
+            return
+        if state.after_failure and state.suspect is not None:
+            self._rx_beams.distrust(ue.index, state.suspect)  # what was learnt on its Rx beam is out of date
+            state.suspect = None
+        ssb_dbm = self._rx_beams.best_ssb_dbm(ue.index)
+        best_dbm = ssb_dbm.max()
+        if best_dbm > -inf and (best_dbm >= self._candidate_dbm or not state.after_failure or self.has_given_up(ue)):
+            state.suspect = self._middle_beams[ssb_dbm.argmax()]
+            ue.send(AccessRequest(index_bits(len(ssb_dbm)), state.suspect))
+
+    def _respond(self, gnb: Gnb, request: AccessRequest) -> None:
+        attachment = gnb.attachments[request.ue]
+        due = gnb.send(request.ue, AccessResponse(bits.ACK_BITS, request.beam), request.occasion)
+        self._clock.at(due + _APPLICATION_SLOTS, partial(gnb.use_beam, attachment, request.beam))
+        gnb.access_granted.emit(AccessGrant(attachment, request.beam, due + _APPLICATION_SLOTS))
+
+    def _take_response(self, ue: Ue, response: AccessResponse) -> None:
+        ue.attachment.state(_Access).asking_from = None
+        self._probe.beam_recovered(ue.index)
+        self._clock.at(self._clock.slot + _APPLICATION_SLOTS, partial(ue.use_beam, ue.attachment, response.beam))
