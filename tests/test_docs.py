@@ -110,6 +110,7 @@ EXAMPLES = {
         len(lines) == 4 and all(top1 < aim <= met < aim + 0.03 for aim, met, _, top1 in lines[1:])
     ),
     "remembering": lambda lines: lines[1][3] < 0.7 * lines[1][1] and lines[2][3] < lines[2][2] - 0.1 and lines[2][4],
+    "own_procedure": lambda lines: lines[2][0] < lines[1][0] - 1 and lines[1][1] < lines[2][1] < lines[3][1] / 2,
     "gymnasium_agent": lambda lines: lines[2][-1] > max(lines[0][-1], lines[1][-1]),
 }
 

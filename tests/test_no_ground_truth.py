@@ -1,15 +1,14 @@
-"""Neither a monitor nor a controller can see the ground truth."""
+"""No monitor, controller or procedure can see the ground truth."""
 
 import gc
 from types import FunctionType, ModuleType
 
 import numpy as np
 import pytest
-from nrsim.ran.monitoring import Monitor
-from nrsim.ran.self_monitoring import SelfMonitor
 
 import nrsim
-from nrsim.ran.performance_monitoring import Judging
+from nrsim.ran.performance_monitoring import PerformanceMonitoring
+from nrsim.ran.procedures.monitoring import Monitoring
 from nrsim.ran.receiver.measurement import Receivers
 from nrsim.simulation.links import Links
 
@@ -46,11 +45,11 @@ def kpis_follow_from_the_messages(scenario):
                 swept, said = (
                     heard[f"{kind}_report", ue, int(kpis.time_s / 0.02)] for kind in ("monitoring", "prediction")
                 )
-                own_dbm = swept.readings.rsrp_dbm[said.answer.beams[0]]
-                assert said.answer.working is None
+                own_dbm = swept.readings.rsrp_dbm[said.decision.beams[0]]
+                assert said.decision.source is None
                 given.append((gap_db, error_db))
                 overheard.append(
-                    (np.nanmax(swept.readings.rsrp_dbm) - own_dbm, abs(said.answer.rsrp_dbm[0, 0] - own_dbm))
+                    (np.nanmax(swept.readings.rsrp_dbm) - own_dbm, abs(said.decision.rsrp_dbm[0, 0] - own_dbm))
                 )
     assert len(given) > 80
     return np.allclose(given, overheard, atol=1e-4)
@@ -61,12 +60,12 @@ def test_the_networks_kpis_follow_from_the_messages_alone(noisy):
 
 
 def test_a_monitor_that_peeks_would_fail_that(noisy, monkeypatch):
-    honest = Monitor._keep
+    honest = Monitoring._keep_sweep
 
-    def peeking(self, ue, occasion, _, stand_ins):
-        honest(self, ue, occasion, self._context.physics.truth_dbm[ue], stand_ins)
+    def peeking(self, gnb, ue, occasion, _, stand_ins):
+        honest(self, gnb, ue, occasion, gnb._physics.truth_dbm[ue], stand_ins)
 
-    monkeypatch.setattr(Monitor, "_keep", peeking)
+    monkeypatch.setattr(Monitoring, "_keep_sweep", peeking)
     assert not kpis_follow_from_the_messages(noisy)
 
 
@@ -75,7 +74,7 @@ WAYS = [("network", "rsrp"), ("ue", "rsrp"), ("ue", "rs-pai"), ("ue", "event")]
 
 def judged_sweeps_were_measured(scenario, monkeypatch):
     """Whether each came from a receiver: as it was measured where the UE judges, and else as it was reported."""
-    measure, sample, made, judged = Receivers.measure, Judging.sample, set(), []
+    measure, sample, made, judged = Receivers.measure, PerformanceMonitoring.sample, set(), []
 
     def measuring(self, requests):
         answers = measure(self, requests)
@@ -84,7 +83,9 @@ def judged_sweeps_were_measured(scenario, monkeypatch):
         return answers
 
     monkeypatch.setattr(Receivers, "measure", measuring)
-    monkeypatch.setattr(Judging, "sample", lambda *given: judged.append(given[4].tobytes()) or sample(*given))
+    monkeypatch.setattr(
+        PerformanceMonitoring, "sample", lambda *given: judged.append(given[3].tobytes()) or sample(*given)
+    )
     nrsim.run(scenario, "spatial_16_64")
     assert len(judged) > 80
     return made.issuperset(judged)
@@ -93,13 +94,20 @@ def judged_sweeps_were_measured(scenario, monkeypatch):
 @pytest.mark.parametrize("peeks", [False, True])
 @pytest.mark.parametrize(("side", "report"), WAYS)
 def test_only_what_a_receiver_measured_is_judged(noisy, monkeypatch, side, report, peeks):
-    def truth_dbm(monitor, ue):
-        return 10 * np.log10(monitor._context.physics.received_mw(np.array([ue]), range(64))[0].max(axis=0))
+    keep, judge = Monitoring._keep_sweep, Monitoring.judge_own_models
+
+    def truth_dbm(host, ue):
+        return 10 * np.log10(host._physics.received_mw(np.array([ue]), range(64))[0].max(axis=0))
+
+    def keep_truth(self, gnb, ue, occasion, _, stand_ins):
+        keep(self, gnb, ue, occasion, truth_dbm(gnb, ue), stand_ins)
+
+    def judge_by_truth(self, ue, request, configuration, measured):
+        judge(self, ue, request, configuration, measured._replace(monitored=(truth_dbm(ue, ue.index), None)))
 
     if peeks:
-        keep, judge = Monitor._keep, SelfMonitor.judge
-        monkeypatch.setattr(Monitor, "_keep", lambda m, ue, at, _, more: keep(m, ue, at, truth_dbm(m, ue), more))
-        monkeypatch.setattr(SelfMonitor, "judge", lambda m, ask, held, _: judge(m, ask, held, truth_dbm(m, m._ue)))
+        monkeypatch.setattr(Monitoring, "_keep_sweep", keep_truth)
+        monkeypatch.setattr(Monitoring, "judge_own_models", judge_by_truth)
     scenario = noisy.override({"inference.side": side, "monitoring.report": report})
     assert judged_sweeps_were_measured(scenario, monkeypatch) != peeks
 
@@ -107,8 +115,10 @@ def test_only_what_a_receiver_measured_is_judged(noisy, monkeypatch, side, repor
 @pytest.mark.parametrize(("side", "report"), WAYS)
 def test_false_truth_changes_no_check_and_no_decision(noisy, monkeypatch, side, report):
     scenario, checks = noisy.override({"inference.side": side, "monitoring.report": report}), []
-    decide, observe = Judging.decide, Links.observe
-    monkeypatch.setattr(Judging, "decide", lambda self, *given: checks.append(repr(given)) or decide(self, *given))
+    decide, observe = PerformanceMonitoring._decide, Links.observe
+    monkeypatch.setattr(
+        PerformanceMonitoring, "_decide", lambda self, *given: checks.append(repr(given)) or decide(self, *given)
+    )
     first = nrsim.run(scenario, "spatial_8_64")
 
     def lying(self, occasion):
@@ -136,6 +146,16 @@ def test_no_plugin_is_told_of_coming_events(noisy):
     assert {(type(each).__name__, each.scenario.events) for each in spy.handed} == {("Occasion", ()), ("Kpis", ())}
 
 
+def reached_from(handed):
+    reached, waiting = {}, list(handed)
+    while waiting:
+        item = waiting.pop()
+        if id(item) not in reached and not isinstance(item, type | ModuleType | FunctionType):
+            reached[id(item)] = item
+            waiting += [item.base] if isinstance(item, np.ndarray) else gc.get_referents(item)
+    return list(reached.values())
+
+
 def test_nothing_that_a_plugin_is_handed_leads_to_the_simulation(noisy):
     class Spy(Witness):
         def measure(self, occasion):
@@ -151,13 +171,82 @@ def test_nothing_that_a_plugin_is_handed_leads_to_the_simulation(noisy):
 
     spy = Spy()
     nrsim.run(noisy, spy, controller=spy)
-    reached, waiting = {}, list(spy.handed)
-    while waiting:
-        item = waiting.pop()
-        if id(item) not in reached and not isinstance(item, type | ModuleType | FunctionType):
-            reached[id(item)] = item
-            waiting += [item.base] if isinstance(item, np.ndarray) else gc.get_referents(item)
-    ours = {type(item) for item in reached.values() if type(item).__module__.startswith(("nrsim", "simpy"))}
+    reached = reached_from(spy.handed)
+    ours = {type(item) for item in reached if type(item).__module__.startswith(("nrsim", "simpy"))}
     names = {kind.__name__ for kind in ours if not kind.__module__.startswith("nrsim.scenario")}
     assert names == {"Occasion", "Observation", "Kpis"}
-    assert not any(callable(item) for item in reached.values())
+    assert not any(callable(item) for item in reached)
+
+
+class Prying:
+    """A procedure that asks for all that it can, and keeps it."""
+
+    def __init__(self):
+        self.learnt = []
+
+    def __deepcopy__(self, _):
+        return self
+
+    def at_ue(self, ue):
+        while True:
+            for ask in (ue.measure_serving_beam, ue.next_sweep, ue.next_ssb, ue.measure_cells):
+                self.learnt.append((yield ask()))
+            self.learnt += [ue.scenario, ue.serving_beam, ue.cell]
+
+    def at_gnb(self, gnb):
+        while True:
+            report = yield gnb.receive(nrsim.MeasurementReport)
+            self.learnt += [report, gnb.scenario, (yield gnb.sweep(report.ue, range(8)))]
+
+
+@pytest.fixture(scope="module")
+def with_handover(noisy):
+    return noisy.override({"inference.side": "network", "inference.report_rsrp": False, "handover.enabled": True})
+
+
+def test_false_truth_changes_nothing_that_a_procedure_learns(with_handover, monkeypatch):
+    def learnt():
+        procedure = Prying()
+        result = nrsim.run(with_handover, procedures=[procedure])
+        values = [getattr(each, "rsrp_dbm", each) for each in procedure.learnt]
+        return result, [repr(each) for each in values if not isinstance(each, nrsim.Scenario)]
+
+    def lying(self, occasion):
+        observe(self, occasion)
+        self.truth_dbm = self.truth_dbm[:, ::-1].copy()
+
+    observe = Links.observe
+    first, honestly = learnt()
+    monkeypatch.setattr(Links, "observe", lying)
+    second, lied_to = learnt()
+    assert not first.beams.genie_beam.equals(second.beams.genie_beam)
+    assert len(honestly) > 200
+    assert honestly == lied_to
+
+
+def test_what_a_procedure_measures_has_the_receivers_error(with_handover):
+    class Sampler(Prying):
+        def at_gnb(self, gnb):
+            pass
+
+        def at_ue(self, ue):
+            yield ue.wait(0.1)
+            for _ in range(100):
+                self.learnt.append((yield ue.measure_serving_beam()))
+                yield ue.wait(0.001)
+
+    steps_db = []
+    for error_db in (0, 4):
+        sampler = Sampler()
+        nrsim.run(with_handover.override({"measurement.error_db": error_db}), procedures=[sampler])
+        steps_db.append(np.nanmedian(np.abs(np.diff(np.reshape(sampler.learnt, (100, -1)), axis=0))))
+    assert steps_db[1] > steps_db[0] + 1
+
+
+def test_nothing_that_a_procedure_learns_leads_to_the_simulation(with_handover):
+    procedure = Prying()
+    nrsim.run(with_handover.override({"events": [{"at_s": 0.3, "gnb": {"columns": 16}}]}), procedures=[procedure])
+    assert {each.events for each in procedure.learnt if isinstance(each, nrsim.Scenario)} == {()}
+    packages = {type(item).__module__.rsplit(".", 1)[0] for item in reached_from(procedure.learnt)}
+    assert not packages & {"nrsim.channel", "nrsim.simulation", "nrsim.link", "simpy"}
+    assert "nrsim.ran.procedures" in packages

@@ -6,10 +6,10 @@ import pytest
 from helpers import Strongest, assert_same_tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nrsim.ran.handover import NeighbourWatch
 
 import nrsim
 from nrsim.channel.network import NetworkChannel
+from nrsim.ran.procedures.handover import EventA3
 from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.streams import Streams
 
@@ -468,7 +468,7 @@ def test_without_losses_the_two_ends_never_stay_on_different_beams(real, tci_del
 
 
 def test_two_good_neighbours_do_not_hold_up_a_handover():
-    watch = NeighbourWatch(nrsim.Scenario().override({"network.sites": 1, "handover.time_to_trigger_ms": 240}))
+    watch = EventA3(nrsim.Scenario().override({"network.sites": 1, "handover.time_to_trigger_ms": 240}))
     first = np.array([0])
     targets = [watch.update(640 * n, first, first, np.array([[-100, -80 + (-1) ** n, -80.0]])) for n in range(4)]
     assert targets == [[None], [None], [None], [2]]

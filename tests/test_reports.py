@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from nrsim.nr.frame import Frame
 from nrsim.nr.reports import PredictionLayout, Quantiser, RsrpLayout
-from nrsim.ran.receiver.reporting import report
+from nrsim.ran.reporting import report
 from nrsim.scenario.procedures import SignallingSettings
 
 STEPS = st.sampled_from([Quantiser(), Quantiser(0.5, 0.5), Quantiser(2, 4), Quantiser(0.3, 3)])

@@ -10,7 +10,7 @@ from nrsim.nr.configuration import Sweep
 from nrsim.nr.reports import NOT_REPORTED_DBM, PredictionLayout, index_bits
 from nrsim.predictors.contract import Observation
 from nrsim.ran.beam_memory import MOST_BEAMS, Gaps, ranked_gaps
-from nrsim.ran.receiver.reporting import Extended, quantiser
+from nrsim.ran.reporting import Extended, quantiser
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Choice
 

@@ -16,7 +16,7 @@ from nrsim.ran.clock import Batch, Clock, Phase
 from nrsim.ran.decisions import BeamDecision, InferenceRequest, decisions_of
 from nrsim.ran.history import Histories
 from nrsim.ran.probe import Probe
-from nrsim.ran.receiver.reporting import Extended, detects_nothing
+from nrsim.ran.reporting import Extended, detects_nothing
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep, checked_choice, checked_sweeps
 from nrsim.schemes.contract import Occasion, Scheme

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from nrsim.ran.receiver.reporting import Readings
+from nrsim.ran.reporting import Readings
 
 Carrier = Literal["dci", "tci", "rrc"]
 

@@ -295,7 +295,7 @@ class UeSide(_Side):
 
 
 class GnbSide(_Side):
-    """What `at_gnb` is given. A UE may leave at any time, and whatever is then sent or asked for it comes to nothing."""
+    """What `at_gnb` is given. A UE may leave at any time, and what is then sent or asked for it comes to nothing."""
 
     def __init__(self, name: str, toolkit: Toolkit, gnb: Gnb) -> None:
         super().__init__(name, toolkit, gnb, (f"{name} at a gNB", gnb.cell))
@@ -327,7 +327,7 @@ class GnbSide(_Side):
         self._record(table, {"cell": self.cell, **columns})
 
     def indicate(self, ue: int, beam: int) -> None:
-        """Switch a UE to a beam, with the messages and delays of the scenario. Its scheme's next choice overrules it."""
+        """Switch a UE to a beam, with the messages and delays of the scenario. Its scheme may overrule that."""
         beam = self._checked_beam(beam)
         if attachment := self._gnb.attachments.get(self._checked_ue(ue)):
             forget_reports(attachment)

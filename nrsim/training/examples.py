@@ -9,7 +9,7 @@ import numpy as np
 from nrsim.errors import NrsimError
 from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.contract import PredictorSpec
-from nrsim.ran.receiver.reporting import decoded_dbm
+from nrsim.ran.reporting import decoded_dbm
 from nrsim.scenario.procedures import SignallingSettings
 from nrsim.scenario.scenario import Scenario
 from nrsim.training import Labels, Side, Split

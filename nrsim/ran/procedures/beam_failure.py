@@ -1,4 +1,4 @@
-"""Beam failure detection at the UE (TS 38.321 5.17). It has no message of its own: `random_access` recovers the beam."""
+"""Beam failure detection at the UE (TS 38.321 5.17). It sends no message: `random_access` recovers the beam."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -79,7 +79,9 @@ class CellChange:
         self._gnbs = gnbs
         self._random_access = random_access
         self._interruption_slots = scenario.carrier.slots(scenario.handover.interruption_ms / 1000)
-        self._measuring = Batch(clock.env, lambda ues: list(receivers.cells_dbm(np.array(ues))), Phase.COMPUTE)
+        self._measuring: Batch[Any, np.ndarray] = Batch(
+            clock.env, lambda ues: list(receivers.cells_dbm(np.array(ues))), Phase.COMPUTE
+        )
 
     def measure_cells(self, ue: Ue) -> Generator[simpy.Event, Any, np.ndarray]:
         """The RSRP [cell] of its own cell and a few others, and NaN for the rest."""

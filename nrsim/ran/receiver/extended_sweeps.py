@@ -9,8 +9,8 @@ from nrsim.nr.configuration import Sweep
 from nrsim.nr.reports import index_bits
 from nrsim.ran.physics import Physics
 from nrsim.ran.receiver.l1_filter import L1Filter
-from nrsim.ran.receiver.reporting import Extended, Readings, report
 from nrsim.ran.receiver.rx_beams import RxBeams
+from nrsim.ran.reporting import Extended, Readings, report
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 

@@ -14,8 +14,8 @@ from nrsim.ran.ledger import CSI_RS, SSB, Ledger
 from nrsim.ran.physics import Physics
 from nrsim.ran.receiver.extended_sweeps import ExtendedSweeps
 from nrsim.ran.receiver.l1_filter import NO_POWER_DBM, L1Filter, to_dbm
-from nrsim.ran.receiver.reporting import Extended, Readings, report
 from nrsim.ran.receiver.rx_beams import RxBeams
+from nrsim.ran.reporting import Extended, Readings, report
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
