@@ -24,6 +24,7 @@ from nrsim.results.campaign import campaign
 from nrsim.runs.groups import Run, simulate
 
 SETTINGS = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
+SETTINGS |= {"handover.ideal": False, "link.tdd_pattern": "D", "link.max_rank": 2}  # `paper-sbp` is then `small`
 SMALL = ["paper-sbp", *(word for key, value in SETTINGS.items() for word in ("--set", f"{key}={value}"))]
 PLUGIN = """
 from pathlib import Path

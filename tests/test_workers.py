@@ -24,6 +24,7 @@ from nrsim.plugins.pickling import copied, packed, unpacked
 from nrsim.runs.workers import locally
 
 SETTINGS = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
+SETTINGS |= {"handover.ideal": False, "link.tdd_pattern": "D", "link.max_rank": 2}  # `paper-sbp` is then `small`
 PLUGIN = """
 import numpy as np
 import nrsim
