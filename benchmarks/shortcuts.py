@@ -2,8 +2,8 @@
 
     python benchmarks/shortcuts.py [--drops N]
 
-Throughput changes come with a 95% interval, from resampling the UEs. A percentile is the mean of the UEs within
-2 points of it, since a single order statistic is noisier than the effects sought.
+Throughput changes are in percent, and come with a 95% interval, from resampling drops. A percentile is the mean of
+the UEs within 2 points of it, since a single order statistic is noisier than the effects sought.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from nrsim.channel.layout import heading
 from nrsim.channel.links import Antennas
 from nrsim.channel.network import NetworkChannel
 from nrsim.channel.projection import doppler_hz
+from nrsim.results.intervals import drop_weights, estimate
 from nrsim.streams import Streams
 
 ALL_FADE = {"link.fading_interferers": 18, "link.fading_share": 0}
@@ -68,13 +69,13 @@ def throughput(drops):
     for preset, duration_s in (("paper-sbp", 2), ("paper-tbp", 1.92)):
         scenario = nrsim.Scenario.load(preset).override({"duration_s": duration_s})
         quick = nrsim.run(scenario, "exhaustive", drops=drops, workers=2).ues
-        rows = np.random.default_rng(0).integers(len(quick), size=(1000, len(quick)))
-        rows[0] = np.arange(len(quick))
+        by_drop = np.arange(len(quick)).reshape(drops, -1)
+        rows = np.array([by_drop.repeat(counts, axis=0).ravel() for counts in drop_weights(drops)])  # [draw, ue]
         for name, changes in WITHOUT.items():
             exact = nrsim.run(scenario.override(changes), "exhaustive", drops=drops, workers=2).ues
             ours, theirs = (percentiles(ues.throughput_mbps.to_numpy()[rows]) for ues in (quick, exact))
             moved = zip(PERCENTILES, 100 * (ours / theirs - 1), strict=True)
-            cells = {f"{p}%": f"{change[0]:+.1f}% ± {1.96 * change.std():.1f}" for p, change in moved}
+            cells = {f"{p}%": f"{estimate(change, drops):+.1f}" for p, change in moved}
             rsrp_db = quick.genie_rsrp_dbm.median() - exact.genie_rsrp_dbm.median()
             yield {"Preset": f"`{preset}`", "Shortcut": name, **cells, "Median best RSRP": f"{rsrp_db:+.2f} dB"}
 
