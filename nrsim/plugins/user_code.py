@@ -11,6 +11,7 @@ from modulefinder import ModuleFinder
 from os.path import isfile
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 PACKAGE_FOLDER = Path(__file__).resolve().parents[1]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
@@ -43,7 +44,8 @@ def imported_by(function: FunctionType) -> Iterator[ModuleType]:
 def _imported_names(function_code: CodeType) -> Iterator[str]:
     """`from .a import b` gives `.a`, and also `.a.b`, since that may be a module."""
     for code in nested_code(function_code):
-        for kind, arguments in ModuleFinder().scan_opcodes(code):
+        statements: Iterator[tuple[str, Any]] = ModuleFinder().scan_opcodes(code)
+        for kind, arguments in statements:
             if kind.endswith("_import"):
                 level, members, module = arguments if kind == "relative_import" else (0, *arguments)
                 dots = "." * level
