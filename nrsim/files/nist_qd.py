@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.files.paths import CO_POLAR, PathFile, check_size
+from nrsim.files.path_file import CO_POLAR, PathFile, check_size
 
 # In the order of PathFile's fields. The EL angles count from the zenith.
 _FIELDS = ("Delay", "AODAZ", "AODEL", "AOAAZ", "AOAEL", "Gain", "Phase")

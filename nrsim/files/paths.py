@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 
 from nrsim.errors import NrsimError
+from nrsim.files.nist_qd import read_nist_qd
+from nrsim.files.path_file import CO_POLAR, PathFile, check_size
 from nrsim.files.table import (
     DECIBELS,
     DEGREES,
@@ -22,40 +23,11 @@ from nrsim.files.table import (
     reading,
 )
 
-MAX_LINK_STEPS = 50_000_000
-# A co-polar ray, as the LOS ray of TR 38.901 eq. 7.5-29: the two ends' φ vectors oppose each other.
-CO_POLAR = np.diag([1, -1]).astype(np.complex64)
 _LIKE_SITE = "cell|sector|trp|ap|transmitter|basestation"
 _LIKE_UE = f"{LIKE_UE}|link|(rx|receiver)?(point|position|location)"
 _LIKE_STEP = f"{LIKE_PASS}|step|snapshot|frame|sample|scene|slot|time(stamp|step)?([mun]?s)?"
 _ANGLES = ("aod", "zod", "aoa", "zoa")
 _TERMS = ("theta_theta", "theta_phi", "phi_theta", "phi_phi")
-
-
-class PathFile(NamedTuple):
-    """The first ten fields are [path], in any order, with angles in the global coordinates of TR 38.901.
-
-    `amplitude` is [path, Rx θ/φ, Tx θ/φ] between isotropic antennas, with path loss and the carrier phase of the delay.
-    `ue_xyz_m` is [step, ue, 3], and `site_xyz_m` is [site, 3]. A link may have no path at a step.
-    """
-
-    step: np.ndarray
-    site: np.ndarray
-    ue: np.ndarray
-    delay_s: np.ndarray
-    aod_deg: np.ndarray
-    zod_deg: np.ndarray
-    aoa_deg: np.ndarray
-    zoa_deg: np.ndarray
-    amplitude: np.ndarray
-    doppler_hz: np.ndarray
-    steps: int
-    sites: int
-    ues: int
-    step_s: float | None = None
-    carrier_ghz: float | None = None
-    ue_xyz_m: np.ndarray | None = None
-    site_xyz_m: np.ndarray | None = None
 
 
 def read_paths(path: Path, gnbs: Sequence[int] | None = None, carrier_ghz: float | None = None) -> PathFile:
@@ -66,17 +38,10 @@ def read_paths(path: Path, gnbs: Sequence[int] | None = None, carrier_ghz: float
     """
     with reading(path):
         if path.suffix.lower() == ".json":
-            from nrsim.files.nist_qd import read_nist_qd
-
             return read_nist_qd(path, gnbs, carrier_ghz)
         if gnbs is not None:
             raise NrsimError("a table names its own sites. Choose gNB nodes only for NIST Q-D output.")
         return _from_table(read_table(path))
-
-
-def check_size(steps: int, sites: int, ues: int) -> None:
-    if steps * sites * ues > MAX_LINK_STEPS:
-        raise NrsimError(f"steps x sites x UEs may be at most {MAX_LINK_STEPS:,}, not {steps:,} x {sites:,} x {ues:,}.")
 
 
 def _from_table(table: Table) -> PathFile:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nrsim.errors import NrsimError
-from nrsim.files.paths import PathFile, write_paths
+from nrsim.files.path_file import PathFile
+from nrsim.files.paths import write_paths
 
 _ARRAY = 'PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="VH")'
 

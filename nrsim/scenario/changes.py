@@ -3,21 +3,19 @@
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
 from nrsim.errors import NrsimError, suggest
 from nrsim.scenario import from_files
+from nrsim.scenario.all_settings import AllSettings
 from nrsim.scenario.from_files import Values
 from nrsim.scenario.procedures import KPIS, PROFILES, TRAFFIC_MODELS
 from nrsim.scenario.settings import MODELS
 from nrsim.scenario.toml_file import flatten
 
-if TYPE_CHECKING:
-    from nrsim.scenario.scenario import Scenario
-
-S = TypeVar("S", bound="Scenario")
+S = TypeVar("S", bound=AllSettings)
 _FOLLOWERS = {
     "channel.model": MODELS,
     "signalling.profile": PROFILES,
@@ -46,7 +44,7 @@ def overruled(values: Values, origins: Origins) -> dict[str, str]:
 
 
 def by_key(changes: Values, known: Collection[str]) -> dict[str, Any]:
-    """As they are to be validated."""
+    """The changes by dotted key, with arrays as lists and paths as text. An unknown key is refused."""
     given = {}
     for key, value in flatten(changes):
         if key not in known:
@@ -58,7 +56,8 @@ def by_key(changes: Values, known: Collection[str]) -> dict[str, Any]:
 
 
 def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Origins]:
-    before, own = dict(flatten(scenario.model_dump())), origins.own | given.keys()
+    before = dict(flatten(scenario.model_dump()))
+    own = origins.own | given.keys()
     by_user = origins.by_user | given.keys()
     # A file that is replaced takes with it what it had brought.
     undone = {key: value for (file, key), value in origins.displaced.items() if file in given and key not in given}
@@ -78,10 +77,12 @@ def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Or
     fixed = from_files.fixed(values, given)
     result = validated(type(scenario), values | fixed)
     after = dict(flatten(result.model_dump()))
-    for key in (key for key in given if key in fixed and _as_lists(given[key]) != _as_lists(after[key])):
-        raise NrsimError(f"{key} must be {after[key]!r:.80}, for the file that the scenario names. Leave it out.")
+    for key in given:
+        if key in fixed and _as_lists(given[key]) != _as_lists(after[key]):
+            raise NrsimError(f"{key} must be {after[key]!r:.80}, for the file that the scenario names. Leave it out.")
     if span_s := from_files.span_s(result, given, own):
-        result, brought["duration_s"] = validated(type(scenario), after | {"duration_s": span_s}), span_s
+        result = validated(type(scenario), after | {"duration_s": span_s})
+        brought["duration_s"] = span_s
     for key in (brought | fixed).keys() - given.keys():
         displaced.setdefault((from_files.source_of(key, values), key), start[key])
     asked_s = None
@@ -91,7 +92,7 @@ def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Or
     return result, Origins(origins.given | given.keys(), own, by_user, displaced, asked_s)
 
 
-def _whole_cycles_s(scenario: "Scenario") -> float | None:
+def _whole_cycles_s(scenario: AllSettings) -> float | None:
     """A longer duration, if the scenario's would end within a cycle of measured and skipped occasions.
 
     A part of a cycle holds too many measured occasions or too few, so every figure would depend on the duration.

@@ -1,24 +1,18 @@
 """What a user's files settle among the other settings. `values` are all settings, by dotted key."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.limits import MAX_COORDINATE_M, MAX_DURATION_S, MAX_SITES
+from nrsim.scenario.all_settings import AllSettings
 from nrsim.scenario.settings import CarrierSettings
 from nrsim.scenario.sources import MAX_INTERVAL_MS, Timeline, TraceSettings, timeline
-from nrsim.scenario.user_file import UserFile
-
-if TYPE_CHECKING:
-    from nrsim.scenario.scenario import Scenario
+from nrsim.scenario.user_file import FILE_KINDS, UserFile
 
 Values = Mapping[str, Any]
-FILE_KINDS = {
-    "gnb.codebook": "codebook", "ue.codebook": "codebook", "gnb.pattern": "pattern", "ue.pattern": "pattern",
-    "trace.file": "trace", "trace.passes": "labels", "paths.file": "paths",
-}  # fmt: skip
 
 
 def opened(values: Values, given: Collection[str], own: Collection[str]) -> dict[str, UserFile]:
@@ -51,7 +45,8 @@ def fixed(values: Values, given: Collection[str]) -> dict[str, Any]:
             "gnb.beam_zeniths_deg": tuple(zeniths_deg[starts[:rows]].tolist()),
         }
     if has_antennas and values["ue.codebook"] and any(key.startswith(("ue.", "trace.file")) for key in given):
-        count, azimuths_deg = _beams(values, "ue")[0], values["ue.codebook"].content.azimuth_deg
+        count, _ = _beams(values, "ue")
+        azimuths_deg = values["ue.codebook"].content.azimuth_deg
         sizes["ue.beam_azimuths_deg"] = (0.0,) * count if azimuths_deg is None else tuple(azimuths_deg.tolist())
     if values["trace.file"]:
         sizes |= {"link.enabled": False, "handover.enabled": False, "ue.panels": 1, "ue.beam_azimuths_deg": (0.0,)}
@@ -86,9 +81,10 @@ def preferred(values: Values, given: Collection[str], own: Collection[str]) -> d
     return brought
 
 
-def span_s(scenario: "Scenario", given: Collection[str], own: Collection[str]) -> float | None:
+def span_s(scenario: AllSettings, given: Collection[str], own: Collection[str]) -> float | None:
     """What a trace or a file of paths has left after the warm-up, if the duration is to follow it."""
-    file, trace = scenario.channel_file, scenario.trace
+    file = scenario.channel_file
+    trace = scenario.trace
     timed = ("duration_s", "warmup_s", "measurement.period_ms", "carrier.", "trace.", "paths.")
     if file is None or not any(key.startswith(timed) for key in given):
         return None
@@ -97,7 +93,8 @@ def span_s(scenario: "Scenario", given: Collection[str], own: Collection[str]) -
         return None
     if scenario.paths.file and scenario.paths.step_ms is None:
         raise NrsimError(f"{file.path} does not say how long its {steps} steps are. Set paths.step_ms.")
-    slots, slots_per_s = steps * scenario.step_slots, scenario.carrier.slots_per_s
+    slots = steps * scenario.step_slots
+    slots_per_s = scenario.carrier.slots_per_s
     left = slots - scenario.scored_slots.start
     if left <= 0 or ("duration_s" in own and len(scenario.scored_slots) > left):
         raise NrsimError(
@@ -116,7 +113,7 @@ def source_of(key: str, values: Values) -> str:
 
 
 def _interval_ms(values: Values, own: Collection[str]) -> float | None:
-    """The user's, or else the trace's. One that is not valid is refused later, by name."""
+    """The time between sweeps that the user gave, or else that of the trace. A bad value is refused later, by name."""
     if "trace.interval_ms" in own:
         try:
             return TraceSettings(interval_ms=values["trace.interval_ms"]).interval_ms
@@ -133,7 +130,8 @@ def _interval_ms(values: Values, own: Collection[str]) -> float | None:
 
 def _beams(values: Values, end: str) -> tuple[int, np.ndarray]:
     """How many beams a codebook file has, and their zeniths."""
-    file, shape = values[f"{end}.codebook"], (values[f"{end}.rows"], values[f"{end}.columns"])
+    file = values[f"{end}.codebook"]
+    shape = (values[f"{end}.rows"], values[f"{end}.columns"])
     if (weights := file.content.weights) is None:
         return len(file.content.zenith_deg), file.content.zenith_deg
     if all(isinstance(size, int) for size in shape) and weights.shape[1] != shape[0] * shape[1]:
@@ -152,7 +150,7 @@ def _timeline(values: Values) -> Timeline:
 
 
 def _carrier(values: Values) -> CarrierSettings:
-    """One that is not valid is refused later, by name."""
+    """The carrier's settings, or the defaults if one of them is bad. That one is refused later, by name."""
     try:
         return CarrierSettings(**{name: values[f"carrier.{name}"] for name in CarrierSettings.model_fields})
     except ValueError:
@@ -161,7 +159,8 @@ def _carrier(values: Values) -> CarrierSettings:
 
 def _of_paths(values: Values) -> dict[str, Any]:
     file = values["paths.file"]
-    paths, sizes = file.content, dict[str, Any]()
+    paths = file.content
+    sizes: dict[str, Any] = {}
     sites_m = np.zeros((paths.sites, 2)) if paths.site_xyz_m is None else paths.site_xyz_m[:, :2]
     if paths.sites > MAX_SITES or np.abs(sites_m).max() > MAX_COORDINATE_M:
         raise NrsimError(f"{file.path}: there may be {MAX_SITES} sites, within {MAX_COORDINATE_M:,} m of the origin.")

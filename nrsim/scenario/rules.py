@@ -1,18 +1,13 @@
 """What settings must agree on, across sections. Each rule raises ValueError."""
 
 from math import isclose
-from typing import TYPE_CHECKING
 
-from nrsim.errors import NrsimError
 from nrsim.limits import MAX_BEAMS, MAX_UES
 from nrsim.scenario import settings as s
-from nrsim.scenario.user_file import UserFile
-
-if TYPE_CHECKING:
-    from nrsim.scenario.scenario import Scenario
+from nrsim.scenario.all_settings import AllSettings
 
 
-def _settings_agree(scenario: "Scenario") -> None:
+def _settings_agree(scenario: AllSettings) -> None:
     slot_ms = 1000 / scenario.carrier.slots_per_s
     if not isclose(scenario.period_slots * slot_ms, scenario.measurement.period_ms):
         raise ValueError(f"measurement.period_ms must be a whole number of {slot_ms:g} ms slots")
@@ -38,8 +33,9 @@ def _settings_agree(scenario: "Scenario") -> None:
         raise ValueError(f"network.ues_per_sector gives {scenario.ues:,} UEs, and the limit is {MAX_UES:,}")
 
 
-def _monitoring_can_see(scenario: "Scenario") -> None:
-    monitoring, inference = scenario.monitoring, scenario.inference
+def _monitoring_can_see(scenario: AllSettings) -> None:
+    monitoring = scenario.monitoring
+    inference = scenario.inference
     if max(monitoring.beams, default=0) >= scenario.gnb.set_a:
         raise ValueError(f"monitoring.beams must lie in Set A, from 0 to {scenario.gnb.set_a - 1}")
     if len(set(monitoring.beams)) < len(monitoring.beams):
@@ -53,7 +49,7 @@ def _monitoring_can_see(scenario: "Scenario") -> None:
             raise ValueError("the network needs inference.report_rsrp to judge the RSRP that a UE predicts")
 
 
-def _files_apply(scenario: "Scenario") -> None:
+def _files_apply(scenario: AllSettings) -> None:
     if scenario.trace.file and scenario.paths.file:
         raise ValueError("give trace.file or paths.file, not both")
     if scenario.trace.file and scenario.trace.unit is None:
@@ -63,7 +59,7 @@ def _files_apply(scenario: "Scenario") -> None:
         raise ValueError("network.bearings_deg must hold one bearing, or one for each site")
 
 
-def _events_apply(scenario: "Scenario") -> None:
+def _events_apply(scenario: AllSettings) -> None:
     for number, event in enumerate(scenario.events):
         for name, given, count in (("cells", event.cells, scenario.cells), ("ues", event.ues, scenario.ues)):
             if max(given or [0]) >= count:
@@ -74,19 +70,14 @@ def _events_apply(scenario: "Scenario") -> None:
             )
         if scenario.trace.file and event.blocker:
             raise ValueError(f"events[{number}].blocker cannot apply: a trace has no paths to block")
-        # A stored scenario was checked when it ran, and must open without its files.
-        files = (scenario.gnb.codebook, scenario.channel_file, *(event.gnb or {}).values())
-        try:
-            if event.gnb and all(each.is_read for each in files if isinstance(each, UserFile)):
-                scenario.reconfigured(scenario.gnb, event.gnb)
-        except NrsimError as error:
-            raise ValueError(f"events[{number}]: {str(error).rstrip('.')}") from None
 
 
-def _model_applies(scenario: "Scenario") -> None:
+def _model_applies(scenario: AllSettings) -> None:
     if scenario.channel_file:
         return  # none of these settings has any effect then
-    network, ue, office = scenario.network, scenario.ue, scenario.channel.model == "InH"
+    network = scenario.network
+    ue = scenario.ue
+    office = scenario.channel.model == "InH"
     if network.min_distance_m > 0.45 * network.isd_m:
         raise ValueError("network.min_distance_m must be at most 0.45 of network.isd_m, to leave room for UEs")
     if ue.positions_m and ue.waypoints_m:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nrsim.errors import NrsimError
-from nrsim.scenario.from_files import FILE_KINDS
+from nrsim.scenario.user_file import FILE_KINDS
 
 MAX_FILE_BYTES = 1_000_000
 _PLUGIN_KEYS = ("predictor", "monitoring.fallback", "monitoring.ladder", "events.predictor")

@@ -13,11 +13,24 @@ from pydantic import PlainSerializer, PlainValidator
 
 from nrsim.errors import NrsimError
 
+# The settings that name a file, each with its kind.
+FILE_KINDS = {
+    "gnb.codebook": "codebook",
+    "ue.codebook": "codebook",
+    "gnb.pattern": "pattern",
+    "ue.pattern": "pattern",
+    "trace.file": "trace",
+    "trace.passes": "labels",
+    "paths.file": "paths",
+}
 # By kind, its reader's module and name. They are imported when needed, since they bring pandas with them.
 _READERS = {
-    "codebook": ("antenna", "read_codebook"), "pattern": ("antenna", "read_pattern"), "trace": ("trace", "read_trace"),
-    "labels": ("trace", "read_labels"), "paths": ("paths", "read_paths"),
-}  # fmt: skip
+    "codebook": ("antenna", "read_codebook"),
+    "pattern": ("antenna", "read_pattern"),
+    "trace": ("trace", "read_trace"),
+    "labels": ("trace", "read_labels"),
+    "paths": ("paths", "read_paths"),
+}
 
 
 class UserFile:
@@ -27,7 +40,10 @@ class UserFile:
     """
 
     def __init__(self, kind: str, path: str, digest: str | None = None, **options: Any) -> None:
-        self.kind, self.path, self.options, self._content = kind, path, options, None
+        self.kind = kind
+        self.path = path
+        self.options = options
+        self._content: Any = None
         self.digest = digest or self._read()
 
     @classmethod
@@ -55,7 +71,7 @@ class UserFile:
         return self._content is not None
 
     def sealed(self) -> "UserFile":
-        """With no way to its content."""
+        """A copy that has the digest, but cannot give the content."""
         return UserFile(self.kind, "", self.digest)
 
     def _read(self) -> str:
@@ -77,7 +93,7 @@ class UserFile:
         return hash(self.digest)
 
     def __deepcopy__(self, _: Any) -> "UserFile":
-        return self
+        return self  # it never changes, and its content may be large
 
     def __repr__(self) -> str:
         return f"{self.path} #{self.digest}"

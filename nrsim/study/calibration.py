@@ -18,7 +18,8 @@ from nrsim.channel.tr38901.source import Tr38901
 from nrsim.errors import NrsimError
 from nrsim.runs.runner import checked_run, each_drop
 from nrsim.runs.workers import Progress
-from nrsim.scenario.scenario import THERMAL_NOISE_DBM_HZ, Scenario
+from nrsim.scenario.all_settings import THERMAL_NOISE_DBM_HZ
+from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.simulation import whole_number
 from nrsim.streams import Streams
 
