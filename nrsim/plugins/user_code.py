@@ -47,8 +47,8 @@ def _imported_names(function_code: CodeType) -> Iterator[str]:
         statements: Iterator[tuple[str, Any]] = ModuleFinder().scan_opcodes(code)
         for kind, arguments in statements:
             if kind.endswith("_import"):
-                level, members, module = arguments if kind == "relative_import" else (0, *arguments)
-                dots = "." * level
+                members, module = arguments[-2:]
+                dots = "." * arguments[0] if kind == "relative_import" else ""
                 yield dots + module
                 yield from (dots + f"{module}.{member}".lstrip(".") for member in members or ())
 
