@@ -17,7 +17,9 @@ from nrsim.ran.log import logger, show_events
 Progress = Callable[[float], None]
 Item = TypeVar("Item")
 Job = Callable[[Progress | None], Item]
-_IN_FLIGHT, _BYTES_IN_FLIGHT = 2048, 500e6  # what an executor holds at once; each call carries its models
+# An executor is given at most this many calls and bytes at once. Each call carries its models.
+_IN_FLIGHT = 2048
+_BYTES_IN_FLIGHT = 500e6
 
 
 def locally(jobs: Iterable[Job[Item]], workers: int, progress: Progress | None) -> Iterator[tuple[int, Item]]:
@@ -62,7 +64,9 @@ def _in_worker(number: int, job: bytes, log_level: int, path: list[str], folder:
 
 def remotely(calls: Iterable[tuple[bytes, int]], executor: Executor) -> Iterator[tuple[int, Any]]:
     """Each call's number and outcome, as it ends. A call is what `packed` made, and its argument."""
-    waiting, running, most = enumerate(calls), dict[Future[Any], int](), 1.0
+    waiting = enumerate(calls)
+    running: dict[Future[Any], int] = {}
+    most = 1.0
     try:
         while True:
             while len(running) < most and (following := next(waiting, None)):
@@ -92,7 +96,7 @@ def _unpack(digest: str, work: bytes, argument: int) -> Any:
 
 @contextmanager
 def executor_of(given: Any) -> Iterator[Executor | None]:
-    """From an executor, a Dask client, or a Dask scheduler's address."""
+    """The executor for what the user gave: an executor, a Dask client, or a Dask scheduler's address."""
     if isinstance(given, str):
         try:
             from distributed import Client, KilledWorker
