@@ -18,29 +18,32 @@ _NEED_TRUE_LEVELS = ("signalling.quantised", "signalling.loss_by_snr", "measurem
 class MeasuredChannel:
     """Each UE has a cell of its own, and one Rx beam. A sweep holds until the next is due.
 
-    An SSB is sent on the middle one of its beams.
-
-    Attributes:
-        occasions_present: [ue], how many occasions each pass lasts.
-        has_true_levels: whether its powers can be held against the noise.
+    An SSB is sent on the middle one of its beams. `Channel` describes the attributes and methods.
     """
 
     def __init__(self, scenario: Scenario) -> None:
-        assert scenario.trace.file is not None
-        self._scenario, trace = scenario, scenario.trace.file.content
-        rows, ue, step, steps, _ = timeline(scenario.trace.file, scenario.trace.passes, scenario.trace.only)
-        self._longest, self._keys = steps.max(), ue * steps.max() + step
+        settings = scenario.trace
+        assert settings.file is not None
+        trace = settings.file.content
+        rows, ue, step, steps, _ = timeline(settings.file, settings.passes, settings.only)
+        self._scenario = scenario
+        self._longest = steps.max()
+        self._keys = ue * self._longest + step  # [sweep], rising
         # One more row stands for the sweeps that are missing.
         self._power_mw = np.pad(_power_mw(scenario, trace.values[rows], rows), ((0, 1), (0, 0)))
         self._xy_m = None if trace.xy_m is None else trace.xy_m[rows]
         self._beams = np.array([*range(scenario.gnb.set_a), *central_beams(scenario.gnb)])
-        self._ues, self.serving_cell = np.arange(scenario.ues), np.arange(scenario.ues)
-        self.occasions_present = -(-steps * scenario.step_slots // scenario.period_slots)
-        self.has_true_levels = _is_calibrated(scenario)
+        self._ues = np.arange(scenario.ues)
+        self.serving_cell = np.arange(scenario.ues)
         self.at_the_drop = self.describe_ues(self.serving_cell, 0)
+        self.has_true_levels = _is_calibrated(scenario)
+        occasions = -(-steps * scenario.step_slots // scenario.period_slots)
+        self.occasions_present: list[int] | None = occasions.tolist()
+        end_slots = np.minimum(occasions * scenario.period_slots, scenario.scored_slots.stop)
+        self.cell_end_slots: list[int] = end_slots.tolist()  # a cell rests once its pass is over
 
-    def received_mw(self, slot: int, ues: np.ndarray, resources: range) -> np.ndarray:
-        """[ue, Rx beam, resource]."""
+    def received_mw(self, slot: int, ues: np.ndarray, resources: range, wanted: np.ndarray | None = None) -> np.ndarray:
+        """[ue, Rx beam, resource]. Every entry is filled in, whichever are `wanted`."""
         rows, is_due = self._latest(slot, ues)
         return self._power_mw[np.where(is_due, rows, -1)[:, None, None], self._beams[resources]]
 
@@ -74,7 +77,7 @@ class MeasuredChannel:
     def _cannot(self, *_: Any, **__: Any) -> NoReturn:
         raise NrsimError("a trace has the beams, the motion and the blockers that it was measured with, and no others.")
 
-    probed_mw = cell_levels_mw = strongest_cells = strongest_arrival_deg = _cannot
+    probed_mw = downlink = cell_levels_mw = strongest_cells = strongest_arrival_deg = _cannot
     set_antenna = set_speed = set_blocker = set_serving_cells = _cannot
 
     def _latest(self, slot: int, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,15 +87,23 @@ class MeasuredChannel:
         return rows, self._keys[rows] == ues * self._longest + step
 
 
+def trace_bytes(scenario: Scenario) -> float:
+    """About how much memory a MeasuredChannel takes, with the copies that are made as it opens."""
+    assert scenario.trace.file is not None
+    return 5 * scenario.trace.file.content.values.nbytes
+
+
 def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """With 0 for what is missing. Refuses values that cannot be in the unit given, or that reports would clip."""
+    """[sweep, beam], with 0 where a value is missing. Values in the wrong unit, or that reports clip, are refused."""
     settings = scenario.trace
     assert settings.file is not None
-    name, stated = settings.file.path, settings.file.content.unit
+    name = settings.file.path
+    stated = settings.file.content.unit
     if stated is not None and (stated == "linear") != (settings.unit == "linear"):
         raise NrsimError(f"{name}: its headings say {stated}, but trace.unit is {settings.unit}.")
     values = np.where(_are_lost(values)[:, None], np.nan, values)
-    for sweep, beam in np.argwhere(values < 0)[: int(settings.unit == "linear")]:
+    if settings.unit == "linear" and (values < 0).any():
+        sweep, beam = np.argwhere(values < 0)[0]
         raise NrsimError(
             f"{name}: sweep {rows[sweep]} has {values[sweep, beam]:g} on beam {beam}, which is no power. "
             "If the values are in dBm, say --trace-unit dbm."
@@ -113,8 +124,8 @@ def _power_mw(scenario: Scenario, values: np.ndarray, rows: np.ndarray) -> np.nd
     remedy = f"Set trace.offset_db to your calibration; {fitting_db:.0f} would centre them in the range of reports."
     if best_dbm.min() <= low_dbm or best_dbm.max() >= high_dbm:
         raise NrsimError(f"{name}: {span}, and reports would clip outside {low_dbm:.0f} to {high_dbm}. {remedy}")
-    for key in (key for key in _NEED_TRUE_LEVELS if not _is_calibrated(scenario) and scenario.value(key)):
-        raise NrsimError(f"{name}: {key} needs true levels, and taken as mW {span}. {remedy}")
+    if not _is_calibrated(scenario) and (needing := [key for key in _NEED_TRUE_LEVELS if scenario.value(key)]):
+        raise NrsimError(f"{name}: {needing[0]} needs true levels, and taken as mW {span}. {remedy}")
     return (10 ** (power_dbm / 10)).astype(np.float32)
 
 

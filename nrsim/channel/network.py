@@ -9,6 +9,7 @@ import numpy as np
 from nrsim.channel.attachments import Attachments
 from nrsim.channel.beamspace import BeamSpace
 from nrsim.channel.blockers import PlacedBlocker
+from nrsim.channel.grid import FOR_EVER
 from nrsim.channel.layout import Layout
 from nrsim.channel.links import Antennas
 from nrsim.channel.occasions import OccasionTables
@@ -53,6 +54,7 @@ class NetworkChannel:
     """
 
     has_true_levels = True
+    occasions_present: list[int] | None = None
 
     def __init__(self, scenario: Scenario, streams: Streams, runs: int = 1) -> None:
         self._scenario, self._ues = scenario, np.arange(scenario.ues)
@@ -74,6 +76,7 @@ class NetworkChannel:
         self._spans: dict[bytes, tuple[np.ndarray, np.ndarray]] | None = {} if runs > 1 else None
         self._changed = np.zeros(len(attached.ue), bool)
         self.at_the_drop = self.describe_ues(self.serving_cell, 0)
+        self.cell_end_slots = [FOR_EVER] * scenario.cells
 
     @staticmethod
     def depends_on(scenario: Scenario) -> Hashable:

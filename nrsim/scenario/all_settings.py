@@ -68,6 +68,11 @@ class AllSettings(s.Section):
         return self.trace.file or self.paths.file
 
     @property
+    def has_array(self) -> bool:
+        """Whether beams are formed on arrays. If not, they are those of a trace, and their shapes are not known."""
+        return not self.trace.file
+
+    @property
     def beam_file(self) -> UserFile | None:
         """The trace or the codebook that says which beams Set A has."""
         return self.trace.file or self.gnb.codebook

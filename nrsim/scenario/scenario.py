@@ -75,7 +75,7 @@ class Scenario(AllSettings):
 
     def reconfigured(self, gnb: s.GnbSettings, changes: Mapping[str, Any]) -> s.GnbSettings:
         """A gNB's settings after changes during a drop."""
-        if self.trace.file:
+        if not self.has_array:
             raise NrsimError("the beams of a trace cannot be changed.")
         after = self.model_copy(update={"gnb": gnb, "events": ()}).override({"gnb": changes}).gnb
         if altered := [name for name, _ in after.fixed_for_a_drop.items() - gnb.fixed_for_a_drop.items()]:
