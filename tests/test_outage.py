@@ -114,7 +114,7 @@ def test_the_end_of_a_pass_is_no_outage_and_dilutes_no_figure(small, monkeypatch
     with monkeypatch.context() as patch:
         silence(patch, scenario, lambda *_: False)
         whole = nrsim.run(scenario, Strongest())
-    monkeypatch.setattr(NetworkChannel, "occasions_present", present, raising=False)
+    monkeypatch.setattr(NetworkChannel, "occasions_present", present)
     silence(monkeypatch, scenario, lambda at, ue, _: at >= present[ue])
     result = nrsim.run(scenario, Strongest())
     kept = whole.beams[(whole.beams.time_s / 0.02).round() < present[whole.beams.ue]]

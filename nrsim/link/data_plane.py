@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from nrsim.channel.network import NetworkChannel
+from nrsim.channel.contract import Channel
 from nrsim.link.abstraction import link_curves
 from nrsim.link.slots import NO_BEAM, UE_STATE, Rules, run_slots
 from nrsim.link.traffic import draw_files, file_figures
@@ -31,7 +31,7 @@ def _block_bits(prbs: int, overhead: float) -> np.ndarray:
 class DataPlane:
     """`ues` holds each UE's state. Its `bits`, `blocks` and `errors` count from the end of the warm-up."""
 
-    def __init__(self, scenario: Scenario, channel: NetworkChannel, streams: Streams) -> None:
+    def __init__(self, scenario: Scenario, channel: Channel, streams: Streams) -> None:
         carrier, link = scenario.carrier, scenario.link
         sizes = _block_bits(carrier.prbs, link.overhead)
         self._rules = Rules(

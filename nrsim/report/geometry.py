@@ -28,7 +28,7 @@ def has_places(result: Result) -> bool:
 def has_beams(result: Result) -> bool:
     """Whether the shapes of its beams are known: not of a trace, nor once a file that gave them is gone."""
     with suppress(NrsimError):
-        return not result.scenario.trace.file and bool(gnb_codebook(result.scenario.gnb))
+        return result.scenario.has_array and bool(gnb_codebook(result.scenario.gnb))
     return False
 
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nrsim.channel.network import NetworkChannel
+from nrsim.channel.sources import channel_source
 from nrsim.plugins.fingerprint import code_digest, digest
 from nrsim.plugins.run_plugins import Plugins
 from nrsim.results.parts import Part
@@ -41,10 +42,11 @@ class Run:
         return self.scenario.values() | drops | code
 
     def channel(self) -> Hashable:
-        """Equal for runs that can share one. A script or an event may change it, and a trace costs nothing."""
-        if self.script or self.scenario.events or self.scenario.trace.file:
+        """Equal for runs that can share one. A script or an event may change it, so those runs share none."""
+        key = channel_source(self.scenario).sharing_key(self.scenario)
+        if self.script or self.scenario.events or key is None:
             return self
-        return self.seed, self.training_drops, NetworkChannel.depends_on(self.scenario)
+        return self.seed, self.training_drops, key
 
 
 Group = tuple[Run, ...]

@@ -56,7 +56,7 @@ class Predicted:
                 f"it predicts {spec.set_a} beams, but the scenario's {file.kind if file else 'codebook'} has "
                 f"{gnb.set_a}. {remedy}, or use another predictor."
             )
-        if scenario.trace.file and (spec.rx_beams not in (None, 1) or spec.set_b_weights is not None):
+        if not scenario.has_array and (spec.rx_beams not in (None, 1) or spec.set_b_weights is not None):
             raise NrsimError("a trace has one Rx beam and no array, so neither rx_beams nor set_b_weights can apply.")
         if spec.rx_beams not in (None, scenario.ue.rx_beams):
             raise NrsimError(

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import simpy
 
-from nrsim.channel.grid import FOR_EVER
 from nrsim.channel.network import NetworkChannel
 from nrsim.errors import NrsimError
 from nrsim.plugins.run_plugins import Plugins
@@ -58,7 +57,7 @@ class Drop:
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
         self.env = env = simpy.Environment(-scenario.planning_slots)
         self.world = world = World(scenario, streams, channel)
-        ledger = Ledger(scenario, tables, getattr(world.channel, "occasions_present", None))
+        ledger = Ledger(scenario, tables, world.channel.occasions_present)
         schemes, controller = plugins.make()
         rx_beams = RxBeams(scenario)
         is_legacy = legacy_ues(scenario, streams)
@@ -70,8 +69,6 @@ class Drop:
         self._observer = Observer(
             env, scenario, world, links, service, ledger, tables, [*schemes], is_legacy, plugins.is_genie
         )
-        # A trace's passes each have a cell, which rests once the pass is over.
-        end_slots = [slots.stop for slots in ledger.slots] if scenario.trace.file else [FOR_EVER] * scenario.cells
         self.network = Network(
             env=env,
             scenario=scenario,
@@ -86,7 +83,7 @@ class Drop:
             controller=controller,
             monitored=plugins.monitored,
             serving_cells=world.channel.serving_cell.tolist(),
-            end_slots=end_slots,
+            end_slots=world.channel.cell_end_slots,
             procedures=plugins.extensions.make("procedures"),
             record=tables.record,
         )

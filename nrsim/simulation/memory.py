@@ -5,11 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import sqrt
 
-import numpy as np
-
-from nrsim.antenna.codebook import gnb_codebook, ue_codebook
-from nrsim.channel.occasions import OCCASIONS_AT_ONCE
-from nrsim.channel.other_sites import far_links
+from nrsim.channel.sources import channel_source
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.memory_caps import check_fits, process_cap, shared_cap
 
@@ -22,31 +18,15 @@ _uncollected = 0.0
 
 def drop_bytes(scenario: Scenario) -> float:
     """About what one drop holds while it runs."""
-    return _channel_bytes(scenario) + _entity_bytes(scenario)
+    return channel_source(scenario).held_bytes(scenario) + _entity_bytes(scenario)
 
 
 def most_sharing(scenario: Scenario, workers: int) -> int:
     """How many runs may share a channel. With handover, each could come to need links of its own."""
-    each = _entity_bytes(scenario) + _channel_bytes(scenario) * scenario.handover.enabled
+    each = _entity_bytes(scenario) + channel_source(scenario).held_bytes(scenario) * scenario.handover.enabled
     allowed = min(shared_cap().usable_bytes / workers, process_cap().usable_bytes)
     spare = allowed / 2 - _worker_bytes(scenario)
     return int(max(1, min(_MOST_SHARING, 1 + spare / each)))
-
-
-def _channel_bytes(scenario: Scenario) -> float:
-    beams, ue = scenario.gnb.resources, scenario.ue
-    if scenario.trace.file:
-        return 5 * scenario.trace.file.content.values.nbytes
-    paths = 672 if scenario.channel.soft_los else 416
-    if scenario.paths.file:
-        file = scenario.paths.file.content
-        paths = np.unique((file.step * file.ues + file.ue) * file.sites + file.site, return_counts=True)[1].max() + 32
-    paths *= 2 ** (gnb_codebook(scenario.gnb).is_complex + ue_codebook(ue).is_complex)
-    links = 2 * (scenario.network.sectors_per_site if scenario.link.enabled else 1) + far_links(scenario)
-    held = links * 4 * paths * (beams + ue.rx_beams + 8 * ue.panels + 5) + 150 * paths
-    tables = 4 * ue.rx_beams * beams * (2 * scenario.cells + links + 2 * OCCASIONS_AT_ONCE)
-    route = 160 * (scenario.warmup_s + scenario.duration_s) * scenario.handover.enabled
-    return scenario.ues * (held + tables + route)
 
 
 def _entity_bytes(scenario: Scenario) -> float:

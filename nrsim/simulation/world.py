@@ -3,8 +3,8 @@
 import numpy as np
 
 from nrsim.channel.blockers import PlacedBlocker
-from nrsim.channel.measured import MeasuredChannel
-from nrsim.channel.network import NetworkChannel
+from nrsim.channel.contract import Channel
+from nrsim.channel.sources import channel_source
 from nrsim.link.data_plane import DataPlane
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
@@ -14,20 +14,16 @@ from nrsim.streams import Streams
 class World:
     """The data plane runs behind the clock. It catches up before the channel moves on or is changed."""
 
-    def __init__(self, scenario: Scenario, streams: Streams, shared: NetworkChannel | None = None) -> None:
-        self.channel = shared or (
-            MeasuredChannel(scenario) if scenario.trace.file else NetworkChannel(scenario, streams)
-        )
+    def __init__(self, scenario: Scenario, streams: Streams, shared: Channel | None = None) -> None:
+        self.channel = shared or channel_source(scenario).open(scenario, streams)
         self.data_plane = None
-        if scenario.link.enabled and isinstance(self.channel, NetworkChannel):
+        if scenario.link.enabled:
             self.data_plane = DataPlane(scenario, self.channel, streams)
 
     def received_mw(self, slot: int, ues: np.ndarray, resources: range, wanted: np.ndarray | None = None) -> np.ndarray:
         """[ue, Rx beam, resource]: power per resource element from each UE's serving cell."""
         self.catch_up(slot)
-        if wanted is not None and isinstance(self.channel, NetworkChannel):
-            return self.channel.received_mw(slot, ues, resources, wanted)
-        return self.channel.received_mw(slot, ues, resources)
+        return self.channel.received_mw(slot, ues, resources, wanted)
 
     def probed_mw(self, slot: int, ues: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The same on a plugin's own beams, by their weights [beam, element]."""
