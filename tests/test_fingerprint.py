@@ -62,7 +62,8 @@ class Plugin:
     "own_kit/extra.py": "X = 16",
     "own_kit/sizes.py": "WIDTH = 17",
     "own_kit/deep/maths.py": "def gain():\n    from .. import sizes\n    return sizes.WIDTH * 18",
-    "own_late.py": "BIAS = 19",
+    "own_late.py": "BIAS = 19\nclass Node: pass\nNODES = {Node()}\nNode.every = NODES\ndef main(): import own_script",
+    "own_script.py": "raise SystemExit(2)",
 }
 EDITS = [
     *((str(number), "99") for number in range(10, 20)),

@@ -45,7 +45,8 @@ def digest(value: Any) -> str:
             return found
 
 
-def _digest(value: Any) -> str:
+def _digest(value: Any, within: tuple[int, ...] = ()) -> str:
+    """`within` holds the ids of the sets that the value is a member of, since it may refer back to them."""
     total = sha256()
     waiting = [value]
     seen: dict[int, tuple[int, Any]] = {}  # each object is kept, so that its id is not used again
@@ -62,7 +63,7 @@ def _digest(value: Any) -> str:
         else:
             if not isinstance(item, tuple | frozenset):  # whether equal constants are one object is up to Python
                 seen[id(item)] = (len(seen), item)
-            parts = _parts(item)
+            parts = _set_parts(item, within) if isinstance(item, set | frozenset) else _parts(item)
             total.update(f"{len(parts)}(".encode())
             waiting += parts
     return total.hexdigest()
@@ -72,13 +73,17 @@ def _names_weights(item: Any) -> bool:
     return isinstance(item, str | PurePath) and str(item).lower().endswith(_WEIGHT_SUFFIXES)
 
 
+def _set_parts(members: set[Any] | frozenset[Any], within: tuple[int, ...]) -> list[Any]:
+    if id(members) in within:
+        return [within.index(id(members))]
+    return sorted(_digest(member, (*within, id(members))) for member in members)
+
+
 def _parts(item: Any) -> list[Any]:
     if type(item) in (list, tuple):
         return list(item)
     if type(item) is dict:
         return list(item.items())
-    if isinstance(item, set | frozenset):
-        return sorted(map(_digest, item))
     if isinstance(item, ModuleType):
         # A package without `__init__.py` holds nothing but modules, any of which may be the user's.
         is_folder = vars(item).get("__file__") is None and "__path__" in vars(item)

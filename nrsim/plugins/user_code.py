@@ -37,7 +37,7 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 def imported_by(function: FunctionType) -> Iterator[ModuleType]:
     """Import the user's modules that a function would import as it runs. Each comes after its packages."""
     for name in _imported_names(function.__code__):
-        with suppress(Exception):  # it names no module, or one that the function will fail on by itself
+        with suppress(Exception, SystemExit):  # it names no module, or one that the function will fail on by itself
             yield from _users_modules(resolve_name(name, function.__globals__.get("__package__")))
 
 
