@@ -11,7 +11,7 @@ import argparse
 from tables import print_table
 
 import nrsim
-from nrsim.results.comparison import figure
+from nrsim.results.summarised import figure
 
 CASES = {name: (name, {}) for name in ("paper-sbp", "paper-tbp", "tr38843", "default")}
 CASES["ftp"] = ("paper-sbp", {"traffic.model": "ftp3"})

@@ -10,7 +10,6 @@ from helpers import Strongest, assert_same_tables
 
 import nrsim
 from nrsim import NrsimError
-from nrsim.results import tables
 from nrsim.simulation import memory
 from nrsim.simulation.scoring import accuracy_terms, against_genie
 
@@ -69,7 +68,7 @@ def test_a_figure_with_no_samples_is_null(small):
 
 
 def test_a_stored_result_opens_whole(scenario, result, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_ROWS_PER_GROUP", 50)
+    monkeypatch.setattr("nrsim.results.parts.ROWS_PER_GROUP", 50)
     nrsim.run(scenario, Strongest(), drops=2, seed=5, out=tmp_path / "out")
     stored = nrsim.load_result(tmp_path / "out")
     assert_same_tables(stored, result)
@@ -100,7 +99,7 @@ def test_a_failed_run_keeps_its_finished_drops_and_nothing_else(small, tmp_path,
         yield sim.wait(seconds=0.2)
         assert sim.drop != failing_drop
 
-    monkeypatch.setattr(tables, "_ROWS_PER_GROUP", 20)
+    monkeypatch.setattr("nrsim.results.parts.ROWS_PER_GROUP", 20)
     with pytest.raises(nrsim.PluginError):
         nrsim.run(small, script=fail, drops=2, out=tmp_path / "out")
     if failing_drop == 0:

@@ -9,24 +9,21 @@ import numpy as np
 from nrsim.errors import NrsimError, suggest
 from nrsim.results.intervals import drop_weights
 from nrsim.results.notes import notes_on
+from nrsim.results.overview import as_html
 from nrsim.results.parts import Part, read, read_frame
+from nrsim.results.summarised import Summarised
 from nrsim.results.summary import figures, summarise
 from nrsim.results.tables import COLUMNS
-from nrsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def label_of(predictor: str, settings: Mapping[str, Any] | None) -> str:
-    return ", ".join([predictor, *(f"{key}={value}" for key, value in (settings or {}).items())])
-
-
-class Result:
+class Result(Summarised):
     """The summary, the manifest that says how it came about, and the tables, which load when first used."""
 
     def __init__(self, manifest: dict[str, Any], drops: Sequence[Mapping[str, Part]]) -> None:
-        self.manifest = manifest
+        super().__init__(manifest)
         recorded = sorted({table for parts in drops for table in parts} - COLUMNS.keys())
         self._parts = {table: [parts[table] for parts in drops if table in parts] for table in (*COLUMNS, *recorded)}
         self._frames: dict[str, DataFrame] = {}
@@ -41,37 +38,11 @@ class Result:
             notes = manifest["notes"] + notes_on(name, self.scenario, values, cells)
             manifest["summary"] = {"predictor": name, **values, "notes": notes}
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        return self.manifest["summary"]
-
-    @property
-    def label(self) -> str:
-        """The predictor's name and, in a comparison, the settings that were varied."""
-        return label_of(self.summary["predictor"], self.summary.get("settings"))
-
-    def value(self, key: str) -> Any:
-        """A figure of the summary, by a key such as `top1`, `throughput_mbps.p5` or `by_instant.1.top1`."""
-        name, *parts = key.split(".")
-        value = self.summary[name]
-        for part in parts if value else ():
-            value = value[int(part) - 1 if isinstance(value, list) else part]
-        return value
-
-    @property
-    def rate_key(self) -> str:
-        """The throughput that tells schemes apart. With FTP traffic, what is carried is merely what was offered."""
-        return "perceived_mbps" if self.summary["perceived_mbps"] else "throughput_mbps"
-
     @cached_property
     def draws(self) -> dict[str, np.ndarray]:
         """Each figure, and then its value for each resample of the drops. See `nrsim.results.intervals`."""
         weights = drop_weights(len(self.manifest["drops"]))
         return figures(self.scenario, read(self._parts["ues"]), read(self._parts["cells"]), weights)
-
-    @cached_property
-    def scenario(self) -> Scenario:
-        return Scenario.stored(self.manifest["scenario"])
 
     @cached_property
     def beams(self) -> "DataFrame":
@@ -132,9 +103,7 @@ class Result:
         return counts[:, :-1], counts[:, -1]
 
     def _repr_html_(self) -> str:
-        from nrsim.results.comparison import Comparison
-
-        return Comparison([self])._repr_html_()
+        return as_html([self])
 
     def __repr__(self) -> str:
         return f"<Result of {self.label}: {len(self.manifest['drops'])} drop(s), seed {self.manifest['seed']}>"

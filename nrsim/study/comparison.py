@@ -15,7 +15,8 @@ from nrsim.plugins.loader import takes_set_b
 from nrsim.plugins.run_plugins import Plugins
 from nrsim.results.comparison import Comparison, add_statistics
 from nrsim.results.folders import write_json
-from nrsim.results.result import Result, label_of
+from nrsim.results.result import Result
+from nrsim.results.summarised import label_of
 from nrsim.runs.groups import Run
 from nrsim.runs.runner import Folder, execute
 from nrsim.runs.workers import Progress
