@@ -21,6 +21,7 @@ from .report.geometry import plot_accuracy_map as plot_accuracy_map
 from .report.geometry import plot_gap_map as plot_gap_map
 from .report.geometry import plot_layout as plot_layout
 from .report.geometry import plot_patterns as plot_patterns
+from .report.kpis import plot_kpi as plot_kpi
 from .report.overhead import plot_measurements as plot_measurements
 from .report.overhead import plot_modes as plot_modes
 from .report.overhead import plot_signalling as plot_signalling
@@ -30,6 +31,8 @@ from .report.throughput import plot_ratios as plot_ratios
 from .report.throughput import plot_throughput as plot_throughput
 from .results.comparison import Comparison as Comparison
 from .results.comparison import load_results as load_results
+from .results.kpis import DropTables as DropTables
+from .results.kpis import Kpi as Kpi
 from .results.result import Result as Result
 from .results.storage import load_result as load_result
 from .runs.runner import run as run

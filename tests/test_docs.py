@@ -111,6 +111,8 @@ EXAMPLES = {
     ),
     "remembering": lambda lines: lines[1][3] < 0.7 * lines[1][1] and lines[2][3] < lines[2][2] - 0.1 and lines[2][4],
     "own_procedure": lambda lines: lines[2][0] < lines[1][0] - 1 and lines[1][1] < lines[2][1] < lines[3][1] / 2,
+    # 48 beams fewer at each of 25 occasions save 3.75 mJ, and monitoring takes some of that back.
+    "own_kpi": lambda lines: 3 < lines[0][0] - lines[1][0] < 3.75 and lines[1][2] < lines[0][2] == 1,
     "gymnasium_agent": lambda lines: lines[2][-1] > max(lines[0][-1], lines[1][-1]),
 }
 

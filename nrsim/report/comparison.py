@@ -10,12 +10,14 @@ from matplotlib.figure import Figure
 from nrsim.errors import NrsimError
 from nrsim.report.accuracy import plot_gap, plot_top_k
 from nrsim.report.geometry import has_beams, has_places, plot_accuracy_map, plot_gap_map, plot_layout, plot_patterns
+from nrsim.report.kpis import kpi_plot, with_values
 from nrsim.report.labels import told_apart
 from nrsim.report.overhead import plot_measurements, plot_modes, plot_signalling
 from nrsim.report.page import Panel, Section, report_folder, write_page
 from nrsim.report.throughput import plot_ratios, plot_throughput
 from nrsim.results.comparison import load_results
 from nrsim.results.folders import unlinked
+from nrsim.results.overview import kpi_names_of
 from nrsim.results.result import Result
 from nrsim.scenario.scenario import Scenario
 
@@ -56,6 +58,11 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
         )
     arrays = {each.scenario.gnb.codebook_id: (number, each) for number, each in reversed(alone) if has_beams(each)}
     limit = f"For the first {len(alone)} of {len(shown)} results." * (len(shown) > len(alone))
+    own = [
+        Panel.of(f"kpi-{number}-{name}", f"Each UE's {name}", kpi_plot(name), shown)
+        for number, name in enumerate(kpi_names_of(shown), 1)
+        if with_values(shown, name)
+    ]
     sections = [
         Section("Summary", "In brackets are 95% intervals, where a comparison has five drops or more.",
                 shown.overview().reset_index(names="")),
@@ -68,6 +75,7 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
             Panel.of("measurements", "Every reference signal measured", plot_measurements, shown),
             Panel.of("signalling", "Beam-management bits, by message", plot_signalling, shown),
         ]),
+        Section("Your KPIs", figures=own),
         Section("Modes", limit, figures=[Panel.of(f"modes-{n}", each.label, plot_modes, [each]) for n, each in alone]),
         Section("Maps", limit, figures=[
             Panel.of(f"{name}-{number}", each.label, plot, [each])

@@ -69,8 +69,7 @@ def add_statistics(result: Result, baseline: Result) -> None:
     summary, drops = result.summary, len(result.manifest["drops"])
     own = result.draws
     keys = [key for key in own if not is_count(key) and result.value(key) is not None]
-    no_ratio = _NO_RATIO if scoring_occasions(result) == scoring_occasions(baseline) else _NO_RATIO + _OF_PREDICTIONS
-    ratios = {key: ratio_to(result, baseline, key) for key in keys if not key.startswith(no_ratio)}
+    ratios = {key: ratio_to(result, baseline, key) for key in keys if _has_ratio(result, baseline, key)}
     summary["intervals"] = {key: _interval(estimate(own[key], drops)) for key in keys}
     summary["baseline"] = baseline.label
     summary["ratios"] = {
@@ -84,6 +83,13 @@ def add_statistics(result: Result, baseline: Result) -> None:
         needed = -(-enough // result.scenario.ues)
         warnings.append(f"the 5th and 95th percentiles of {ues} UEs mean little: run at least {needed} drops")
     summary["notes"] = list(dict.fromkeys([*summary["notes"], *warnings]))
+
+
+def _has_ratio(result: Result, baseline: Result, key: str) -> bool:
+    if (name := key.partition(".")[0]) in result.kpi_names:
+        return name in baseline.kpi_names and not name.endswith(("_db", "_dbm"))
+    is_same_truth = scoring_occasions(result) == scoring_occasions(baseline)
+    return not key.startswith(_NO_RATIO if is_same_truth else _NO_RATIO + _OF_PREDICTIONS)
 
 
 def _interval(each: Estimate) -> list[float] | None:

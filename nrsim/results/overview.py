@@ -47,6 +47,7 @@ FIGURES = (
 _RATES = {"perceived_mbps": "Perceived", "throughput_mbps": "Mbit/s"}
 _CARRIED = {"Mbit/s, mean": "Carried Mbit/s, mean"}
 _RATIOS = {"5th": "p5", "median": "p50", "95th": "p95", "mean": "mean"}
+_KPI_FORMAT = ".5g"  # their size is unknown
 _HIGH_FALLBACK_SHARE = 0.1
 
 
@@ -59,6 +60,9 @@ def overview_of(results: Sequence[Summarised]) -> "DataFrame":
         for title, part in _RATIOS.items():
             cells = (format(ratio(each, f"{name}.{part}"), ".3f") if name == each.rate_key else "-" for each in results)
             rows[f"{rate} ratio, {title}"] = list(cells)
+    for name in kpi_names_of(results):
+        for title, part in _RATIOS.items():
+            rows[f"{name} ratio, {title}"] = [format(ratio(each, f"{name}.{part}"), ".3f") for each in results]
     if results and all(each.rate_key == "perceived_mbps" for each in results):
         rows = {_CARRIED.get(title, title): cells for title, cells in rows.items()}
     rows["Baseline"] = [each.summary.get("baseline", "-") for each in results]
@@ -96,7 +100,16 @@ def shown_figures(results: Sequence[Summarised]) -> list[tuple[str, str, str]]:
         for instant in range(1, instants + 1)
     ]
     place = [key for _, key, _ in FIGURES].index("no_prediction_share")
-    return [*FIGURES[:place], *by_instant, *FIGURES[place:]]
+    own = [
+        (f"{name}, {title}", f"{name}.{part}", _KPI_FORMAT)
+        for name in kpi_names_of(results)
+        for title, part in _RATIOS.items()
+    ]
+    return [*FIGURES[:place], *by_instant, *FIGURES[place:], *own]
+
+
+def kpi_names_of(results: Sequence[Summarised]) -> list[str]:
+    return list(dict.fromkeys(name for each in results for name in each.kpi_names))
 
 
 def as_html(results: Sequence[Summarised]) -> str:

@@ -13,7 +13,7 @@ from nrsim.results.overview import as_html
 from nrsim.results.parts import Part, read, read_frame
 from nrsim.results.summarised import Summarised
 from nrsim.results.summary import figures, summarise
-from nrsim.results.tables import COLUMNS
+from nrsim.results.tables import COLUMNS, columns_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,8 +33,11 @@ class Result(Summarised):
                 for table in recorded
             }
             name = manifest["predictor"]["name"]
+            ues = read(self._parts["ues"])
             cells = read(self._parts["cells"])
-            values = summarise(self.scenario, read(self._parts["ues"]), cells)
+            built_in = {"drop", *columns_of(self.scenario)["ues"]}
+            manifest["kpi_names"] = [column for column in ues.column_names if column not in built_in]
+            values = summarise(self.scenario, ues, cells, self.kpi_names)
             notes = manifest["notes"] + notes_on(name, self.scenario, values, cells)
             manifest["summary"] = {"predictor": name, **values, "notes": notes}
 
@@ -42,7 +45,7 @@ class Result(Summarised):
     def draws(self) -> dict[str, np.ndarray]:
         """Each figure, and then its value for each resample of the drops. See `nrsim.results.intervals`."""
         weights = drop_weights(len(self.manifest["drops"]))
-        return figures(self.scenario, read(self._parts["ues"]), read(self._parts["cells"]), weights)
+        return figures(self.scenario, read(self._parts["ues"]), read(self._parts["cells"]), weights, self.kpi_names)
 
     @cached_property
     def beams(self) -> "DataFrame":

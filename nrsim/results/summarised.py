@@ -29,6 +29,11 @@ class Summarised:
         """The predictor's name and, in a comparison, the settings that were varied."""
         return label_of(self.summary["predictor"], self.summary.get("settings"))
 
+    @property
+    def kpi_names(self) -> list[str]:
+        """The figures that the user's KPIs gave. Each is a column of `ues` and a key of the summary."""
+        return self.manifest.get("kpi_names", [])
+
     def value(self, key: str) -> Any:
         """A figure of the summary, by a key such as `top1`, `throughput_mbps.p5` or `by_instant.1.top1`."""
         name, *parts = key.split(".")

@@ -1,5 +1,6 @@
 """The summary of a run, from its `ues` and `cells` tables. docs/results.md defines each figure."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,15 @@ SPREADS = ("throughput_mbps", "perceived_mbps", "genie_rsrp_dbm")
 _COUNTS = ("handovers", "beam_failures", "outages", "samples")
 
 
-def summarise(scenario: Scenario, ues: Any, cells: Any) -> dict[str, Any]:
+def summarise(scenario: Scenario, ues: Any, cells: Any, kpi_names: Sequence[str] = ()) -> dict[str, Any]:
     """Figures pooled over the drops of two Arrow tables. A figure with no samples is None."""
     summary: dict[str, Any] = {}
     instants: list[dict[str, Any]] = [
         {"instant": instant, "ahead_ms": instant * scenario.measurement.period_ms}
         for instant in range(1, scenario.measurement.skipped_occasions + 1)
     ]
-    for key, [value] in figures(scenario, ues, cells, np.ones((1, len(ues) // scenario.ues), int)).items():
+    each_once = np.ones((1, len(ues) // scenario.ues), int)
+    for key, [value] in figures(scenario, ues, cells, each_once, kpi_names).items():
         name, *parts = key.split(".")
         number = None if np.isnan(value) else int(value) if is_count(key) else float(value)
         if name == "by_instant":
@@ -57,7 +59,9 @@ def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.nd
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
+def figures(
+    scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray, kpi_names: Sequence[str] = ()
+) -> dict[str, np.ndarray]:
     """Each figure [draw], with each drop taken `weights` [draw, drop] times. NaN stands for no samples."""
 
     def column(name: str, table: Any = ues, otherwise: Any = np.nan) -> np.ndarray:
@@ -90,7 +94,7 @@ def figures(scenario: Scenario, ues: Any, cells: Any, weights: np.ndarray) -> di
     sweeps, present = occasions * set_a, occasions / scored if scored else np.ones(occasions.shape)
     with_power = (occasions - column("outages", otherwise=0)) / scored
     spreads: dict[str, np.ndarray] = {}
-    for name in SPREADS:
+    for name in (*SPREADS, *kpi_names):
         spreads |= {f"{name}.p{p}": percentile(column(name), weights, p) for p in PERCENTILES}
         spreads[f"{name}.mean"] = mean(column(name))
     by_instant: dict[str, np.ndarray] = {}

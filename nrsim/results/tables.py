@@ -1,7 +1,7 @@
 """The result tables, and how a drop's rows reach memory or disk. docs/results.md describes each column."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -108,10 +108,16 @@ class Tables:
             for table, kinds in columns_of(scenario).items()
         }
         self._recorded: dict[str, RecordedTable] = {}
+        self._more_of_ues: Callable[[Mapping[str, Part]], Mapping[str, np.ndarray]] | None = None
         self._is_closed = False
 
+    def extend_ues(self, columns_from: Callable[[Mapping[str, Part]], Mapping[str, np.ndarray]]) -> None:
+        """Give `ues` more columns at the end, made from all the tables. Call it before the first row."""
+        self._more_of_ues = columns_from
+
     def keeps(self, table: str) -> bool:
-        return self._only is None or table in self._only
+        """Whether its rows are needed, if only until the end of the drop."""
+        return self._only is None or table in self._only or self._more_of_ues is not None
 
     def append(self, table: str, **columns: Any) -> None:
         """Add rows to one of nrsim's own tables, as one sequence for each of its columns."""
@@ -134,6 +140,10 @@ class Tables:
         self._is_closed = True
         parts: dict[str, Any] = {table: writer.finish() for table, writer in self._writers.items()}
         parts |= {table: recorded.finish() for table, recorded in self._recorded.items()}
+        if self._more_of_ues is not None:
+            for name, values in self._more_of_ues(parts).items():
+                parts["ues"] = parts["ues"].append_column(name, arrow_column(values, _FLOAT))
+            self._empty_unwanted(parts)
         if self._place is None:
             return parts
         ues = parts["ues"]
@@ -148,6 +158,13 @@ class Tables:
             writer.discard()
         for recorded in self._recorded.values():
             recorded.discard()
+
+    def _empty_unwanted(self, parts: dict[str, Part]) -> None:
+        sources: dict[str, PartWriter | RecordedTable] = {**self._writers, **self._recorded}
+        for table, source in sources.items():
+            if self._only is not None and table not in self._only:
+                source.discard()
+                parts[table] = self._rewritten(table, source.schema.empty_table())
 
     def _rewritten(self, table: str, rows: Any) -> Part:
         self._writers[table] = writer = PartWriter(rows.schema, self._staging)

@@ -79,7 +79,9 @@ def execute(
     drops, workers = _checked_counts(drops, workers, len(runs))
     held = drops * len(runs) * (out is None)
     for each in runs.values():
-        check_memory(each.scenario, 0 if executor else workers, 0 if each.summary_only else held)
+        # KPIs need all the tables of a drop until it ends.
+        briefly_held = min(held, workers) * ("kpis" in each.plugins.extensions.found)
+        check_memory(each.scenario, 0 if executor else workers, briefly_held if each.summary_only else held)
     with ExitStack() as stack:
         top = (
             None

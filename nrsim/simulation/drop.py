@@ -1,6 +1,7 @@
 """One drop, wired together: its world, its gNBs and UEs, and its observer."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import simpy
@@ -13,6 +14,7 @@ from nrsim.ran.ledger import Ledger
 from nrsim.ran.log import log
 from nrsim.ran.network import Network
 from nrsim.ran.receiver.rx_beams import RxBeams
+from nrsim.results.kpis import kpi_columns
 from nrsim.results.parts import Part
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
@@ -26,6 +28,7 @@ from nrsim.simulation.world import World
 from nrsim.streams import Streams
 
 _TURN_S = 0.1  # between reports of progress
+_BROKEN = "This drop failed or was interrupted, and cannot go on. Make a new Simulation."
 
 
 class Drop:
@@ -53,6 +56,8 @@ class Drop:
         self.log = log.bind(drop=streams.drop)
         self.on_close: list[Callable[[], None]] = []
         self._is_broken = False
+        if kpis := plugins.extensions.make("kpis"):
+            tables.extend_ues(partial(kpi_columns, kpis, scenario, streams.drop))
 
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
         self.env = env = simpy.Environment(-scenario.planning_slots)
@@ -103,7 +108,7 @@ class Drop:
         """Run the slots before `until`, but none past the end."""
         until = min(until, self.scenario.scored_slots.stop)
         if self._is_broken:
-            raise NrsimError("This drop failed or was interrupted, and cannot go on. Make a new Simulation.")
+            raise NrsimError(_BROKEN)
         if until > self.slot:
             self._is_broken = True  # until it is through: an exception leaves processes waiting for ever
             with seldom_collecting():
@@ -111,11 +116,15 @@ class Drop:
             self._is_broken = False
 
     def close(self) -> dict[str, Part]:
+        if self._is_broken:
+            raise NrsimError(_BROKEN)
+        self._is_broken = True  # until it is through: a KPI may raise, and the rows cannot be written twice
         for action in self.on_close:
             action()
         self.network.close()
         self._observer.close()
         parts = self.tables.close()
+        self._is_broken = False
         self.log.info("drop_finished", slot=self.slot)
         return parts
 

@@ -1,0 +1,45 @@
+"""The plot of a figure that a user's KPI gave for each UE."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from nrsim.errors import NrsimError, suggest
+from nrsim.report.plot import Plot, draw_lines, for_each
+from nrsim.results.result import Result
+
+_SHARES = np.arange(201) / 200
+
+
+def with_values(results: Iterable[Result], name: str) -> list[Result]:
+    """Those in which some UE has a value for this figure."""
+    return [each for each in results if name in each.kpi_names and each.summary[name]]
+
+
+def kpi_plot(name: str) -> Plot:
+    return Plot(partial(_table, name), partial(_draw, name))
+
+
+def plot_kpi(results: Result | Iterable[Result], name: str, axes: Axes | None = None) -> Axes:
+    """The CDF over UEs of one of your own figures. Results without it are left out."""
+    return kpi_plot(name)(results, axes)
+
+
+def _table(name: str, results: list[Result]) -> pd.DataFrame:
+    def cdf(result: Result) -> dict[str, Any]:
+        return {"figure": name, "value": np.nanquantile(result.column("ues", name), _SHARES), "share": _SHARES}
+
+    if not (shown := with_values(results, name)):
+        known = {known for each in results for known in each.kpi_names if each.summary[known]}
+        remedy = suggest(str(name), known) if known else "Run with kpis=[...]."
+        raise NrsimError(f"No KPI gave these results a value for '{name}'. {remedy}")
+    return for_each(cdf)(shown)
+
+
+def _draw(name: str, table: pd.DataFrame, axes: Axes) -> None:
+    draw_lines(table, axes, "value", "share")
+    axes.set(title=name, xlabel=f"A UE's {name}", ylabel="Share of UEs", ylim=(0, 1.02))
