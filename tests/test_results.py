@@ -152,5 +152,5 @@ def test_finished_drops_do_not_pile_up(small, monkeypatch):
     monkeypatch.setattr(memory, "_UNCOLLECTED_BYTES", 1.5 * memory.drop_bytes(small))
     drops = weakref.WeakSet()
     for _ in range(7):
-        nrsim.run(small, script=drops.add)
+        nrsim.run(small, script=lambda sim: drops.add(sim.env))
     assert 1 <= len(drops) <= 2

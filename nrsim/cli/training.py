@@ -45,6 +45,7 @@ def collect(
     predictor: Annotated[str | None, _option("P", "Take this predictor's Set B.")] = None,
     seed: o.Seed = 0, workers: o.Workers = 1, as_json: o.Json = False,
     trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
+    extend: Annotated[list[str] | None, _option("file.py:Name", "Your own procedure or mobility model.")] = None,
 ) -> None:  # fmt: skip
     """Collect a data set of beam measurements, on drops that no run meets."""
     from nrsim.training.collection import usual_drops
@@ -56,12 +57,15 @@ def collect(
     if set_b is not None and predictor is not None:
         raise NrsimError("Give --set-b or --predictor, not both.")
     loaded = o.parse_scenario(scenario, settings, trace, trace_unit, paths)
+    extensions = o.parse_extensions(extend)
+    if unused := extensions.keys() - {"procedures", "mobility"}:
+        raise NrsimError(f"collect takes only procedures and a mobility model, not {' or '.join(sorted(unused))}.")
     drops = usual_drops(loaded) if drops is None else drops
     with progress_bars(kept_in=out) as bar:
         data = nrsim.collect(
             loaded, out, drops=drops, every=every, side=side, set_b=predictor or o.parse_set_b(set_b), seed=seed,
             samples="all" if samples == "all" else int(samples) if samples else None, workers=workers,
-            progress=bar("Collecting", drops),
+            progress=bar("Collecting", drops), **extensions,
         )  # fmt: skip
     notes = data.manifest["notes"]
     if print_json:

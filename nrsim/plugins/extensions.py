@@ -50,6 +50,10 @@ class Extensions:
         """A new one of each in this role, with its name."""
         return [(plugin.name, self._made(role, plugin)) for plugin in self.found.get(role, ())]
 
+    def as_arguments(self) -> dict[str, Any]:
+        """For a `Simulation` or a run, which then loads no file again."""
+        return {role: plugins if ROLES[role].is_list else plugins[0] for role, plugins in self.found.items()}
+
     def label(self, role: str) -> str:
         """For a comparison that varies this role."""
         return " + ".join(plugin.name for plugin in self.found.get(role, ())) or "none"
@@ -67,6 +71,8 @@ class Extensions:
 
 
 def find_extension(source: Any) -> Plugin:
+    if isinstance(source, Plugin):
+        return source
     if isinstance(source, str) and ".py" not in source:
         raise NrsimError(f"'{source}' is no extension. Name one as file.py:Name, or from Python pass the class.")
     return find_plugin(source)

@@ -56,6 +56,17 @@ def _ladder(scenario: Scenario, predictor: Plugin, monitored: bool) -> list[Plug
     return ladder
 
 
+def _shadows(given: Mapping[str, Any], others: Sequence[Plugin]) -> list[Plugin]:
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise NrsimError("shadows must give each predictor or scheme a name, as in {'small': 'spatial_8_64'}.")
+    shadows = [replace(find_plugin(source), name=name) for name, source in given.items()]
+    for shadow in shadows:
+        refuse_genie(shadow, "shadows")
+        if shadow.name in [each.name for each in others]:
+            raise NrsimError(f"shadows: '{shadow.name}' already names a scheme of this run. Choose another name.")
+    return shadows
+
+
 def _notes(scheme: Scheme, scenario: Scenario) -> list[str]:
     """Where it runs outside its training."""
     if isinstance(scheme, Predicted):
@@ -76,6 +87,7 @@ class Plugins:
         varied: Mapping[str, Any] | None = None,
         beside_a_model: bool = False,
         extensions: Mapping[str, Any] | None = None,
+        shadows: Mapping[str, Any] | None = None,
     ) -> None:
         """The predictor's name gets a number if it is `taken`. `varied` is as for `find_plugin`.
 
@@ -105,6 +117,7 @@ class Plugins:
         }
         for plugin in self.swaps.values():
             refuse_genie(plugin, "events.predictor")
+        self._shadows = _shadows(shadows or {}, [*self.ladder, *self.swaps.values()])
         schemes |= {plugin.name: plugin.scheme(scenario) for plugin in self.swaps.values()}
         self.notes = [f"{name} was {note}" for name, each in schemes.items() for note in _notes(each, scenario)]
         own = schemes[self.predictor.name]
@@ -135,6 +148,10 @@ class Plugins:
             if not has(controller, "decide"):
                 raise NrsimError("it needs a method `decide`.")
         return schemes, controller
+
+    def make_shadows(self) -> dict[str, Scheme]:
+        """The schemes that run for every UE, and whose choices are never acted on."""
+        return {each.name: each.scheme(self._scenario) for each in self._shadows}
 
     def by_role(self) -> dict[str, Any]:
         """Each plugin as a drop would start with it."""
@@ -167,6 +184,7 @@ class Plugins:
             "ladder": others[:-1],
             "fallback": others[-1] if others else None,
             "swaps": [each.describe() for each in self.swaps.values()],
+            "shadows": [each.describe() for each in self._shadows],
             "controller": _class_of(self._controller).__qualname__ if self.monitored else None,
             "extensions": self.extensions.describe(),
             "script": None if script is None else script_name(script),

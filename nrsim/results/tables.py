@@ -1,6 +1,7 @@
 """The result tables, and how a drop's rows reach memory or disk. docs/results.md describes each column."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +52,9 @@ _FULL_BEAMS = {
 }  # fmt: skip
 ACCURACIES = ("top1", "top4", "within_1db", "gap_db")
 SUMMARY_TABLES = ("ues", "cells")
+_SERVED = ("serving_beam", "served_gap_db", "served_within_1db")  # worked out only where `ues` is kept
 _RECORDED_KEY = b"nrsim.recorded"  # in the metadata of a drop's `ues` file
+Listener = Callable[[dict[str, Any]], None]
 
 
 class Place(NamedTuple):
@@ -109,11 +112,19 @@ class Tables:
         }
         self._recorded: dict[str, RecordedTable] = {}
         self._more_of_ues: Callable[[Mapping[str, Part]], Mapping[str, np.ndarray]] | None = None
+        self._listeners: dict[str, list[Listener]] = defaultdict(list)
         self._is_closed = False
 
     def extend_ues(self, columns_from: Callable[[Mapping[str, Part]], Mapping[str, np.ndarray]]) -> None:
         """Give `ues` more columns at the end, made from all the tables. Call it before the first row."""
         self._more_of_ues = columns_from
+
+    def follow(self, table: str, listener: Listener) -> None:
+        """Call `listener` with each occasion's columns of `beams`, or with each row of a recorded table."""
+        if table in COLUMNS and table != "beams":
+            remedy = "Use sim.subscribe." if table == "messages" else "Read it from the result."
+            raise NrsimError(f"The table '{table}' is not written as the drop goes, so it cannot be followed. {remedy}")
+        self._listeners[table if table == "beams" else checked_table_name(table)].append(listener)
 
     def keeps(self, table: str) -> bool:
         """Whether its rows are needed, if only until the end of the drop."""
@@ -121,6 +132,9 @@ class Tables:
 
     def append(self, table: str, **columns: Any) -> None:
         """Add rows to one of nrsim's own tables, as one sequence for each of its columns."""
+        for listener in self._listeners.get(table, ()):
+            names = [name for name in COLUMNS[table] | _FULL_BEAMS if name not in _SERVED or self.keeps("ues")]
+            listener({name: np.array(columns[name], subok=True) for name in names})
         if self.keeps(table):
             writer = self._writers[table]
             columns["drop"] = np.full(len(columns["cell"]), self._drop, np.int32)
@@ -133,8 +147,10 @@ class Tables:
         recorded = self._recorded.get(table) if isinstance(table, str) else None
         if recorded is None:
             recorded = RecordedTable(self._drop, self._staging, self.keeps(checked_table_name(table)))
-        recorded.add(columns)
+        row = recorded.add(columns)
         self._recorded[table] = recorded
+        for listener in self._listeners.get(table, ()):
+            listener(dict(row))
 
     def close(self) -> dict[str, Part]:
         self._is_closed = True

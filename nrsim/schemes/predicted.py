@@ -96,6 +96,10 @@ class Predicted:
         if spec.horizon < skipped:
             self.notes.append(f"asked for {skipped} occasions, but predicts {spec.horizon}; its last beam was held")
 
+    @property
+    def predictor(self) -> Predictor:
+        return self._predictor
+
     def measure(self, occasion: Occasion) -> Sweep | list[Sweep | None]:
         if self._choose_set_b is None:
             return self._sweep

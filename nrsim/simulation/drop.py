@@ -1,6 +1,6 @@
 """One drop, wired together: its world, its gNBs and UEs, and its observer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,6 @@ from nrsim.results.kpis import kpi_columns
 from nrsim.results.parts import Part
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
-from nrsim.schemes.contract import Scheme
 from nrsim.simulation.cell_selection import select_cells
 from nrsim.simulation.links import Links
 from nrsim.simulation.memory import make_room, seldom_collecting
@@ -35,6 +34,7 @@ class Drop:
     """It runs on a `channel` that it shares with other drops, or else on one of its own.
 
     Attributes:
+        scheme, controller, shadows: the drop's own plugin objects, as it started with them.
         on_close: what to call at its end, before the tables are closed.
     """
 
@@ -45,7 +45,6 @@ class Drop:
         streams: Streams,
         tables: Tables,
         channel: NetworkChannel | None = None,
-        bystanders: Mapping[str, Scheme] | None = None,
     ) -> None:
         if channel is None:
             make_room(scenario)
@@ -64,12 +63,15 @@ class Drop:
         self.world = world = World(scenario, streams, channel)
         ledger = Ledger(scenario, tables, world.channel.occasions_present)
         schemes, controller = plugins.make()
+        self.scheme = schemes[plugins.predictor.name]
+        self.controller = controller
+        self.shadows = plugins.make_shadows()
         rx_beams = RxBeams(scenario)
         is_legacy = legacy_ues(scenario, streams)
         best = BestBeams(scenario, world, from_the_start=plugins.is_genie)
         service = Service(scenario, best, ledger.slots, world.channel.has_true_levels)
         genie_ues = np.flatnonzero(plugins.is_genie & ~is_legacy)
-        judge = service if tables.keeps("ues") else None  # a data set has no use for it
+        judge = service if tables.keeps("ues") else None  # only the tables need it
         self.links = links = Links(env, scenario, world, rx_beams, best, judge, genie_ues)
         self._observer = Observer(
             env, scenario, world, links, service, ledger, tables, [*schemes], is_legacy, plugins.is_genie
@@ -84,7 +86,7 @@ class Drop:
             log=self.log,
             rx_beams=rx_beams,
             schemes=schemes,
-            bystanders=bystanders or {},
+            bystanders=self.shadows,
             controller=controller,
             monitored=plugins.monitored,
             serving_cells=world.channel.serving_cell.tolist(),

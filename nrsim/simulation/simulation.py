@@ -1,7 +1,7 @@
 """One drop as a user meets it: to step, to inspect, and to change from a script."""
 
 import os
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from math import isfinite
 from numbers import Integral
 from typing import Any, Self, Unpack
@@ -19,8 +19,9 @@ from nrsim.ran.message import Message
 from nrsim.results.parts import Part
 from nrsim.results.result import Result
 from nrsim.results.storage import new_manifest
-from nrsim.results.tables import Tables
+from nrsim.results.tables import Listener, Tables
 from nrsim.scenario.scenario import Scenario
+from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import Drop, finish_together
 from nrsim.simulation.memory import check_memory
 from nrsim.simulation.scripts import ScriptPlayer
@@ -41,12 +42,22 @@ def checked_seed(seed: Any) -> int:
     return whole_number("seed", seed, 0, 2**63 - 1)
 
 
+def _as_given(scheme: Any) -> Any:
+    """A predictor runs inside a scheme of nrsim's."""
+    return scheme.predictor if isinstance(scheme, Predicted) else scheme
+
+
 class Simulation:
     """One drop, to step, inspect and subscribe to. It is the same as drop number `drop` of a run with this seed.
 
     Time starts at 0 with the warm-up. A script is called with this object, and runs as a SimPy process.
 
+    Args:
+        shadows: predictors or schemes by name, which run for every UE and whose choices are never acted on.
+        keep_tables: without them the drop is quicker and holds no rows, but has no result. `follow` still works.
+
     Attributes:
+        predictor, controller, shadows: this drop's own objects, as it started with them. What you pass in is copied.
         gnbs, ues: the entities, by cell and by UE, to read.
         env: the SimPy environment, whose clock counts slots.
     """
@@ -63,13 +74,18 @@ class Simulation:
         script: Script | None = None,
         controller: Any = None,
         training_drops: bool = False,
+        shadows: Mapping[str, Any] | None = None,
+        keep_tables: bool = True,
         **extensions: Unpack[GivenExtensions],
     ) -> None:
         scenario = Scenario.load(scenario)
         streams = Streams(checked_seed(seed), whole_number("drop", drop, 0, 2**32 - 1), training_drops)
-        plugins = Plugins(scenario, predictor, controller, extensions=extensions)
-        check_memory(scenario)
-        self._start(Drop(scenario, plugins, streams, Tables(streams.drop, scenario, None)), script)
+        plugins = Plugins(scenario, predictor, controller, extensions=extensions, shadows=shadows)
+        if not keep_tables and "kpis" in plugins.extensions.found:
+            raise NrsimError("kpis are worked out from the tables, so they need keep_tables=True.")
+        check_memory(scenario, drops_held=int(keep_tables))
+        tables = Tables(streams.drop, scenario, None, None if keep_tables else ())
+        self._start(Drop(scenario, plugins, streams, tables), script)
 
     @classmethod
     def of(cls, drop: Drop, script: Script | None) -> Self:
@@ -87,6 +103,9 @@ class Simulation:
         self.seed = drop.streams.seed
         self.drop = drop.streams.drop
         self.env = drop.env
+        self.predictor = _as_given(drop.scheme)
+        self.controller = drop.controller
+        self.shadows = {name: _as_given(scheme) for name, scheme in drop.shadows.items()}
         self.ues = tuple(map(UeView, drop.network.ues))
         self.gnbs = tuple(GnbView(gnb, self._steer) for gnb in drop.network.gnbs)
         if self.scenario.events:
@@ -191,6 +210,16 @@ class Simulation:
             )
         self._drop.network.air.listeners.append(listener)
 
+    def follow(self, table: str, listener: Listener) -> None:
+        """Call `listener` with a dict for what is added to `beams`, or to a recorded table, from now on.
+
+        For `beams` it holds one occasion's columns [row], with those of `output.full_beams`, once that is scored.
+        For a recorded table it holds one row.
+        """
+        if not isinstance(table, str) or not callable(listener):
+            raise NrsimError("follow takes the name of a table, and a function that is called with its new rows.")
+        self._drop.tables.follow(table, listener)
+
     def record(self, table: str, /, **columns: Any) -> None:
         """Add a row of scalars to a table of your own naming, after the columns `drop` and `time_s`."""
         self._drop.tables.record(table, **({"time_s": self.time_s} | columns))
@@ -202,6 +231,8 @@ class Simulation:
 
     def run(self) -> Result:
         """Run to the end."""
+        if not self._drop.tables.keeps("ues"):
+            raise NrsimError("This drop keeps no tables, so it has no result. Use finish, or keep_tables=True.")
         plugins = self._drop.plugins.describe(self._script, self._is_steered)
         manifest = new_manifest(self.scenario, self.seed, [self.drop], self._drop.streams.training, plugins)
         return Result(manifest, [self.finish()])

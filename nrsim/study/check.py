@@ -17,7 +17,8 @@ from nrsim.runs.runner import run
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Sweep
 from nrsim.schemes.predicted import Predicted
-from nrsim.simulation.simulation import ScenarioLike, checked_seed
+from nrsim.simulation.memory_caps import explaining_memory_errors
+from nrsim.simulation.simulation import ScenarioLike, Simulation, checked_seed
 from nrsim.study.check_calls import DECISIONS, Recorder
 from nrsim.study.check_faults import Findings, Trial
 from nrsim.study.check_size import held
@@ -27,6 +28,7 @@ _MEASURES = ("bytes", "parameters", "flops", "latency_us", "batch", "batch_laten
 _OCCASIONS, _CYCLES = 20, 2
 
 
+@explaining_memory_errors()
 def check(
     predictor: Any, scenario: ScenarioLike | None = None, *, settings: Mapping[str, Any] | None = None,
     set_b: Sequence[int] | None = None, seed: int = 0,
@@ -93,8 +95,7 @@ class _Check:
         except CannotPickle as error:
             self.findings.add("travel", f"It cannot be sent to a worker: {error.__cause__}")
         self._size(instance)
-        recorder = Recorder(instance, self.plugin.name, self._scenario, partial(self.findings.add_error, case="a run"))
-        summary = self._run(recorder)
+        recorder, summary = self._run(instance)
         is_scheme = has(instance, "measure", "choose")
         if not any(call.method in DECISIONS for call in recorder.calls):
             if summary is not None and not recorder.has_failed:
@@ -159,12 +160,22 @@ class _Check:
             return False
         return True
 
-    def _run(self, predictor: Any) -> dict[str, Any] | None:
+    def _run(self, instance: Any) -> tuple[Recorder, dict[str, Any] | None]:
+        """The calls that a run made to it, and the summary if that run ended."""
+        complain = partial(self.findings.add_error, case="a run")
+
+        def recorded() -> Recorder:
+            return Recorder(instance, self._scenario, complain)
+
+        recorded.__name__ = self.plugin.name  # errors and notes are to name the plugin
+        recorder = recorded()
         try:
-            return run(self._scenario, predictor, seed=self._seed, summary_only=True).summary
+            sim = Simulation(self._scenario, recorded, seed=self._seed)
+            recorder = sim.predictor
+            return recorder, sim.run().summary
         except PluginError as error:  # the scenario asks it for something that it does not give
             self.findings.add("run", str(error))
-            return None
+            return recorder, None
 
     def _size(self, instance: Any) -> None:
         if isinstance(instance, OnnxPredictor):

@@ -75,12 +75,13 @@ class Recorder:
         has_failed: whether an answer had to be made up.
     """
 
-    def __init__(self, plugin: Any, name: str, scenario: Scenario, complain: Callable[[NrsimError], None]) -> None:
-        self._plugin, self.name, self._scenario, self._complain = plugin, name, scenario, complain
-        self.calls, self.sweeps, self.has_failed = list[Call](), set[Any](), False
-
-    def __deepcopy__(self, memo: Any) -> "Recorder":
-        return self
+    def __init__(self, plugin: Any, scenario: Scenario, complain: Callable[[NrsimError], None]) -> None:
+        self._plugin = plugin
+        self._scenario = scenario
+        self._complain = complain
+        self.calls: list[Call] = []
+        self.sweeps: set[Any] = set()
+        self.has_failed = False
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._plugin, name)

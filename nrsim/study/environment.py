@@ -1,12 +1,13 @@
 """A Gymnasium environment, in which an agent chooses what each UE measures."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.nr.reports import NOT_REPORTED_DBM
+from nrsim.plugins.extensions import Extensions, GivenExtensions
 from nrsim.plugins.loader import find_plugin, refuse_genie
 from nrsim.predictors.contract import Observation
 from nrsim.scenario.scenario import Scenario
@@ -26,7 +27,7 @@ _HIGHEST_DBM, _WORST_GAP_DB = 30.0, 30.0
 class _Steered:
     """A scheme that gives each UE the sweep of the scheme that the agent chose for it, and notes what came of it."""
 
-    name, has_model = "agent", False
+    has_model = False
 
     def __init__(self, scenario: Scenario, schemes: Sequence[Scheme]) -> None:
         self._schemes, self._by_sweep = schemes, dict[tuple[int, ...], tuple[Scheme, np.ndarray]]()
@@ -34,9 +35,6 @@ class _Steered:
         self.action, self.beams_measured = np.zeros((2, scenario.ues), int)
         self.rsrp_dbm = np.full((scenario.ues, scenario.gnb.resources), NOT_REPORTED_DBM, np.float32)
         self.confidence, self._set_a = np.zeros(scenario.ues, np.float32), scenario.gnb.set_a
-
-    def __deepcopy__(self, _: Any) -> "_Steered":
-        return self  # it is made for one drop
 
     def measure(self, occasion: Occasion) -> list[Sweep | None]:
         if occasion.index >= occasion.scenario.scored_occasions.stop:
@@ -67,12 +65,17 @@ class BeamManagementEnv(gymnasium.Env):
     the network was told at that occasion: `rsrp_dbm` [ue, Set A and then SSB], which is -156 where not reported, and
     each model's `confidence` [ue]. The reward is the mean over UEs of minus the true gap of the beam in use, in dB, and
     minus `beam_cost_db` for each beam measured. `info` has both for each UE. Monitoring is off: the agent decides.
+    `extensions` are as for `run`.
     """
 
     def __init__(
-        self, scenario: ScenarioLike = "paper-sbp", choices: Sequence[Any] = CHOICES, beam_cost_db: float = 0.02,
+        self,
+        scenario: ScenarioLike = "paper-sbp",
+        choices: Sequence[Any] = CHOICES,
+        beam_cost_db: float = 0.02,
         script: Script | None = None,
-    ) -> None:  # fmt: skip
+        **extensions: Unpack[GivenExtensions],
+    ) -> None:
         self.scenario = scenario = Scenario.load(scenario).override({"monitoring.enabled": False})
         if scenario.inference.side == "ue" or scenario.measurement.skipped_occasions or scenario.ue.legacy_share:
             raise NrsimError("The agent is the network's, and decides at every occasion for every UE: leave "
@@ -82,6 +85,7 @@ class BeamManagementEnv(gymnasium.Env):
         self._plugins, self._beam_cost_db, self._script = list(map(find_plugin, choices)), float(beam_cost_db), script
         for plugin in self._plugins:
             refuse_genie(plugin, "choices")
+        self._extensions: dict[str, Any] = Extensions(scenario, extensions).as_arguments()
         self.action_space = spaces.MultiDiscrete([1 + len(choices)] * scenario.ues)
         self.observation_space = spaces.Dict(
             rsrp_dbm=spaces.Box(NOT_REPORTED_DBM, _HIGHEST_DBM, (scenario.ues, scenario.gnb.resources)),
@@ -96,8 +100,14 @@ class BeamManagementEnv(gymnasium.Env):
         drop = 0 if seed is not None or self.simulation is None else self.simulation.drop + 1
         if drop == 0:
             self._seed = int(self.np_random.integers(2**32)) if seed is None else seed
-        self._steered = _Steered(self.scenario, [plugin.scheme(self.scenario) for plugin in self._plugins])
-        self.simulation = Simulation(self.scenario, self._steered, seed=self._seed, drop=drop, script=self._script)
+
+        def agent() -> _Steered:
+            return _Steered(self.scenario, [plugin.scheme(self.scenario) for plugin in self._plugins])
+
+        self.simulation = Simulation(
+            self.scenario, agent, seed=self._seed, drop=drop, script=self._script, **self._extensions
+        )
+        self._steered: _Steered = self.simulation.predictor
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:

@@ -4,6 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,16 +15,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nrsim.errors import NrsimError, blaming
+from nrsim.plugins.extensions import ROLES, Extensions
 from nrsim.plugins.fingerprint import code_digest, digest
 from nrsim.plugins.loader import find_plugin, script_name
 from nrsim.plugins.no_effect_notes import no_effect_notes
-from nrsim.plugins.run_plugins import Plugins
 from nrsim.predictors.contract import Observation, PredictorSpec
 from nrsim.results.campaign import campaign
 from nrsim.results.folders import publish, write_json
-from nrsim.results.parts import Part
 from nrsim.results.storage import new_manifest
-from nrsim.results.tables import Place, Tables, arrow_column, part_path
+from nrsim.results.tables import Place, arrow_column, part_path
 from nrsim.runs.runner import checked_run, each_drop
 from nrsim.runs.workers import Progress
 from nrsim.scenario.run_facts import RunFacts
@@ -31,10 +31,8 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import check_sweep
 from nrsim.schemes.contract import Choice, Occasion, Sweep
 from nrsim.schemes.predicted import set_b_sweep
-from nrsim.simulation.drop import Drop
 from nrsim.simulation.memory_caps import explaining_memory_errors
 from nrsim.simulation.simulation import ScenarioLike, Script, Simulation, whole_number
-from nrsim.streams import Streams
 from nrsim.training import Side
 from nrsim.training.dataset import COLLECTION, FORMAT_VERSION, MANIFEST, RECEIPTS, SCHEMA, TABLE, Dataset, fingerprint
 from nrsim.training.examples import not_stored
@@ -46,10 +44,21 @@ Samples = int | Literal["all"] | None
 
 @explaining_memory_errors()
 def collect(
-    scenario: ScenarioLike, out: str | os.PathLike[str], *, drops: int | None = None, samples: Samples = None,
-    every: int = 1, side: Side = "ue", set_b: Sequence[int] | PredictorSpec | str | None = None,
-    script: Script | None = None, seed: int = 0, workers: int = 1, progress: Progress | None = None,
-) -> Dataset:  # fmt: skip
+    scenario: ScenarioLike,
+    out: str | os.PathLike[str],
+    *,
+    drops: int | None = None,
+    samples: Samples = None,
+    every: int = 1,
+    side: Side = "ue",
+    set_b: Sequence[int] | PredictorSpec | str | None = None,
+    script: Script | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    progress: Progress | None = None,
+    procedures: Sequence[Any] = (),
+    mobility: Any = None,
+) -> Dataset:
     """Write Set A, Set B and SSB measurements, labels and context to a folder.
 
     Args:
@@ -60,6 +69,7 @@ def collect(
         every: keep one occasion in so many. Nearer ones than the L1 filter is long share their fading.
         side: "ue" stores what the UEs measured, and "network" what their reports carried.
         set_b: beams of Set A, or the spec or name of the predictor whose Set B it is. By default, the scenario's.
+        procedures, mobility: your own, as for `run`. There is no data plane, so no other extension applies.
     """
     if side not in ("ue", "network"):
         raise NrsimError(f"side must be 'ue' or 'network', not {side!r}.")
@@ -73,18 +83,21 @@ def collect(
     stored: dict[str, Any] = {"side": side, "every": every, "set_b": spec.set_b}
     stored |= {"set_b_codebook": spec.set_b_codebook, "partial_reports": spec.partial_reports}
     code = {"the code of nrsim": code_digest(), "the script": digest(script)}
+    extensions = Extensions(scenario, {"procedures": procedures, "mobility": mobility})
+    code |= {f"the {ROLES[role].noun}": digest(extensions.make(role)) for role in ("procedures", "mobility")}
     identity = scenario.values() | stored | {"seed": seed} | code
     with campaign(out, {".": identity}, drops, tables=(TABLE, RECEIPTS), record=COLLECTION) as place:
         left = [drop for drop in range(drops) if not _is_finished(place.folder, drop)]
         if progress is not None:
             progress(drops - len(left))
-        job = partial(_collect_drop, scenario, sweeps, every, seed, script, place)
+        job = partial(_collect_drop, scenario, sweeps, every, seed, script, extensions, place)
         each_drop(job, left, workers if left else 1, progress)
         receipts = [_read_receipt(place.folder, drop) for drop in range(drops)]
         own = {
             "format_version": FORMAT_VERSION,
             **stored,
             "script": script and script_name(script),
+            "extensions": extensions.describe(),
             "codebook_ids": sorted({codebook for each in receipts for codebook in each["codebook_ids"]}),
             "files": [each["file"] for each in receipts],
             "notes": _notes(given, scenario, script),
@@ -180,11 +193,10 @@ class _Recorder:
     has_model = False
 
     def __init__(self, scenario: Scenario, sweep: Sweep, occasions: range) -> None:
-        self._scenario, self._sweep, self._occasions = scenario, sweep, occasions
+        self._scenario = scenario
+        self._sweep = sweep
+        self._occasions = occasions
         self.seen: dict[int, np.ndarray] = defaultdict(lambda: np.full((scenario.ues, len(sweep.beams)), np.nan))
-
-    def __deepcopy__(self, _: Any) -> "_Recorder":
-        return self  # it is made for one drop
 
     def measure(self, occasion: Occasion) -> Sweep:
         return self._sweep
@@ -197,34 +209,43 @@ class _Recorder:
         return Choice(scores, rsrp_dbm=scores[:, None])
 
 
-class _Samples(Tables):
-    """In place of a drop's result tables: joins the observer's truth to what the recorders saw, and writes it out."""
+class _SampleWriter:
+    """Follows a drop's `beams` table, joins its truth to what the recorders saw, and writes that out."""
 
-    sim: Simulation
-
-    def __init__(self, path: Path, recorders: dict[str, _Recorder], occasions: range) -> None:
-        self._path, self._recorders, self._occasions, self._batches = path, recorders, occasions, list[Any]()
+    def __init__(self, path: Path, sim: Simulation, occasions: range) -> None:
+        self._sim = sim
+        self._recorders = {"set_a_dbm": sim.predictor, **sim.shadows}
+        self._occasions = occasions
+        self._batches: list[Any] = []
         self.codebook_ids: set[str] = set()
         beams = [f"{field.name}.list.element" for field in SCHEMA if pa.types.is_list(field.type)]
         self._writer = pq.ParquetWriter(
             path, SCHEMA, compression="zstd", use_dictionary=False, use_byte_stream_split=beams
         )
+        sim.follow("beams", self._add)
 
-    def keeps(self, table: str) -> bool:
-        return table == "beams"
+    def close(self) -> None:
+        self._writer.close()
 
-    def append(self, table: str, **columns: Any) -> None:
-        if table != "beams" or (occasion := self.sim.scenario.occasion_at(columns["time_s"][0])) not in self._occasions:
+    def _add(self, beams: dict[str, np.ndarray]) -> None:
+        sim = self._sim
+        time_s = beams["time_s"][0]
+        if (occasion := sim.scenario.occasion_at(time_s)) not in self._occasions:
             return
-        rows, present, time_s = self.sim.scenario.ues, columns["ue"], columns["time_s"][0]
         # A pass of a trace that has ended keeps its rows, which are empty.
-        cell, genie_beam = np.array([ue.cell for ue in self.sim.ues]), np.ma.masked_all(rows, int)
-        true_dbm = np.full((rows, self.sim.scenario.gnb.set_a), np.nan)
-        cell[present], genie_beam[present], true_dbm[present] = (columns[n] for n in ("cell", "genie_beam", "rsrp_dbm"))
-        self.codebook_ids |= {gnb.settings.codebook_id for gnb in self.sim.gnbs}
-        columns = self.sim.describe_ues(cell, time_s) | {"true_dbm": true_dbm, "genie_beam": genie_beam}
+        rows = sim.scenario.ues
+        present = beams["ue"]
+        cell = np.array([ue.cell for ue in sim.ues])
+        cell[present] = beams["cell"]
+        genie_beam = np.ma.masked_all(rows, int)
+        genie_beam[present] = beams["genie_beam"]
+        true_dbm = np.full((rows, sim.scenario.gnb.set_a), np.nan)
+        true_dbm[present] = beams["rsrp_dbm"]
+        self.codebook_ids |= {gnb.settings.codebook_id for gnb in sim.gnbs}
+
+        columns = sim.describe_ues(cell, time_s) | {"true_dbm": true_dbm, "genie_beam": genie_beam}
         columns |= {"ue": np.arange(rows), "time_s": np.full(rows, time_s)}
-        columns |= {"drop": np.full(rows, self.sim.drop), "occasion": np.full(rows, occasion)}
+        columns |= {"drop": np.full(rows, sim.drop), "occasion": np.full(rows, occasion)}
         for name, recorder in self._recorders.items():
             columns[name] = recorder.seen[occasion]
             del recorder.seen[occasion]
@@ -233,27 +254,35 @@ class _Samples(Tables):
             self._writer.write_table(pa.Table.from_batches(self._batches))
             self._batches = []
 
-    def close(self) -> dict[str, Part]:
-        self._writer.close()
-        return {TABLE: self._path}
-
-    def discard(self) -> None:
-        self._writer.close()
-        self._path.unlink(missing_ok=True)
-
 
 def _collect_drop(
-    scenario: Scenario, sweeps: dict[str, Sweep], every: int, seed: int, script: Script | None, place: Place, drop: int,
+    scenario: Scenario,
+    sweeps: dict[str, Sweep],
+    every: int,
+    seed: int,
+    script: Script | None,
+    extensions: Extensions,
+    place: Place,
+    drop: int,
     progress: Progress | None,
-) -> None:  # fmt: skip
+) -> None:
     draft = place.staging / f"{drop}.parquet"
     occasions = scenario.scored_occasions[::every]
-    recorders = {column: _Recorder(scenario, sweep, occasions) for column, sweep in sweeps.items()}
-    samples, others = _Samples(draft, recorders, occasions), dict(list(recorders.items())[1:])
-    plugins = Plugins(scenario, recorders["set_a_dbm"], None)
-    wired = Drop(scenario, plugins, Streams(seed, drop, training=True), samples, bystanders=others)
-    samples.sim = Simulation.of(wired, script)
-    samples.sim.finish(progress)
+    recorders = {column: partial(_Recorder, scenario, sweep, occasions) for column, sweep in sweeps.items()}
+    serving = recorders.pop("set_a_dbm")
+    sim = Simulation(
+        scenario,
+        serving,
+        seed=seed,
+        drop=drop,
+        script=script,
+        training_drops=True,
+        shadows=recorders,
+        keep_tables=False,
+        **extensions.as_arguments(),
+    )
+    with closing(_SampleWriter(draft, sim, occasions)) as samples:
+        sim.finish(progress)
     # The receipt holds what the manifest will need of this drop. Both files pass through the staging folder, so a
     # worker that outlives its run adds nothing to the next.
     receipt = draft.with_suffix(".json")
