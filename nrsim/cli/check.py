@@ -20,7 +20,10 @@ def check(
     settings: o.Settings = None, set_b: o.SetB = None, seed: o.Seed = 0, as_json: o.Json = False,
     trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
 ) -> None:  # fmt: skip
-    """Look for faults in a predictor or scheme, and give its size, FLOPs, latency and accuracy."""
+    """Look for faults in a predictor or scheme, and give its size, FLOPs, latency and accuracy.
+
+    P may also be your own procedure, scheduler, traffic, mobility or KPI, as file.py:Name.
+    """
     show = json_printer() if as_json else _print
     changes = o.file_settings(trace, trace_unit, paths) | o.parse_settings(settings)
     report = nrsim.check(predictor, scenario, settings=changes, set_b=o.parse_set_b(set_b), seed=seed)
@@ -34,7 +37,21 @@ def _text(value: float | None, form: str) -> str:
 
 def _print(report: dict[str, Any]) -> None:
     changes = ", ".join(f"{key}={value}" for key, value in report["settings"].items())
-    say(f"{report['predictor']} on {report['scenario']}{f' ({changes})' * bool(changes)}\n")
+    name = report["extension" if "extension" in report else "predictor"]
+    say(f"{name} on {report['scenario']}{f' ({changes})' * bool(changes)}\n")
+    if "extension" in report:
+        _print_extension(report)
+    else:
+        _print_predictor(report)
+    for note in report["notes"]:
+        say(f"Note: {note}.")
+    for number, finding in enumerate(report["findings"], 1):
+        cases = f"\n   Seen with: {'; '.join(finding['cases'])}." * bool(finding["cases"])
+        say(f"\n{number}. {finding['problem']}{cases}\n   Remedy: {finding['remedy']}")
+    say("\nNo fault found." if report["sound"] else f"\nFaults found: {len(report['findings'])}.")
+
+
+def _print_predictor(report: dict[str, Any]) -> None:
     costs = [
         ("Bytes", _text(report["bytes"], ",")),
         ("Parameters", _text(report["parameters"], ",")),
@@ -51,9 +68,13 @@ def _print(report: dict[str, Any]) -> None:
         print_table(["Accuracy", *columns], rows, numeric=True)
     if report["operators_not_counted"]:
         say(f"Note: FLOPs leave out {', '.join(report['operators_not_counted'])}.")
-    for note in report["notes"]:
-        say(f"Note: {note}.")
-    for number, finding in enumerate(report["findings"], 1):
-        cases = f"\n   Seen with: {'; '.join(finding['cases'])}." * bool(finding["cases"])
-        say(f"\n{number}. {finding['problem']}{cases}\n   Remedy: {finding['remedy']}")
-    say("\nNo fault found." if report["sound"] else f"\nFaults found: {len(report['findings'])}.")
+
+
+def _print_extension(report: dict[str, Any]) -> None:
+    rows = [("Taken as", ", ".join(report["roles"]))]
+    if report["cpu_s"] is not None:
+        rows.append((f"CPU seconds for {report['duration_s']:g} s", f"{report['cpu_s']:.2f}"))
+        rows.append(("CPU seconds without it", f"{report['cpu_without_s']:.2f}"))
+    rows += [(f"Rows in {name}", f"{count:,}") for name, count in report["tables"].items()]
+    rows += [(f"Mean {name}", _text(mean, ".5g")) for name, mean in report["kpis"].items()]
+    print_table(["Extension", ""], rows, numeric=True)

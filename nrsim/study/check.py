@@ -20,6 +20,7 @@ from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.memory_caps import explaining_memory_errors
 from nrsim.simulation.simulation import ScenarioLike, Simulation, checked_seed
 from nrsim.study.check_calls import DECISIONS, Recorder
+from nrsim.study.check_extension import check_extension, extension_roles
 from nrsim.study.check_faults import Findings, Trial
 from nrsim.study.check_size import held
 
@@ -36,12 +37,15 @@ def check(
     """A report, as docs/check.md describes it. It is `sound` if it has no `findings`.
 
     Args:
-        predictor: an object, a class, or anything `load_predictor` takes.
+        predictor: an object, a class, or anything `load_predictor` takes. Or an extension, of any role.
         scenario: by default, a preset that fits the predictor's spec. Only its start is run.
         settings: changes to it. With `duration_s` among them, all of that is run.
         set_b: the Set B of an ONNX file that does not state its own.
     """
-    checking = _Check(find_plugin(predictor, set_b=set_b), scenario, dict(settings or {}), checked_seed(seed))
+    plugin = find_plugin(predictor, set_b=set_b)
+    if roles := extension_roles(plugin):
+        return check_extension(plugin, roles, scenario, settings or {}, checked_seed(seed))
+    checking = _Check(plugin, scenario, dict(settings or {}), checked_seed(seed))
     refuse_genie(checking.plugin, "check")
     with np.errstate(all="ignore"):  # what comes of it is a finding
         checking.examine()

@@ -4,7 +4,7 @@ So what a plugin has honestly learnt, or keeps for each UE, is the same in all o
 """
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
@@ -44,7 +44,8 @@ _TIMED_S, _TIMED_CALLS = 0.05, 50
 class Findings:
     """One for each kind of fault and cause, with all the cases that showed it."""
 
-    def __init__(self) -> None:
+    def __init__(self, other_remedies: Mapping[str, str] | None = None) -> None:
+        self._remedies = _REMEDIES | dict(other_remedies or {})
         self._cases: dict[tuple[str, str], list[str]] = {}
 
     def add(self, kind: str, problem: str, case: str | None = None) -> None:
@@ -60,7 +61,7 @@ class Findings:
 
     def as_list(self) -> list[dict[str, Any]]:
         return [
-            {"kind": kind, "problem": f"{problem}.", "cases": cases, "remedy": _REMEDIES[kind]}
+            {"kind": kind, "problem": f"{problem}.", "cases": cases, "remedy": self._remedies[kind]}
             for (kind, problem), cases in self._cases.items()
         ]
 
