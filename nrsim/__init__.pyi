@@ -21,7 +21,7 @@ from .report.geometry import plot_accuracy_map as plot_accuracy_map
 from .report.geometry import plot_gap_map as plot_gap_map
 from .report.geometry import plot_layout as plot_layout
 from .report.geometry import plot_patterns as plot_patterns
-from .report.kpis import plot_kpi as plot_kpi
+from .report.kpis import kpi_plot as kpi_plot
 from .report.overhead import plot_measurements as plot_measurements
 from .report.overhead import plot_modes as plot_modes
 from .report.overhead import plot_signalling as plot_signalling

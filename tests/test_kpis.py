@@ -88,7 +88,7 @@ def test_a_stored_result_has_its_plots(tiny, tmp_path):
     curve = pd.read_csv(file)
     assert curve.value.to_numpy() == pytest.approx(np.quantile(values, curve.share))
     with pytest.raises(nrsim.NrsimError, match="Did you mean 'square'"):
-        nrsim.plot_kpi(nrsim.load_result(tmp_path), "squares")
+        nrsim.kpi_plot("squares")(nrsim.load_result(tmp_path))
 
 
 def test_the_command_line_prints_them_without_out(tmp_path):

@@ -21,12 +21,8 @@ def with_values(results: Iterable[Result], name: str) -> list[Result]:
 
 
 def kpi_plot(name: str) -> Plot:
+    """The plot of the CDF over UEs of one of your own figures. It leaves out results without that figure."""
     return Plot(partial(_table, name), partial(_draw, name))
-
-
-def plot_kpi(results: Result | Iterable[Result], name: str, axes: Axes | None = None) -> Axes:
-    """The CDF over UEs of one of your own figures. Results without it are left out."""
-    return kpi_plot(name)(results, axes)
 
 
 def _table(name: str, results: list[Result]) -> pd.DataFrame:
