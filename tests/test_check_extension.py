@@ -97,3 +97,19 @@ def test_the_command_checks_the_example():
     outcome = CliRunner().invoke(app, ["check", f"{example}:UeEnergy", "--set", "duration_s=0.04"])
     assert outcome.exit_code == 0
     assert "Mean energy_mj" in outcome.output
+
+
+def test_an_object_with_two_roles_is_tried_in_both(tiny):
+    class Ticking:
+        def at_ue(self, ue):
+            yield ue.wait(seconds=0.05)
+            ue.record("ticks", size=2)
+
+        def per_ue(self, drop):
+            return {"ticked": drop.ticks.groupby("ue")["size"].sum()}
+
+    report = nrsim.check(Ticking, tiny)
+    assert report["sound"]
+    assert report["roles"] == ["procedures", "kpis"]
+    assert report["tables"] == {"ticks": 12}
+    assert report["kpis"] == {"ticked": 2}

@@ -93,3 +93,19 @@ def test_the_environment_takes_extensions(small):
     result = env.simulation.run()
     assert result.ues.most.tolist() == [8, 64] * 6
     assert set(result.beams.scheme) == {"agent"}
+
+
+def test_collect_runs_procedures_and_resumes_only_with_the_same(small, tmp_path):
+    class Marking:
+        def __init__(self, path):
+            self.path = path
+
+        def at_ue(self, ue):
+            yield ue.wait(seconds=0.01)
+            (self.path / f"ue-{ue.index}").touch()
+
+    data = nrsim.collect(small, tmp_path / "data", drops=1, procedures=[Marking(tmp_path)])
+    assert len(list(tmp_path.glob("ue-*"))) == 12
+    assert data.manifest["extensions"]["procedures"][0]["name"] == "Marking"
+    with pytest.raises(nrsim.NrsimError, match="the procedure has changed"):
+        nrsim.collect(small, tmp_path / "data", drops=2)
