@@ -27,7 +27,7 @@ def show(headings, rows):
 
 
 def label(changes):
-    return ", ".join(f"`{key}={value}`" for key, value in changes.items()) or "As in the preset"
+    return ", ".join(f"`{key}={value}`" for key, value in changes.items()) or "The reference"
 
 
 def within(compare, scenario, changes, models):

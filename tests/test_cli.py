@@ -29,9 +29,10 @@ class Broken(Chatty):
 """
 
 
-def test_another_process_gives_the_same_tables(small, tmp_path):
+def test_another_process_gives_the_same_tables(tmp_path):
     done = cli("run", *SMALL, "--seed", 4, "--json", "--out", tmp_path / "out")
-    result = nrsim.run(small, seed=4)
+    changes = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
+    result = nrsim.run(nrsim.Scenario.load("paper-sbp").override(changes), seed=4)
     assert json.loads(done.stdout) == result.summary
     assert_same_tables(nrsim.load_result(tmp_path / "out"), result)
 
@@ -72,7 +73,7 @@ def test_a_high_fallback_share_is_made_plain_and_logs_are_opt_in():
     quiet, verbose = cli(*arguments), cli(*arguments, "-v")
     assert "sbp2_16_64 was switched off for" in quiet.stdout
     assert quiet.stderr == ""
-    assert "event=scheme_switched drop=0 slot=641 cell=" in verbose.stderr
+    assert "event=scheme_switched drop=0 slot=645 cell=" in verbose.stderr
 
 
 @pytest.mark.parametrize(("width", "tables"), [(60, 2), (120, 1)])

@@ -237,7 +237,7 @@ class UeSide(_Side):
         """To its gNB. It is not told whether the message arrives."""
         self._ue.send(_sendable(message))
 
-    def record(self, table: str, **columns: Any) -> None:
+    def record(self, table: str, /, **columns: Any) -> None:
         """Add a row to a table of the result, with `time_s`, `ue` and `cell`. The warm-up is left out."""
         self._record(table, {"ue": self.index, "cell": self.cell, **columns})
 
@@ -322,7 +322,7 @@ class GnbSide(_Side):
         if (ue := self._checked_ue(ue)) in self._gnb.attachments:
             self._gnb.send(ue, message)
 
-    def record(self, table: str, **columns: Any) -> None:
+    def record(self, table: str, /, **columns: Any) -> None:
         """Add a row to a table of the result, with `time_s` and `cell`. The warm-up is left out."""
         self._record(table, {"cell": self.cell, **columns})
 
