@@ -14,6 +14,7 @@ from .ran.message import Message as Message
 from .ran.own_procedures import GnbSide as GnbSide
 from .ran.own_procedures import UeSide as UeSide
 from .ran.procedures.csi_reporting import MeasurementReport as MeasurementReport
+from .ran.procedures.csi_reporting import PredictionReport as PredictionReport
 from .report.accuracy import plot_gap as plot_gap
 from .report.accuracy import plot_top_k as plot_top_k
 from .report.comparison import write_report as write_report

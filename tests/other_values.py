@@ -146,6 +146,7 @@ CHANGES = {
     "handover.period_ms": 20,
     "handover.hysteresis_db": (30, EAGER),
     "handover.time_to_trigger_ms": (320, EAGER),
+    "handover.backhaul_ms": (30, EAGER),
     "handover.interruption_ms": (60, EAGER),
     "link.tdd_pattern": "DSU",
     "link.count_rs": False,

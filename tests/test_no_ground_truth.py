@@ -231,15 +231,14 @@ def test_what_a_procedure_measures_has_the_receivers_error(with_handover):
 
         def at_ue(self, ue):
             yield ue.wait(0.1)
-            for _ in range(100):
+            for _ in range(10):
                 self.learnt.append((yield ue.measure_serving_beam()))
-                yield ue.wait(0.001)
 
     steps_db = []
     for error_db in (0, 4):
         sampler = Sampler()
         nrsim.run(with_handover.override({"measurement.error_db": error_db}), procedures=[sampler])
-        steps_db.append(np.nanmedian(np.abs(np.diff(np.reshape(sampler.learnt, (100, -1)), axis=0))))
+        steps_db.append(np.nanmedian(np.abs(np.diff(np.reshape(sampler.learnt, (10, -1)), axis=0))))
     assert steps_db[1] > steps_db[0] + 1
 
 

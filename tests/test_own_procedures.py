@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import nrsim
 from nrsim.cli.app import app
+from nrsim.cli.options import parse_grid
 
 EXAMPLE = f"{Path(__file__).parents[1] / 'scenarios' / 'own_procedure.py'}:SweepOnFade"
 SLOT_S = 1 / 8000
@@ -120,6 +121,10 @@ def test_an_unhandled_message_is_an_error(lossless):
         nrsim.run(lossless, procedures=[Unheard])
 
 
+class HandoverReport(nrsim.Message):
+    bits = 1
+
+
 class Sizeless(nrsim.Message):
     pass
 
@@ -138,6 +143,7 @@ def yields_a_number(ue):
     [
         (lambda ue: ue.send("ping"), "subclass of nrsim.Message"),
         (lambda ue: ue.send(Sizeless()), "Sizeless needs its size as `bits`"),
+        (lambda ue: ue.send(HandoverReport()), "own procedures send 'handover_report'"),
         (lambda ue: ue.wait(-1), "0 or more seconds"),
         (lambda ue: ue.receive("pong"), "receive takes classes"),
         (lambda ue: ue.change_cell(3), "from 0 to 2, not 3"),
@@ -180,7 +186,9 @@ def test_a_procedure_can_replace_beam_selection(lossless):
                 gnb.indicate(report.ue, 30 + report.ue % 2)
 
     sim = nrsim.Simulation(lossless.override({"recovery.enabled": False}), procedures=[Fixed])
-    sim.run()
+    summary = sim.run().summary
+    assert summary["top1"] is summary["no_prediction_share"] is None
+    assert summary["fallback_share"] == 0
     assert [ue.serving_beam for ue in sim.ues] == [30 + ue % 2 for ue in range(9)]
 
 
@@ -225,3 +233,69 @@ def test_a_scheme_can_send_nothing(lossless, side):
     result = nrsim.run(lossless.override({"ue.speed_kmph": 60, "recovery.enabled": False}), OddOnly)
     sent = of_kind(result, "prediction_report" if side == "ue" else "tci_indication")
     assert set(sent.ue) == {1, 3, 5, 7}
+
+
+def test_a_field_that_sending_would_overwrite_is_refused():
+    with pytest.raises(nrsim.NrsimError, match=r"Go\.cell is filled in by sending"):
+
+        class Go(nrsim.Message):
+            cell: int
+
+
+def test_a_users_messages_change_no_other_loss(cell):
+    lossy = cell.override({"signalling.loss_rate": 0.2})
+    without, result = nrsim.run(lossy), nrsim.run(lossy, procedures=[Echo])
+    assert without.messages.lost.any()
+    assert result.beams.equals(without.beams)
+
+
+def test_a_message_cannot_change_on_its_way(lossless):
+    class Reusing:
+        def at_ue(self, ue):
+            buffer = np.zeros(1)
+            ue.send(Ping(buffer))
+            buffer[0] = 1
+
+        def at_gnb(self, gnb):
+            while True:
+                gnb.record("values", value=(yield gnb.receive(Ping)).sent_s[0])
+
+    assert nrsim.run(lossless, procedures=[Reusing]).table("values").value.tolist() == [0] * 9
+
+
+@pytest.mark.parametrize("method", ["measure_cells", "measure_serving_beam"])
+def test_a_ue_takes_one_sample_of_each_burst(cell, method):
+    class Greedy:
+        def at_ue(self, ue):
+            while ue.index == 0:
+                yield getattr(ue, method)()
+                ue.record("samples_taken")
+
+    times_s = nrsim.run(cell, procedures=[Greedy]).samples_taken.time_s
+    assert times_s.tolist() == pytest.approx(np.arange(20) * 0.02)
+
+
+def test_a_ue_can_wait_for_its_first_beam(lossless):
+    class Waiting:
+        def at_ue(self, ue):
+            ue.record("first", beam=(yield ue.next_beam()), in_use=ue.serving_beam)
+
+    first = nrsim.run(lossless, procedures=[Waiting]).table("first")
+    assert len(first) == 9
+    assert first.beam.equals(first.in_use)
+
+
+def test_a_varied_procedure_runs_beside_a_fixed_one(lossless):
+    [grid] = parse_grid([f"procedures=none,{EXAMPLE}(fade_db=0.1,period_s=0.02)"]).values()
+    results = nrsim.compare(lossless, ["exhaustive"], vary={"procedures": grid}, procedures=[Echo], drops=1)
+    assert [len(each.echoes) for each in results] == [9 * 35] * 2
+    assert [of_kind(each, "sweep_request").empty for each in results] == [True, False]
+
+
+def test_a_kpi_that_misspells_a_column_is_refused(lossless):
+    class Misspelt:
+        def per_ue(self, drop):
+            return {"bits": drop.table("messages", "ue", "bitz").groupby("ue").bitz.sum()}
+
+    with pytest.raises(nrsim.NrsimError, match="no column 'bitz'"):
+        nrsim.run(lossless, kpis=[Misspelt])

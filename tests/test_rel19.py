@@ -468,7 +468,9 @@ def test_without_losses_the_two_ends_never_stay_on_different_beams(real, tci_del
 
 
 def test_two_good_neighbours_do_not_hold_up_a_handover():
-    watch = EventA3(nrsim.Scenario().override({"network.sites": 1, "handover.time_to_trigger_ms": 240}))
+    scenario = nrsim.Scenario().override({"network.sites": 1, "handover.time_to_trigger_ms": 240})
+    watch = EventA3(scenario)
+    watch.configure(0, scenario.handover)
     first = np.array([0])
     targets = [watch.update(640 * n, first, first, np.array([[-100, -80 + (-1) ** n, -80.0]])) for n in range(4)]
     assert targets == [[None], [None], [None], [2]]

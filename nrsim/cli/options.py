@@ -84,7 +84,8 @@ def parse_grid(texts: list[str] | None) -> dict[str, list[Any]]:
     grid: dict[str, list[Any]] = {}
     for key, text in _pairs("--vary", texts):
         values = _value(f"[{text}]")
-        grid.setdefault(key, []).extend(values if isinstance(values, list) else map(_value, text.split(",")))
+        words = re.split(r",(?![^()]*\))", text)  # but not among a plugin's arguments
+        grid.setdefault(key, []).extend(values if isinstance(values, list) else map(_value, words))
     return grid
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from nrsim.errors import NrsimError, suggest
 from nrsim.limits import MAX_BEAMS
 from nrsim.nr.bits import ASSOCIATED_ID_BITS, CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT
-from nrsim.scenario.procedures import MeasurementSettings
+from nrsim.scenario.procedures import HandoverSettings, MeasurementSettings, MonitoringSettings, RecoverySettings
 
 MAX_HISTORY, MAX_PATTERNS = 256, 256
 Assistance = Literal["position", "speed", "rx_beam"]
@@ -156,6 +156,14 @@ def assistance_names(names: Any) -> tuple[Assistance, ...]:
 def associated_id(codebook_id: str) -> int:
     """What a UE is told of a cell's beams: equal IDs mean beams alike."""
     return crc32(codebook_id.encode()) % 2**ASSOCIATED_ID_BITS
+
+
+class Thresholds(NamedTuple):
+    """What a cell tells its UEs of when to declare a beam failure, to report another cell, and to report a model."""
+
+    recovery: RecoverySettings
+    handover: HandoverSettings
+    monitoring: MonitoringSettings
 
 
 class Limits(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
-from nrsim.errors import NrsimError, blaming, suggest
+from nrsim.errors import NrsimError, PluginError, blaming, suggest
 from nrsim.plugins.loader import Plugin, find_plugin, fresh
 from nrsim.scenario.scenario import Scenario
 
@@ -31,6 +31,7 @@ ROLES = {
     "mobility": Role("mobility model", ("route",)),
     "kpis": Role("KPI", ("per_ue",), is_list=True),
 }
+REPLACEABLE = ("beam_failure", "beam_selection", "handover")
 
 
 class Extensions:
@@ -78,6 +79,18 @@ def find_extension(source: Any) -> Plugin:
     return find_plugin(source)
 
 
+def replaced_by(procedures: Sequence[tuple[str, Any]]) -> set[str]:
+    """The built-in procedures that these stand in for, by their attribute `replaces`."""
+    replaced = set()
+    for name, procedure in procedures:
+        given = getattr(procedure, "replaces", ())
+        for built_in in given if isinstance(given, list | tuple | set) else [given]:
+            if built_in not in REPLACEABLE:
+                raise PluginError(f"{name} cannot replace {built_in!r}. {suggest(str(built_in), REPLACEABLE)}")
+            replaced.add(built_in)
+    return replaced
+
+
 def roles_of(extension: Any) -> list[str]:
     """By the methods of an object or a class."""
     return [name for name, role in ROLES.items() if any(hasattr(extension, method) for method in role.methods)]
@@ -95,6 +108,17 @@ def by_role(sources: Iterable[str]) -> GivenExtensions:
             elif given.setdefault(role, source) is not source:
                 raise NrsimError(f"A run takes one {ROLES[role].noun}, but {given[role]} and {source} both are.")
     return given
+
+
+def combined(fixed: Mapping[str, Any], varied: Mapping[str, Any]) -> dict[str, Any]:
+    """The extensions of one run of a comparison, from those of every run and its own."""
+    both = dict(fixed)
+    for role, sources in varied.items():
+        always = _as_list(role, fixed.get(role))
+        if always and not ROLES[role].is_list:
+            raise NrsimError(f"A run takes one {ROLES[role].noun}. Either give it or vary it.")
+        both[role] = always + _as_list(role, sources) if always else sources
+    return both
 
 
 def _as_list(role: str, sources: Any) -> list[Any]:

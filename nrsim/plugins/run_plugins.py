@@ -10,7 +10,7 @@ from nrsim.errors import NrsimError, blaming
 from nrsim.lifecycle.contract import Controller
 from nrsim.lifecycle.ladder import LadderController
 from nrsim.plugins.arguments import plain
-from nrsim.plugins.extensions import ROLES, Extensions
+from nrsim.plugins.extensions import ROLES, Extensions, replaced_by
 from nrsim.plugins.loader import (
     Plugin,
     checked_as_data,
@@ -107,6 +107,11 @@ class Plugins:
         self.has_model = getattr(made, "has_model", True)
         can_switch = controller is not None or bool(monitoring.ladder)
         wanted = self.has_model or (can_switch and not beside_a_model and not self.is_genie)
+        self.replaced = replaced_by(self.extensions.make("procedures"))
+        self.selects_beams = "beam_selection" not in self.replaced
+        if self.is_genie and not self.selects_beams:
+            raise NrsimError("genie points the beams itself, so no procedure can replace its beam selection.")
+        wanted &= self.selects_beams
         self.ladder = _ladder(scenario, self.predictor, monitoring.enabled and wanted)
         self.monitored = monitoring.enabled and wanted and len(self.ladder) > 1
         schemes, _ = self.make()
@@ -124,9 +129,11 @@ class Plugins:
         sweeps = self.monitored and monitoring.kpi != "confidence"
         if hasattr(own, "update") and not sweeps:
             self.notes.append(f"{self.predictor.name} learnt nothing, since no monitoring sweep was made")
+        if not self.selects_beams:
+            self.notes.append("a procedure replaces beam selection, so no prediction was scored or monitored")
         if self.swaps and not self.has_model:
             self.notes.append(f"{self.predictor.name} has no model, so no event swapped it")
-        if monitoring.enabled and len(self.ladder) == 1 and self.has_model:
+        if monitoring.enabled and len(self.ladder) == 1 and self.has_model and self.selects_beams:
             self.notes.append(f"{self.predictor.name} is also the fallback, so it was not monitored")
         periods = scenario.duration_s * 1000 / monitoring.period_ms
         if sweeps and abs(periods - round(periods)) > 0.15 * periods:

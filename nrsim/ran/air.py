@@ -11,6 +11,7 @@ import simpy
 
 from nrsim.nr.frame import SSB_SYMBOLS, Frame
 from nrsim.ran.clock import Phase, Tick
+from nrsim.ran.host import Host
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.message import Carrier, Message
 from nrsim.ran.physics import Physics
@@ -21,7 +22,6 @@ from nrsim.streams import Streams
 CONTROL_SNR_DB = -8
 _SAFE_SNR_DB = CONTROL_SNR_DB + 16  # beyond it, the chance is lost in rounding
 _UPLINK_BITS_PER_PRB = 40
-Recipient = Callable[[list[Message]], None]
 
 
 class Burst(NamedTuple):
@@ -47,7 +47,7 @@ class Air:
     """Delays, loses and counts messages.
 
     Attributes:
-        to_gnb, to_ue: by cell and by UE, what takes all the messages that reach that host in a slot.
+        to_gnb, to_ue: the hosts, by cell and by UE.
         listeners: each is called with every message, as it is sent.
     """
 
@@ -69,10 +69,13 @@ class Air:
         # What the uplink on one PRB gains over the downlink, by power per resource element and noise figure.
         self._uplink_db = scenario.ue.tx_power_dbm - 10 * log10(12) - scenario.rs_power_dbm
         self._uplink_db += scenario.ue.noise_figure_db - scenario.gnb.noise_figure_db
-        self.to_gnb: list[Recipient] = []
-        self.to_ue: list[Recipient] = []
+        self._streams = streams
+        self._own_draws: dict[tuple[str, int], Iterator[float]] = {}
+        self._has_handover = scenario.handover.enabled
+        self.to_gnb: list[Host] = []
+        self.to_ue: list[Host] = []
         self.listeners: list[Callable[[Message], None]] = []
-        self._in_flight: dict[int, dict[Recipient, list[Message]]] = {}
+        self._in_flight: dict[int, dict[Host, list[Message]]] = {}
         self._bursts: dict[tuple[int, Hashable], simpy.Event] = defaultdict(env.event)
         self._latest_bursts: dict[tuple[int, Hashable], tuple[float, Burst]] = {}
 
@@ -89,12 +92,13 @@ class Air:
         """Returns the slot in which it is due. The sender does not learn whether it was lost."""
         slot = int(self._env.now)
         arrival = self.uplink_arrival(slot) if uplink else self.downlink_arrival(message.carried_by, slot)
-        lost = bool(self._draws) and next(self._draws[message.ue]) < self._loss_probability(message, uplink)
+        lost = bool(self._draws) and self._draw(message) < self._loss_probability(message, uplink)
+        recipient = self.to_gnb[message.cell] if uplink else self.to_ue[message.ue]
+        lost = lost or not recipient.accepts(message)
         if not lost:
             if arrival not in self._in_flight:
                 self._in_flight[arrival] = defaultdict(list)
                 Tick(self._env, arrival, Phase.DELIVER).callbacks.append(self._deliver)
-            recipient = self.to_gnb[message.cell] if uplink else self.to_ue[message.ue]
             self._in_flight[arrival][recipient].append(message)
         self._ledger.count_message(message, uplink, slot, arrival, lost)
         for listener in self.listeners:
@@ -120,6 +124,15 @@ class Air:
         slot, burst = self._latest_bursts.get((cell, purpose), (None, None))
         return burst if slot == self._env.now else None
 
+    def _draw(self, message: Message) -> float:
+        """A user's message has draws of its own, so that sending it does not change which others are lost."""
+        if message.is_built_in:
+            return next(self._draws[message.ue])
+        key = message.kind, message.ue
+        if key not in self._own_draws:
+            self._own_draws[key] = _uniform(self._streams.get(f"losses of {message.kind}", message.ue))
+        return next(self._own_draws[key])
+
     def _loss_probability(self, message: Message, uplink: bool) -> float:
         if not self._by_snr:
             return self.loss_rate
@@ -132,9 +145,12 @@ class Air:
     def _deliver(self, _: simpy.Event) -> None:
         # Each host has an event of its own, so that the processes it starts have begun before the next host's turn.
         for delivery in self._in_flight.pop(int(self._env.now)).items():
-            self._env.event().succeed(delivery).callbacks.append(_pass_on)
+            self._env.event().succeed(delivery).callbacks.append(self._pass_on)
 
+    def _pass_on(self, event: simpy.Event) -> None:
+        recipient, messages = event.value  # type: ignore[misc]
+        recipient.deliver(messages, self._mark_lost)
 
-def _pass_on(event: simpy.Event) -> None:
-    recipient, messages = event.value  # type: ignore[misc]
-    recipient(messages)
+    def _mark_lost(self, message: Message) -> None:
+        if self._has_handover:  # an ideal change of cell has no faults to show
+            self._ledger.mark_lost(message, int(self._env.now))

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+from nrsim.nr.configuration import Thresholds
 from nrsim.ran.air import Air, Burst
 from nrsim.ran.clock import Clock, Signal
 from nrsim.ran.host import Attachment, HoldsState, Host
@@ -22,9 +23,10 @@ class Gnb(Host, HoldsState):
 
     Attributes:
         settings: the antenna in use.
+        thresholds: what it tells its UEs.
         end_slot: it sends no reference signal from this slot on.
-        attachments: by UE.
-        attached: signals each new attachment, with the one that the UE had in its last cell, if any.
+        attachments: by UE. One that has left stays here until the gNB hears so.
+        attached: signals each new attachment, with the UE's context from its last cell, if that sent any.
         access_granted: signals each beam that a UE is given by random access.
         codebook_changed: signals that its beams are now others.
     """
@@ -40,25 +42,21 @@ class Gnb(Host, HoldsState):
         self._log = log
         self.cell = cell
         self.settings = scenario.gnb
+        self.thresholds = Thresholds(scenario.recovery, scenario.handover, scenario.monitoring)
         self.end_slot = end_slot
         self.attachments: dict[int, Attachment] = {}
-        self.attached = Signal[tuple[Attachment, Attachment | None]](clock.env)
+        self.attached = Signal[tuple[Attachment, HoldsState | None]](clock.env)
         self.access_granted = Signal[AccessGrant](clock.env)
         self.codebook_changed = Signal[None](clock.env)
-        air.to_gnb.append(self.deliver)
+        air.to_gnb.append(self)
 
     @property
     def ues(self) -> list[int]:
         return list(self.attachments)
 
-    @property
-    def beams(self) -> dict[int, int | None]:
-        """The Tx beam in use for each UE."""
-        return {ue: attachment.beam for ue, attachment in self.attachments.items()}
-
-    def attach(self, ue: int, previous: Attachment | None = None) -> Attachment:
-        self.attachments[ue] = attachment = Attachment(ue, self.cell)
-        self.attached.emit((attachment, previous))
+    def attach(self, ue: int, context: HoldsState | None = None, stay: int = 0) -> Attachment:
+        self.attachments[ue] = attachment = Attachment(ue, self.cell, stay)
+        self.attached.emit((attachment, context))
         return attachment
 
     def detach(self, ue: int) -> Attachment:
@@ -81,7 +79,7 @@ class Gnb(Host, HoldsState):
         if attachment.has_ended or beam == attachment.beam:
             return False
         attachment.beam = beam
-        self._physics.point(attachment.ue, beam, at_gnb=True)
+        self._physics.point(attachment.ue, self.cell, beam, at_gnb=True)
         return True
 
     def reconfigure(self, **changes: Any) -> None:
@@ -93,5 +91,5 @@ class Gnb(Host, HoldsState):
         self._physics.set_antenna(self.cell, settings)
         self._log.info("antenna_changed", slot=self._clock.slot, cell=self.cell, to=settings.codebook_id)
 
-    def _is_connected(self, message: Message) -> bool:
-        return message.ue in self.attachments
+    def accepts(self, message: Message) -> bool:
+        return message.ue in self.attachments or message.opens_connection

@@ -1,6 +1,7 @@
 """What a gNB and a UE have in common: they run procedures, hold their state, and hand them their messages."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any, TypeVar
 
 from nrsim.ran.clock import Clock, Signal
@@ -22,19 +23,27 @@ class HoldsState:
             self._states[kind] = kind()
             return self._states[kind]
 
+    def context(self) -> "HoldsState":
+        """The states as they are now, to pass to another gNB."""
+        context = HoldsState()
+        context._states = {kind: copy(state) for kind, state in self._states.items()}
+        return context
+
 
 class Attachment(HoldsState):
     """What one end holds for a UE's stay in one cell. It begins and ends with that stay, so nothing needs clearing.
 
     Attributes:
+        stay: how many changes of cell the UE had made before this one began.
         beam: the Tx beam that this end takes to be in use.
-        has_ended: whether the UE has left. Timers and processes that outlast the stay look at this.
+        has_ended: whether this end knows that the UE has left. Timers and processes that outlast it look at this.
     """
 
-    def __init__(self, ue: int, cell: int) -> None:
+    def __init__(self, ue: int, cell: int, stay: int = 0) -> None:
         super().__init__()
         self.ue = ue
         self.cell = cell
+        self.stay = stay
         self.beam: int | None = None
         self.has_ended = False
 
@@ -67,10 +76,11 @@ class Host:
             self.on(kind, messages.append)
         return signal
 
-    def deliver(self, messages: Sequence[Message]) -> None:
-        """Take all that arrives in one slot."""
+    def deliver(self, messages: Sequence[Message], refuse: Callable[[Message], None]) -> None:
+        """Take all that arrives in one slot. `refuse` is called with each message that it does not accept."""
         for message in messages:
-            if not self._is_connected(message):
+            if not self.accepts(message):
+                refuse(message)
                 continue
             handlers = self._handlers_by_class.get(type(message)) or self._find_handlers(message)
             if not handlers:
@@ -88,6 +98,6 @@ class Host:
         self._handlers_by_class[type(message)] = handlers
         return handlers
 
-    def _is_connected(self, message: Message) -> bool:
-        """Whether the UE is still in that cell. A message that crosses a change of cell is lost."""
+    def accepts(self, message: Message) -> bool:
+        """Whether it is connected to the message's other end. A message that crosses a change of cell is lost."""
         raise NotImplementedError

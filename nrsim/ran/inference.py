@@ -94,6 +94,7 @@ class Inference:
         self._histories = Histories(scenario.measurement)
         self._to_reset: dict[str, set[int]] = defaultdict(set)
         self._cells: dict[tuple[str, int], int] = {}  # by scheme and UE, since its last reset
+        self._latest_cells: dict[int, int] = {}  # of the UEs that have changed cell
         self._configuration = lru_cache(maxsize=4096)(self._configure)
         self._switching_is_on = scenario.switching.is_on(scenario.measurement.period_ms)
         self._choose_monitoring_set()
@@ -164,11 +165,16 @@ class Inference:
 
     def forget(self, ue: int, cell: int) -> None:
         """A UE's history does not go with it to another `cell`, nor does a plugin's state."""
+        self._latest_cells[ue] = cell
         for name, scheme in self.schemes.items():
             self._histories.forget(ue, name)
             if hasattr(scheme, "reset"):
                 self._to_reset[name].add(ue)
                 self._cells[name, ue] = cell
+
+    def is_in(self, ue: int, cell: int) -> bool:
+        """A plugin meets each UE in one cell at a time, although its last cell may not yet know that it has left."""
+        return self._latest_cells.get(ue, cell) == cell
 
     def is_stale(self, name: str, ue: int, cell: int) -> bool:
         """Whether this is news from a cell that the UE has left, which must not follow the plugin's reset."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Ledger:
         self.occasions = [range(self._occasions.start, min(end, self._occasions.stop)) for end in ends]
         self.slots = [range(slots.start, min(end * scenario.period_slots, slots.stop)) for end in ends]
         self._rows: list[Any] = []  # flat, since a tuple for each row would keep the garbage collector busy
+        self._flush_at = _FIELDS * _ROWS_HELD
         self.bits = [[0, 0] for _ in range(scenario.ues)]
         self.reports = [[0, 0] for _ in range(scenario.ues)]
         self.sent, self.occasions_in_use = [[0, 0] for _ in range(scenario.cells)], [0] * scenario.cells
@@ -48,14 +50,21 @@ class Ledger:
             for bits in message.sizes if self._lists else ():
                 self._rows += slot, arrival, message.ue, message.cell, message.kind, uplink, bits, 0, lost
 
+    def mark_lost(self, message: Message, arrival: int) -> None:
+        """For one that was on its way when its UE changed cell."""
+        wanted = [arrival, message.ue, message.cell, message.kind]
+        for row in range(0, len(self._rows), _FIELDS):
+            if self._rows[row + 1 : row + 5] == wanted:
+                self._rows[row + _FIELDS - 1] = True
+
     def count_burst(self, cell: int, slot: int, occasion: int, csi_rs: int, ssb: int) -> None:
         if occasion in self._occasions:
             for rs, kind, count in ((CSI_RS, "csi_rs", csi_rs), (SSB, "ssb", ssb)):
                 self.sent[cell][rs] += count
                 if count and self._lists:
                     self._rows += slot, slot, None, cell, kind, False, 0, count, False
-        if len(self._rows) >= _FIELDS * _ROWS_HELD:
-            self.flush()
+        if len(self._rows) >= self._flush_at:
+            self.flush(before_slot=slot)
 
     def count_use(self, cell: int, occasion: int) -> None:
         self.occasions_in_use[cell] += occasion in self._occasions
@@ -66,14 +75,18 @@ class Ledger:
             if upkeep:
                 np.add.at(self.measured[occasion][:, UPKEEP], ues, counts)
 
-    def flush(self) -> None:
-        if self._rows:
+    def flush(self, before_slot: float = inf) -> None:
+        """Write the rows up to the first that is not due before this slot, since that message may yet be lost."""
+        arrivals = enumerate(self._rows[1::_FIELDS])
+        end = next((row * _FIELDS for row, arrival in arrivals if arrival >= before_slot), len(self._rows))
+        if end:
             slot, arrival, ue, cell, kind, uplink, bits, resources, lost = (
-                self._rows[at::_FIELDS] for at in range(_FIELDS)
+                self._rows[at:end:_FIELDS] for at in range(_FIELDS)
             )
             rate = self._scenario.carrier.slots_per_s
             self._tables.append(
                 "messages", time_s=np.array(slot) / rate, arrival_s=np.array(arrival) / rate, ue=ue, cell=cell,
                 kind=kind, direction=_DIRECTIONS.take(uplink), bits=bits, resources=resources, lost=lost,
             )  # fmt: skip
-            self._rows = []
+            del self._rows[:end]
+        self._flush_at = len(self._rows) + _FIELDS * _ROWS_HELD

@@ -1,14 +1,17 @@
 """What every message between a gNB and a UE has. Each procedure declares its own."""
 
+import inspect
 import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from nrsim.errors import NrsimError
 from nrsim.ran.reporting import Readings
 
 Carrier = Literal["dci", "tci", "rrc"]
+_BUILT_IN_KINDS = {"csi_rs", "ssb"}  # with those of the messages, as they are declared
 
 
 class Message:
@@ -25,6 +28,8 @@ class Message:
 
     kind: ClassVar[str]
     carried_by: ClassVar[Carrier] = "dci"
+    opens_connection: ClassVar[bool] = False  # whether a gNB takes it from a UE that it does not know
+    is_built_in: ClassVar[bool]
     bits: int
     ue: int
     cell: int
@@ -34,6 +39,16 @@ class Message:
         super().__init_subclass__(**arguments)
         if "kind" not in vars(cls):
             cls.kind = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        cls.is_built_in = cls.__module__.startswith("nrsim.ran.")
+        if cls.is_built_in:
+            _BUILT_IN_KINDS.add(cls.kind)
+        for name in {"ue", "cell", "occasion"}.intersection(inspect.get_annotations(cls)):
+            raise NrsimError(f"{cls.__name__}.{name} is filled in by sending. Name the field otherwise: target_{name}.")
+
+    @property
+    def takes_a_built_in_kind(self) -> bool:
+        """Whether a user's message would be counted among nrsim's own."""
+        return not self.is_built_in and self.kind in _BUILT_IN_KINDS
 
     def address(self, ue: int, cell: int, occasion: int) -> None:
         # Not by assignment, since a user's message may be a frozen dataclass.

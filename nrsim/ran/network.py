@@ -1,7 +1,7 @@
 """The gNBs and UEs of one drop, and the procedures that they run."""
 
 import logging
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence, Set
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,14 @@ import simpy
 from nrsim.errors import PluginError
 from nrsim.lifecycle.contract import Controller
 from nrsim.ran.air import Air
+from nrsim.ran.backhaul import Backhaul
 from nrsim.ran.clock import Clock
 from nrsim.ran.gnb import Gnb
 from nrsim.ran.inference import Inference
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.log import logger
 from nrsim.ran.message import Message
-from nrsim.ran.own_procedures import OwnProcedure, Toolkit, replaced_by
+from nrsim.ran.own_procedures import OwnProcedure, Toolkit
 from nrsim.ran.performance_monitoring import PerformanceMonitoring
 from nrsim.ran.physics import Physics
 from nrsim.ran.probe import Probe
@@ -44,7 +45,8 @@ from nrsim.streams import Streams
 class Network:
     """A procedure has a method `at_gnb`, `at_ue` or both. Each is called once for each host, and may be a process.
 
-    `procedures` are the user's, each with its name. `record` adds a row to a table of theirs.
+    `procedures` are the user's, each with its name, and `replaced` the built-in ones that they stand in for. `record`
+    adds a row to a table of theirs.
     """
 
     def __init__(
@@ -65,6 +67,7 @@ class Network:
         serving_cells: Sequence[int],
         end_slots: Sequence[int],
         procedures: Sequence[tuple[str, Any]],
+        replaced: Set[str],
         record: Callable[..., None],
     ) -> None:
         scenario = scenario.as_told()
@@ -87,14 +90,14 @@ class Network:
         rx_prediction = RxBeamPrediction(scenario, clock, physics, rx_beams)
         second_round = SecondRound(scenario, clock, air, receivers)
         access = RandomAccess(scenario, clock, rx_beams, probe)
-        cell_change = CellChange(scenario, clock, physics, receivers, self.gnbs, access)
+        backhaul = Backhaul(scenario, clock)
+        cell_change = CellChange(scenario, clock, physics, receivers, backhaul, access)
         csi = CsiReporting(
             scenario, clock, ledger, receivers, inference, rrc, ssb, monitoring, collection, rx_prediction
         )
 
         # Where several react to one message or signal, they do so in this order.
         running: list[Any] = [rrc, ssb, csi, second_round, collection, rx_prediction, monitoring, tci]
-        replaced = replaced_by(procedures)
         if "beam_selection" not in replaced:
             running.append(
                 BeamSelection(scenario, clock, air, probe, inference, second_round, tci, rx_prediction, monitoring)
@@ -102,13 +105,20 @@ class Network:
         if scenario.signalling.p3_period_ms:
             running.append(RxBeamSweep(scenario, clock, air, receivers))
         if scenario.recovery.enabled and "beam_failure" not in replaced:
-            running.append(BeamFailure(scenario, clock, log, access))
+            running.append(BeamFailure(clock, log, access))
+        if scenario.handover.enabled:
+            running.append(cell_change)
         if scenario.tracks_ssb:
             running.append(access)
         if scenario.handover.enabled and "handover" not in replaced:
-            running.append(Handover(scenario, clock, receivers, access, cell_change))
+            running.append(Handover(scenario, clock, receivers, backhaul, access, cell_change))
         toolkit = Toolkit(scenario, clock, air, streams, receivers, second_round, tci, access, cell_change, record)
-        running += [OwnProcedure(name, procedure, toolkit) for name, procedure in procedures]
+        names = [name for name, _ in procedures]
+        for number, (name, procedure) in enumerate(procedures):
+            # A name also keys the procedure's random numbers.
+            running.append(
+                OwnProcedure(f"{name} ({number + 1})" if name in names[:number] else name, procedure, toolkit)
+            )
 
         for ue in self.ues:
             ue.entered.listen(partial(self._note_new_cell, ue))
@@ -128,7 +138,7 @@ class Network:
         self._tci.start_on(self.gnbs[cell], attachment, beam)
         ue.enter(cell)
         ue.use_beam(ue.attachment, beam)
-        self._rrc.carry_over(ue, previous, attachment)
+        self._rrc.carry_over(self.gnbs[cell], ue, previous, attachment)
 
     def close(self) -> None:
         """At the end of the drop, when no procedure can ask for a message any more."""

@@ -1,11 +1,11 @@
 """A user's procedure, and the gNB and UE as it meets them: it sees what they know, and does what they can do."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from copy import copy
+from collections.abc import Callable, Generator, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite, nan
+from math import ceil, isfinite, nan
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -13,7 +13,7 @@ import numpy as np
 import simpy
 
 from nrsim.antenna.codebook import parent_ssb
-from nrsim.errors import NrsimError, PluginError, blaming, suggest
+from nrsim.errors import NrsimError, PluginError, blaming
 from nrsim.nr.configuration import beams_among
 from nrsim.ran.air import Air
 from nrsim.ran.clock import Batch, Clock, Phase, Process, fire_now
@@ -30,7 +30,6 @@ from nrsim.ran.ue import Ue
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
-REPLACEABLE = ("beam_failure", "beam_selection", "handover")
 _MOST_BITS = 2**31 - 1
 _MOST_EVENTS_UNYIELDED = 10_000
 
@@ -52,18 +51,6 @@ class Toolkit:
 
     def __post_init__(self) -> None:
         self.serving_beams = Batch(self.clock.env, self.receivers.serving_beams, Phase.COMPUTE)
-
-
-def replaced_by(procedures: Sequence[tuple[str, Any]]) -> set[str]:
-    """The built-in procedures that these stand in for, by their attribute `replaces`."""
-    replaced = set()
-    for name, procedure in procedures:
-        given = getattr(procedure, "replaces", ())
-        for built_in in given if isinstance(given, list | tuple) else [given]:
-            if built_in not in REPLACEABLE:
-                raise PluginError(f"{name} cannot replace {built_in!r}. {suggest(str(built_in), REPLACEABLE)}")
-            replaced.add(built_in)
-    return replaced
 
 
 class OwnProcedure:
@@ -219,6 +206,7 @@ class UeSide(_Side):
     def __init__(self, name: str, toolkit: Toolkit, ue: Ue) -> None:
         super().__init__(name, toolkit, ue, (f"{name} at a UE", ue.index))
         self._ue = ue
+        self._sampled_slots: dict[str, int] = {}
 
     @property
     def index(self) -> int:
@@ -242,14 +230,22 @@ class UeSide(_Side):
         self._record(table, {"ue": self.index, "cell": self.cell, **columns})
 
     def measure_serving_beam(self) -> simpy.Event:
-        """For one sample of its L1-RSRP in dBm, which counts as a measurement. It is NaN while there is no beam."""
+        """For one sample of its L1-RSRP in dBm, which counts as a measurement. It is NaN while there is no beam.
+
+        Like `measure_cells`, it waits for the next SSB burst, and takes one sample of each.
+        """
         return self._counted(self._clock.start(self._measure_serving_beam()))
 
     def _measure_serving_beam(self) -> Process:
+        yield self._next_burst("serving beam")
         if self.serving_beam is None:
             return nan
         [rsrp_dbm] = yield from self._toolkit.serving_beams.ask((self.index, self.serving_beam))
         return rsrp_dbm
+
+    def next_beam(self) -> simpy.Event:
+        """For the next beam that it starts to use. In a new cell, that ends its random access."""
+        return self._counted(self._ue.took_beam.next())
 
     def next_sweep(self) -> simpy.Event:
         """For the L1-RSRP [Set A] of its next measurement occasion. It is NaN for a beam that it did not measure."""
@@ -277,7 +273,18 @@ class UeSide(_Side):
     def measure_cells(self) -> simpy.Event:
         """For the RSRP [cell] of its own cell and `handover.neighbours` others, which counts as their SSB beams."""
         self._need_handover("measure_cells")
-        return self._counted(self._clock.start(self._toolkit.cell_change.measure_cells(self._ue)))
+        return self._counted(self._clock.start(self._measure_cells()))
+
+    def _measure_cells(self) -> Process:
+        yield self._next_burst("cells")
+        return (yield from self._toolkit.cell_change.measure_cells(self._ue))
+
+    def _next_burst(self, purpose: str) -> simpy.Event:
+        """More samples than there are bursts would average the error away at no cost in reference signals."""
+        period = self.scenario.ssb_period_slots
+        earliest = max(self._clock.slot, self._sampled_slots.get(purpose, -1) + 1)
+        self._sampled_slots[purpose] = slot = ceil(earliest / period) * period
+        return self._clock.until(slot, Phase.TRANSMIT)
 
     def change_cell(self, cell: int) -> None:
         """Leave in the next slot, and ask that cell for a beam after `handover.interruption_ms`."""
@@ -382,4 +389,6 @@ def _sendable(message: Any) -> Message:
         raise NrsimError(f"{name}.carried_by is one of {', '.join(get_args(Carrier))}, not {message.carried_by!r:.80}.")
     if not isinstance(message.kind, str):
         raise NrsimError(f"{name}.kind is its name in the table of messages, so it must be text.")
-    return copy(message)
+    if message.is_built_in or message.takes_a_built_in_kind:
+        raise NrsimError(f"nrsim's own procedures send '{message.kind}'. Give {name} another name, or another `kind`.")
+    return deepcopy(message)

@@ -29,8 +29,8 @@ class Physics(Protocol):
     def occupy(self, cell: int, symbols: int) -> None:
         """Reference signals take these symbols from a cell's data."""
 
-    def point(self, ue: int, beam: int | None, at_gnb: bool) -> None:
-        """One end of a UE's link now uses this beam's TCI state."""
+    def point(self, ue: int, cell: int, beam: int | None, at_gnb: bool) -> None:
+        """One end of a UE's link now uses this beam's TCI state. That does nothing if the UE has left the cell."""
 
     def steer_receivers(self) -> None:
         """Some UE's choice of Rx beams has changed."""

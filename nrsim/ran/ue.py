@@ -5,7 +5,7 @@ from typing import Any
 
 import simpy
 
-from nrsim.nr.configuration import Configuration
+from nrsim.nr.configuration import Configuration, Thresholds
 from nrsim.ran.air import Air, Burst
 from nrsim.ran.clock import Clock, Signal
 from nrsim.ran.host import Attachment, Host
@@ -21,12 +21,14 @@ class UeAttachment(Attachment):
 
 
 class Ue(Host):
-    """It keeps nothing from one cell to the next.
+    """It keeps nothing but its thresholds from one cell to the next.
 
     Attributes:
         attachment: all that it holds for its present cell.
+        thresholds: the last that a cell has sent it, or None.
         entered: signals each new cell, as the UE comes to it.
         configuring: signals each configuration, just before it is applied.
+        took_beam: signals each beam that it starts to use.
         heard_ssb: signals what it took from each SSB burst.
         measured: signals what it measured at each occasion.
     """
@@ -38,11 +40,13 @@ class Ue(Host):
         self.index = index
         self.cell = cell
         self.attachment = UeAttachment(index, cell)
+        self.thresholds: Thresholds | None = None
         self.entered = Signal[int](clock.env)
         self.configuring = Signal[Configuration](clock.env)
+        self.took_beam = Signal[int](clock.env)
         self.heard_ssb = Signal[Tracked](clock.env)
         self.measured = Signal[Measured](clock.env)
-        air.to_ue.append(self.deliver)
+        air.to_ue.append(self)
 
     @property
     def serving_beam(self) -> int | None:
@@ -58,7 +62,7 @@ class Ue(Host):
     def enter(self, cell: int) -> None:
         """Leave behind all that belonged to its last cell."""
         self.attachment.has_ended = True
-        self.attachment = UeAttachment(self.index, cell)
+        self.attachment = UeAttachment(self.index, cell, self.attachment.stay + 1)
         self.cell = cell
         self.entered.emit(cell)
 
@@ -79,7 +83,9 @@ class Ue(Host):
         """Receive on this beam's TCI state from now on, unless that attachment has ended."""
         if not attachment.has_ended:
             attachment.beam = beam
-            self._physics.point(self.index, beam, at_gnb=False)
+            self._physics.point(self.index, self.cell, beam, at_gnb=False)
+            if beam is not None:
+                self.took_beam.emit(beam)
 
     def next_burst(self, purpose: Hashable) -> Generator[simpy.Event, Any, Burst]:
         """Wait for reference signals that every cell sends. After a change of cell, they are the new cell's."""
@@ -97,5 +103,5 @@ class Ue(Host):
         yield self._air.next_burst(self.cell, purpose)
         return not attachment.has_ended
 
-    def _is_connected(self, message: Message) -> bool:
+    def accepts(self, message: Message) -> bool:
         return message.cell == self.cell

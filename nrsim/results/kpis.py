@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from nrsim.errors import NrsimError, blaming
+from nrsim.errors import NrsimError, blaming, suggest
 from nrsim.results.parts import Part, read, read_frame
 from nrsim.results.summary import scored_s, summarise
+from nrsim.results.tables import COLUMNS
 from nrsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -47,6 +48,9 @@ class DropTables:
             return pd.DataFrame(columns=list(columns or ("drop", "time_s", "ue", "cell")), dtype=float)
         if name not in self._frames:
             self._frames[name] = read_frame([self._parts[name]])
+        if name in COLUMNS:
+            for column in set(columns).difference(known := list(self._frames[name])):
+                raise NrsimError(f"the table '{name}' has no column '{column}'. {suggest(column, known)}")
         return self._frames[name].reindex(columns=list(columns)) if columns else self._frames[name]
 
     def __getattr__(self, name: str) -> "DataFrame":

@@ -176,6 +176,7 @@ class HandoverSettings(Section):
     interruption_ms: float = setting(
         20.0, "From the command until the UE can ask the new cell for a beam.", ge=0, le=1000
     )
+    backhaul_ms: float = setting(2.0, "The delay of a message from one gNB to another.", ge=0, le=1000)
 
 
 # What `monitoring.kpi` brings with it.

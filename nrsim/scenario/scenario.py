@@ -20,7 +20,12 @@ from nrsim.scenario.toml_file import flatten, read_changes
 from nrsim.scenario.user_file import UserFile
 
 # What was simulated for a stored scenario that lacks these settings.
-_WHEN_NOT_STORED = {"switching.memory_ms": 0, "switching.margin_db": 0, "handover.ideal": False}
+_WHEN_NOT_STORED = {
+    "switching.memory_ms": 0,
+    "switching.margin_db": 0,
+    "handover.ideal": False,
+    "handover.backhaul_ms": 0,
+}
 
 
 class Scenario(AllSettings):

@@ -74,7 +74,17 @@ class Drop:
         judge = service if tables.keeps("ues") else None  # only the tables need it
         self.links = links = Links(env, scenario, world, rx_beams, best, judge, genie_ues)
         self._observer = Observer(
-            env, scenario, world, links, service, ledger, tables, [*schemes], is_legacy, plugins.is_genie
+            env,
+            scenario,
+            world,
+            links,
+            service,
+            ledger,
+            tables,
+            [*schemes],
+            is_legacy,
+            plugins.is_genie,
+            plugins.selects_beams,
         )
         self.network = Network(
             env=env,
@@ -92,6 +102,7 @@ class Drop:
             serving_cells=world.channel.serving_cell.tolist(),
             end_slots=world.channel.cell_end_slots,
             procedures=plugins.extensions.make("procedures"),
+            replaced=plugins.replaced,
             record=tables.record,
         )
         if scenario.selects_cells_ideally and scenario.cells > 1:

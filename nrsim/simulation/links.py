@@ -80,8 +80,8 @@ class Links:
         if self._world.data_plane is not None and self._scenario.link.count_rs:
             self._world.data_plane.occupy(int(self._env.now), cell, symbols)
 
-    def point(self, ue: int, beam: int | None, at_gnb: bool) -> None:
-        if self._genie_rx[ue] < 0:
+    def point(self, ue: int, cell: int, beam: int | None, at_gnb: bool) -> None:
+        if self._genie_rx[ue] < 0 and cell == self._world.channel.serving_cell[ue]:
             (self._tx_beam if at_gnb else self._ue_beam)[ue] = NO_BEAM if beam is None else beam
         self.steer_receivers()
 
@@ -96,6 +96,7 @@ class Links:
 
     def set_serving_cells(self, ues: np.ndarray, cells: np.ndarray) -> None:
         self._world.set_serving_cells(int(self._env.now), ues, cells)
+        self._tx_beam[ues[self._genie_rx[ues] < 0]] = NO_BEAM
         self._filter.forget(ues)
         if self._env.now % self._scenario.period_slots or self._sampled_slot == self._env.now:
             # Until the next occasion, the truth of their last cell would say nothing of their beams.

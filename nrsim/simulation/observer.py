@@ -48,6 +48,7 @@ class Observer:
         ladder: Sequence[str],
         is_legacy: np.ndarray,
         is_genie: bool,
+        has_predictions: bool,
     ) -> None:
         self._env = env
         self._scenario = scenario
@@ -57,6 +58,7 @@ class Observer:
         self._ledger = ledger
         self._tables = tables
         self._is_legacy = is_legacy
+        self._is_predicted = ~is_legacy & has_predictions
         self._is_genie = is_genie
         self._fallback = ladder[-1] if len(ladder) > 1 else None
         self._ues = np.arange(scenario.ues)
@@ -171,7 +173,7 @@ class Observer:
     def _samples(self, occasion: int) -> np.ndarray:
         """[ue]: those whose prediction for this occasion counts, whether or not they have one."""
         is_answered_in_time = occasion * self._period + self._slowest_answer < self._scenario.scored_slots.stop
-        is_sample = ~self._is_legacy & (self._timing.is_scored(occasion) and is_answered_in_time)
+        is_sample = self._is_predicted & (self._timing.is_scored(occasion) and is_answered_in_time)
         if self._scenario.selects_cells_ideally:
             # A prediction window ends with the cell that it was made for, at the same time for every scheme.
             is_sample &= self._cell_since <= (occasion - self._timing.instant(occasion)) * self._period

@@ -107,7 +107,7 @@ class Simulation:
         self.controller = drop.controller
         self.shadows = {name: _as_given(scheme) for name, scheme in drop.shadows.items()}
         self.ues = tuple(map(UeView, drop.network.ues))
-        self.gnbs = tuple(GnbView(gnb, self._steer) for gnb in drop.network.gnbs)
+        self.gnbs = tuple(GnbView(gnb, drop.network.ues, self._steer) for gnb in drop.network.gnbs)
         if self.scenario.events:
             self.env.process(self._play_events())
         self._player = None if script is None else ScriptPlayer(self.env, script, self)

@@ -1,6 +1,6 @@
 """What a script is shown of the entities. It can read them, and an assignment is an error and not a silent nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NoReturn
 
@@ -60,8 +60,9 @@ class UeView(_View):
 class GnbView(_View):
     _what = "A gNB's"
 
-    def __init__(self, gnb: Gnb, on_change: Callable[[], None]) -> None:
+    def __init__(self, gnb: Gnb, ues: Sequence[Ue], on_change: Callable[[], None]) -> None:
         self._gnb = gnb
+        self._ues = ues
         self._on_change = on_change
 
     @property
@@ -75,12 +76,14 @@ class GnbView(_View):
 
     @property
     def ues(self) -> list[int]:
-        return self._gnb.ues
+        """Those in its cell, even if it has not yet heard from them."""
+        return [ue.index for ue in self._ues if ue.cell == self.cell]
 
     @property
     def beams(self) -> Mapping[int, int | None]:
         """The Tx beam in use for each UE."""
-        return MappingProxyType(self._gnb.beams)
+        attachments = self._gnb.attachments
+        return MappingProxyType({ue: attachments[ue].beam if ue in attachments else None for ue in self.ues})
 
     def reconfigure(self, **changes: Any) -> None:
         """Change the array or the beams' directions from now on, by `gnb.*` settings. UEs learn only its ID."""

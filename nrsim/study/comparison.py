@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from nrsim.errors import NrsimError, suggest
 from nrsim.plugins.arguments import is_taken, plain, remedy
-from nrsim.plugins.extensions import ROLES, GivenExtensions
+from nrsim.plugins.extensions import ROLES, GivenExtensions, combined
 from nrsim.plugins.loader import takes_set_b
 from nrsim.plugins.run_plugins import Plugins
 from nrsim.results.comparison import Comparison, add_statistics
@@ -68,7 +68,7 @@ def compare(
         arguments = {key: chosen.pop(key) for key in grid if key.startswith(_ARGUMENT)}
         added = {key: chosen.pop(key) for key in grid if key in ROLES}
         point, varied = scenario.override(chosen), {key.removeprefix(_ARGUMENT): arguments[key] for key in arguments}
-        for plugins in _plugins(point, predictors, controller, set_b, varied, {**extensions, **added}):
+        for plugins in _plugins(point, predictors, controller, set_b, varied, combined(extensions, added)):
             shown = plain(arguments) | {role: plugins.extensions.label(role) for role in added}
             settings = {key: shown[key] if key in shown else point.value(key) for key in grid}
             cases.append(Run(point, plugins, script, checked_seed(seed), False, summary_only, settings))

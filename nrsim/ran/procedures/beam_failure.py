@@ -8,7 +8,6 @@ from nrsim.ran.clock import Clock
 from nrsim.ran.procedures.random_access import RandomAccess, is_asking
 from nrsim.ran.receiver.measurement import Tracked
 from nrsim.ran.ue import Ue
-from nrsim.scenario.scenario import Scenario
 
 
 @dataclass
@@ -18,8 +17,7 @@ class _Detection:
 
 
 class BeamFailure:
-    def __init__(self, scenario: Scenario, clock: Clock, log: Any, random_access: RandomAccess) -> None:
-        self._settings = scenario.recovery
+    def __init__(self, clock: Clock, log: Any, random_access: RandomAccess) -> None:
         self._clock = clock
         self._log = log
         self._random_access = random_access
@@ -28,17 +26,18 @@ class BeamFailure:
         ue.heard_ssb.listen(partial(self._check, ue))
 
     def _check(self, ue: Ue, tracked: Tracked) -> None:
-        if ue.serving_beam is None or is_asking(ue):
+        if ue.serving_beam is None or ue.thresholds is None or is_asking(ue):
             return
+        settings = ue.thresholds.recovery
         state = ue.attachment.state(_Detection)
-        if tracked.snr_db < self._settings.threshold_db:
+        if tracked.snr_db < settings.threshold_db:
             state.indications += 1
             state.quiet_bursts = 0
         else:
             state.quiet_bursts += 1
-        if state.quiet_bursts >= self._settings.timer_bursts:
+        if state.quiet_bursts >= settings.timer_bursts:
             state.indications = 0
-        if state.indications >= self._settings.indications:
+        if state.indications >= settings.indications:
             state.indications = 0
             self._random_access.recover(ue)
             self._log.info("beam_failed", slot=self._clock.slot, cell=ue.cell, ue=ue.index, beam=ue.serving_beam)

@@ -19,6 +19,7 @@ from nrsim.ran.air import Burst
 from nrsim.ran.clock import Batch, Clock, Phase, Process
 from nrsim.ran.decisions import BeamDecision, InferenceRequest
 from nrsim.ran.gnb import Gnb
+from nrsim.ran.host import Attachment
 from nrsim.ran.inference import Inference, PlanRequest
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.message import Message, RsrpReport
@@ -42,8 +43,15 @@ class MeasurementReport(RsrpReport):
 
 @dataclass(eq=False)
 class PredictionReport(Message):
+    """What a scheme at the UE has chosen."""
+
     bits: int
     decision: BeamDecision
+
+    @property
+    def beams(self) -> list[int]:
+        """The best first."""
+        return self.decision.beams
 
 
 @dataclass
@@ -67,9 +75,10 @@ class CsiReporting:
         for occasion, slot in enumerate(range(0, gnb.end_slot, self.clock.period_slots)):
             yield self.clock.until(slot - self.scenario.planning_slots, Phase.TRANSMIT)
             resources = np.zeros(self.scenario.gnb.resources, bool)
-            if gnb.attachments:
-                configurations = yield from self.rrc.configure(gnb, occasion, self._plan_requests(gnb, occasion))
-                resources[:set_a] = self.monitoring.request(gnb, occasion, configurations)
+            if planned := [each for each in gnb.attachments.values() if self.inference.is_in(each.ue, gnb.cell)]:
+                requests = self._plan_requests(gnb, occasion, planned)
+                configurations = yield from self.rrc.configure(gnb, occasion, requests)
+                resources[:set_a] = self.monitoring.request(gnb, occasion, planned, configurations)
 
             yield self.clock.until(slot, Phase.TRANSMIT)
             extra: set[Hashable] = set()
@@ -84,11 +93,11 @@ class CsiReporting:
                 resources[:] = False
             gnb.transmit("sweep", Burst(occasion, resources, extra))
 
-    def _plan_requests(self, gnb: Gnb, occasion: int) -> list[PlanRequest]:
+    def _plan_requests(self, gnb: Gnb, occasion: int, attachments: list[Attachment]) -> list[PlanRequest]:
         associated_id = self.monitoring.associated_id(gnb)
         return [
-            PlanRequest(ue, gnb.cell, occasion, self.monitoring.running(attachment), associated_id)
-            for ue, attachment in gnb.attachments.items()
+            PlanRequest(attachment.ue, gnb.cell, occasion, self.monitoring.running(attachment), associated_id)
+            for attachment in attachments
         ]
 
     def at_ue(self, ue: Ue) -> Process:

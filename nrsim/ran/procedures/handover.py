@@ -1,28 +1,36 @@
-"""Handover on event A3 (TS 38.331 5.5.4.4).
+"""Handover on event A3 (TS 38.331 5.5.4.4), prepared over the backhaul (TS 38.300 9.2.3.2.1).
 
-    gNB                                   UE
-     | <------- HandoverReport ----------  |   when another cell has been stronger for long enough
-     | -------- HandoverCommand -------->  |   the UE leaves, and asks that cell for a beam by `random_access`
+    UE                      source gNB                      target gNB
+     | -- HandoverReport ----> |                               |   when the target has been stronger for long enough
+     |                         | ------ HandoverRequest -----> |   with the UE's context
+     |                         | <--- HandoverAcknowledge ---- |   with the target's thresholds
+     | <-- HandoverCommand --- |                               |   the UE leaves
+     | ---------------- AccessRequest ---------------------->  |   `random_access` answers it
+     |                         | <------ ContextRelease ------ |   until now the source has gone on sweeping for it
 
-A UE whose random access goes unanswered changes cell by itself.
+A UE whose random access goes unanswered changes cell by itself, and comes without its context.
 """
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import simpy
 
 from nrsim.nr import bits
+from nrsim.nr.configuration import Thresholds
+from nrsim.ran.backhaul import Backhaul
 from nrsim.ran.clock import Batch, Clock, Phase, Process
 from nrsim.ran.gnb import Gnb
+from nrsim.ran.host import HoldsState
 from nrsim.ran.message import Message
 from nrsim.ran.physics import Physics
-from nrsim.ran.procedures.random_access import RandomAccess
+from nrsim.ran.procedures.random_access import AccessRequest, RandomAccess, cells_to_release
 from nrsim.ran.receiver.measurement import Receivers
 from nrsim.ran.ue import Ue
+from nrsim.scenario.procedures import HandoverSettings
 from nrsim.scenario.scenario import Scenario
 
 _L3_WEIGHT = 0.5  # filterCoefficient 4, TS 38.331 5.5.3.2
@@ -39,31 +47,61 @@ class HandoverCommand(Message):
     carried_by = "rrc"
     bits = bits.HANDOVER_COMMAND_BITS
     target: int
+    thresholds: Thresholds = field(repr=False)
+
+
+class HandoverRequest(NamedTuple):
+    report: HandoverReport
+    context: HoldsState
+
+
+class HandoverAcknowledge(NamedTuple):
+    report: HandoverReport
+    thresholds: Thresholds
+
+
+class ContextRelease(NamedTuple):
+    ue: int
+    stay: int  # the one that has begun in the sender's cell
+
+
+@dataclass
+class _Prepared:
+    """What a gNB keeps for the UEs that are to come."""
+
+    contexts: dict[int, HoldsState] = field(default_factory=dict)
 
 
 class EventA3:
     """The L3 filter and the time to trigger of every UE, side by side. No row affects another."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._hysteresis_db = scenario.handover.hysteresis_db
-        self._trigger_slots = scenario.carrier.slots(scenario.handover.time_to_trigger_ms / 1000)
+        self._carrier = scenario.carrier
+        # A UE that has not been told takes the strongest cell.
+        self._hysteresis_db = np.zeros((scenario.ues, 1))
+        self._trigger_slots = np.zeros((scenario.ues, 1), int)
         self._filtered_dbm = np.full((scenario.ues, scenario.cells), np.nan)
         self._better_since = np.full((scenario.ues, scenario.cells), np.inf)
+
+    def configure(self, ue: int, settings: HandoverSettings) -> None:
+        self._hysteresis_db[ue] = settings.hysteresis_db
+        self._trigger_slots[ue] = self._carrier.slots(settings.time_to_trigger_ms / 1000)
 
     def update(self, slot: int, ues: np.ndarray, cells: np.ndarray, rsrp_dbm: np.ndarray) -> list[int | None]:
         """Take measurements [ue, cell], NaN where there is none. Returns each UE's cell to report, if any."""
         smoothed = self._filtered_dbm[ues] + _L3_WEIGHT * (rsrp_dbm - self._filtered_dbm[ues])
         self._filtered_dbm[ues] = filtered_dbm = np.where(np.isnan(smoothed), rsrp_dbm, smoothed)
         # A UE that hears nothing of its own cell takes any other.
-        better = filtered_dbm > np.fmax(filtered_dbm[np.arange(len(ues)), cells, None], -np.inf) + self._hysteresis_db
+        own_dbm = np.fmax(filtered_dbm[np.arange(len(ues)), cells, None], -np.inf)
+        better = filtered_dbm > own_dbm + self._hysteresis_db[ues]
         self._better_since[ues] = since = np.where(better, np.minimum(self._better_since[ues], slot), np.inf)
-        triggered = since <= slot - self._trigger_slots
+        triggered = since <= slot - self._trigger_slots[ues]
         targets = np.where(triggered.any(axis=1), np.where(triggered, filtered_dbm, -np.inf).argmax(axis=1), -1)
         return [None if cell < 0 else cell for cell in targets.tolist()]
 
 
 class CellChange:
-    """The steps that any handover takes, whoever decides on it. The gNBs pass the UE's context on at once."""
+    """The steps that any handover takes, whoever decides on it."""
 
     def __init__(
         self,
@@ -71,12 +109,12 @@ class CellChange:
         clock: Clock,
         physics: Physics,
         receivers: Receivers,
-        gnbs: Sequence[Gnb],
+        backhaul: Backhaul,
         random_access: RandomAccess,
     ) -> None:
         self._clock = clock
         self._physics = physics
-        self._gnbs = gnbs
+        self._backhaul = backhaul
         self._random_access = random_access
         self._interruption_slots = scenario.carrier.slots(scenario.handover.interruption_ms / 1000)
         self._measuring: Batch[Any, np.ndarray] = Batch(
@@ -92,26 +130,51 @@ class CellChange:
         if target == ue.cell:
             return
         ue.use_beam(ue.attachment, None)
-        self._gnbs[target].attach(ue.index, self._gnbs[ue.cell].detach(ue.index))
+        last_cells = cells_to_release(ue)
         self._physics.set_serving_cells(np.array([ue.index]), np.array([target]))
         ue.enter(target)
-        self._random_access.start(ue, self._clock.slot + self._interruption_slots)
+        self._random_access.start(ue, self._clock.slot + self._interruption_slots, last_cells)
+
+    def at_gnb(self, gnb: Gnb) -> None:
+        gnb.on(AccessRequest, partial(self._admit, gnb))
+        self._backhaul.on(gnb.cell, ContextRelease, partial(_release, gnb))
+
+    def _admit(self, gnb: Gnb, request: AccessRequest) -> None:
+        release = ContextRelease(request.ue, request.stay)
+        _release(gnb, release)  # it may have come back before this cell heard that it had left
+        if request.ue not in gnb.attachments:
+            gnb.attach(request.ue, gnb.state(_Prepared).contexts.pop(request.ue, None), request.stay)
+            for cell in sorted(request.last_cells - {gnb.cell}):
+                self._backhaul.send(cell, release)
+
+
+def _release(gnb: Gnb, release: ContextRelease) -> None:
+    attachment = gnb.attachments.get(release.ue)
+    if attachment is not None and attachment.stay < release.stay:
+        gnb.detach(release.ue)
 
 
 class Handover:
     def __init__(
-        self, scenario: Scenario, clock: Clock, receivers: Receivers, random_access: RandomAccess, change: CellChange
+        self,
+        scenario: Scenario,
+        clock: Clock,
+        receivers: Receivers,
+        backhaul: Backhaul,
+        random_access: RandomAccess,
+        change: CellChange,
     ) -> None:
         self._clock = clock
         self._receivers = receivers
         self._random_access = random_access
+        self._backhaul = backhaul
         self._change = change
         self._slots_apart = scenario.neighbour_slots
         self._event = EventA3(scenario)
         self._measuring = Batch(clock.env, self._find_targets, Phase.COMPUTE)
 
     def at_ue(self, ue: Ue) -> Process:
-        ue.on(HandoverCommand, lambda command: self._change.execute(ue, command.target))
+        ue.on(HandoverCommand, partial(self._obey, ue))
         while True:
             yield ue.heard_ssb.next()
             if self._clock.slot % self._slots_apart:
@@ -121,13 +184,34 @@ class Handover:
                 continue
             if self._random_access.has_given_up(ue):
                 self._clock.at(self._clock.slot + 1, partial(self._change.execute, ue, target))
-            else:
+            elif ue.thresholds is not None:
                 ue.send(HandoverReport(target))
 
     def at_gnb(self, gnb: Gnb) -> None:
-        gnb.on(HandoverReport, lambda report: gnb.send(report.ue, HandoverCommand(report.target), report.occasion))
+        gnb.on(HandoverReport, partial(self._request, gnb))
+        self._backhaul.on(gnb.cell, HandoverRequest, partial(self._prepare, gnb))
+        self._backhaul.on(gnb.cell, HandoverAcknowledge, partial(self._command, gnb))
+
+    def _request(self, source: Gnb, report: HandoverReport) -> None:
+        self._backhaul.send(report.target, HandoverRequest(report, source.attachments[report.ue].context()))
+
+    def _prepare(self, target: Gnb, request: HandoverRequest) -> None:
+        target.state(_Prepared).contexts[request.report.ue] = request.context
+        self._backhaul.send(request.report.cell, HandoverAcknowledge(request.report, target.thresholds))
+
+    def _command(self, source: Gnb, answer: HandoverAcknowledge) -> None:
+        report = answer.report
+        if report.ue in source.attachments:
+            source.send(report.ue, HandoverCommand(report.target, answer.thresholds), report.occasion)
+
+    def _obey(self, ue: Ue, command: HandoverCommand) -> None:
+        ue.thresholds = command.thresholds
+        self._change.execute(ue, command.target)
 
     def _find_targets(self, ues: list[Ue]) -> list[int | None]:
+        for ue in ues:
+            if ue.thresholds is not None:
+                self._event.configure(ue.index, ue.thresholds.handover)
         indices = np.array([ue.index for ue in ues])
         cells = np.array([ue.cell for ue in ues])
         return self._event.update(self._clock.slot, indices, cells, self._receivers.cells_dbm(indices))

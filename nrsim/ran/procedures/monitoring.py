@@ -26,7 +26,7 @@ from nrsim.nr.reports import KpiLayout, index_bits
 from nrsim.ran.clock import Clock, Process
 from nrsim.ran.decisions import BeamDecision
 from nrsim.ran.gnb import AccessGrant, Gnb
-from nrsim.ran.host import Attachment
+from nrsim.ran.host import Attachment, HoldsState
 from nrsim.ran.inference import Inference
 from nrsim.ran.message import Message, RsrpReport
 from nrsim.ran.performance_monitoring import Check, PerformanceMonitoring, TrainingSample
@@ -148,7 +148,7 @@ class Monitoring:
         ue.configuring.listen(partial(self._check_applicability, ue))
         ue.on(MonitoringRequest, partial(_keep_request, ue))
 
-    def _begin_at_gnb(self, gnb: Gnb, attachment: Attachment, previous: Attachment | None) -> None:
+    def _begin_at_gnb(self, gnb: Gnb, attachment: Attachment, context: HoldsState | None) -> None:
         state = attachment.state(_AtGnb)
         state.windows = Windows(self._settings)
         state.due = self._next_sweep(self._clock.occasion)
@@ -157,8 +157,8 @@ class Monitoring:
             state.rung = len(self._inference.ladder) - 1
         elif cell_rung is not None:
             state.rung = cell_rung
-        elif previous is not None:
-            state.rung = previous.state(_AtGnb).rung
+        elif context is not None:
+            state.rung = context.state(_AtGnb).rung
 
     def _begin_at_ue(self, ue: Ue) -> None:
         ue.attachment.state(_AtUe).windows = Windows(self._settings)
@@ -217,11 +217,13 @@ class Monitoring:
 
     # The sweep
 
-    def request(self, gnb: Gnb, occasion: int, configurations: Sequence[Configuration]) -> np.ndarray | bool:
+    def request(
+        self, gnb: Gnb, occasion: int, attachments: Sequence[Attachment], configurations: Sequence[Configuration]
+    ) -> np.ndarray | bool:
         """Ask the UEs that are due to measure at a coming occasion. Returns a mask of the beams to send for them."""
         wanted: np.ndarray | bool = False
         if self._inference.monitored and self._scenario.measurement.is_monitored(occasion):
-            for attachment, configuration in zip(gnb.attachments.values(), configurations, strict=True):
+            for attachment, configuration in zip(attachments, configurations, strict=True):
                 if attachment.state(_AtGnb).due <= occasion:
                     wanted = wanted | self._request_of(gnb, attachment, occasion, configuration)
         return wanted
@@ -346,7 +348,8 @@ class Monitoring:
         self, ue: Ue, request: MonitoringRequest, configuration: Configuration, measured: Measured
     ) -> None:
         """Hold the decisions for this occasion against the sweep, teach the models that learn, and report."""
-        settings = self._settings
+        assert ue.thresholds is not None  # they came with its configuration
+        settings = ue.thresholds.monitoring
         state = ue.attachment.state(_AtUe)
         swept_dbm = measured.monitored[0] if measured.monitored else np.full(len(request.beams), nan)
         for model, decision in state.decisions.items():

@@ -5,12 +5,13 @@ gNB                                   UE
  | --------- AccessResponse -------->  |   both ends use that beam 28 symbols later
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import inf
 
 from nrsim.antenna.codebook import central_beams
 from nrsim.nr import bits
+from nrsim.nr.configuration import Thresholds
 from nrsim.nr.reports import index_bits
 from nrsim.ran.clock import Clock
 from nrsim.ran.gnb import AccessGrant, Gnb
@@ -34,12 +35,16 @@ class _OnItsOwnBeam(Message):
         return self.beam
 
 
+@dataclass(eq=False)
 class AccessRequest(_OnItsOwnBeam):
-    pass
+    opens_connection = True
+    stay: int
+    last_cells: frozenset[int]  # those that may still take the UE for theirs
 
 
+@dataclass(eq=False)
 class AccessResponse(_OnItsOwnBeam):
-    pass
+    thresholds: Thresholds = field(repr=False)
 
 
 @dataclass
@@ -49,10 +54,16 @@ class _Access:
     asking_from: int | None = None  # a slot, until it is answered
     after_failure: bool = False
     suspect: int | None = None  # the beam that failed, or that was last asked for in vain
+    last_cells: frozenset[int] = frozenset()  # since it was last answered
 
 
 def is_asking(ue: Ue) -> bool:
     return ue.attachment.state(_Access).asking_from is not None
+
+
+def cells_to_release(ue: Ue) -> frozenset[int]:
+    """Those that must be told if the UE leaves now."""
+    return ue.attachment.state(_Access).last_cells | {ue.cell}
 
 
 class RandomAccess:
@@ -61,7 +72,7 @@ class RandomAccess:
         self._rx_beams = rx_beams
         self._probe = probe
         self._middle_beams = central_beams(scenario.gnb)
-        self._candidate_dbm = scenario.ue_noise_dbm + scenario.recovery.candidate_db
+        self._noise_dbm = scenario.ue_noise_dbm
         self._patience_slots = scenario.carrier.slots(scenario.recovery.give_up_ms / 1000)
 
     def at_ue(self, ue: Ue) -> None:
@@ -72,9 +83,11 @@ class RandomAccess:
     def at_gnb(self, gnb: Gnb) -> None:
         gnb.on(AccessRequest, partial(self._respond, gnb))
 
-    def start(self, ue: Ue, from_slot: int) -> None:
+    def start(self, ue: Ue, from_slot: int, last_cells: frozenset[int] = frozenset()) -> None:
         """Ask a new cell for a beam."""
-        ue.attachment.state(_Access).asking_from = from_slot
+        state = ue.attachment.state(_Access)
+        state.asking_from = from_slot
+        state.last_cells = last_cells
 
     def recover(self, ue: Ue) -> None:
         """Ask for another beam, since the one in use has failed."""
@@ -98,17 +111,23 @@ class RandomAccess:
             state.suspect = None
         ssb_dbm = self._rx_beams.best_ssb_dbm(ue.index)
         best_dbm = ssb_dbm.max()
-        if best_dbm > -inf and (best_dbm >= self._candidate_dbm or not state.after_failure or self.has_given_up(ue)):
+        is_candidate = ue.thresholds is None or best_dbm >= self._noise_dbm + ue.thresholds.recovery.candidate_db
+        if best_dbm > -inf and (is_candidate or not state.after_failure or self.has_given_up(ue)):
             state.suspect = self._middle_beams[ssb_dbm.argmax()]
-            ue.send(AccessRequest(index_bits(len(ssb_dbm)), state.suspect))
+            ue.send(AccessRequest(index_bits(len(ssb_dbm)), state.suspect, ue.attachment.stay, state.last_cells))
 
     def _respond(self, gnb: Gnb, request: AccessRequest) -> None:
-        attachment = gnb.attachments[request.ue]
-        due = gnb.send(request.ue, AccessResponse(bits.ACK_BITS, request.beam), request.occasion)
+        attachment = gnb.attachments.get(request.ue)
+        if attachment is None:  # ideal cell selection has moved it on
+            return
+        due = gnb.send(request.ue, AccessResponse(bits.ACK_BITS, request.beam, gnb.thresholds), request.occasion)
         self._clock.at(due + _APPLICATION_SLOTS, partial(gnb.use_beam, attachment, request.beam))
         gnb.access_granted.emit(AccessGrant(attachment, request.beam, due + _APPLICATION_SLOTS))
 
     def _take_response(self, ue: Ue, response: AccessResponse) -> None:
-        ue.attachment.state(_Access).asking_from = None
+        state = ue.attachment.state(_Access)
+        state.asking_from = None
+        state.last_cells = frozenset()
+        ue.thresholds = response.thresholds
         self._probe.beam_recovered(ue.index)
         self._clock.at(self._clock.slot + _APPLICATION_SLOTS, partial(ue.use_beam, ue.attachment, response.beam))

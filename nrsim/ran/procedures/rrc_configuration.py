@@ -1,4 +1,4 @@
-"""Telling each UE what to measure and report (TS 38.331 5.3.5).
+"""Telling each UE what to measure and report, and its thresholds (TS 38.331 5.3.5).
 
 gNB                                   UE
  | ------- Reconfiguration --------->  |   whenever its schemes ask for other sweeps
@@ -14,7 +14,7 @@ from typing import Any
 import simpy
 
 from nrsim.nr import bits
-from nrsim.nr.configuration import Configuration
+from nrsim.nr.configuration import Configuration, Thresholds
 from nrsim.ran.air import Air
 from nrsim.ran.clock import Clock
 from nrsim.ran.gnb import Gnb
@@ -31,6 +31,7 @@ class Reconfiguration(Message):
     carried_by = "rrc"
     bits: int
     configuration: Configuration
+    thresholds: Thresholds = field(repr=False)
 
 
 @dataclass(eq=False)
@@ -75,12 +76,13 @@ class RrcConfiguration:
                 earlier = [each for each in state.possible if each != configuration] if self._is_acknowledged else []
                 state.possible = [*earlier, configuration]
             if is_new or self._clock.slot >= state.resend_from:
-                due = gnb.send(request.ue, Reconfiguration(configuration.bits, configuration), occasion)
+                due = gnb.send(request.ue, Reconfiguration(configuration.bits, configuration, gnb.thresholds), occasion)
                 if self._is_acknowledged:
                     state.resend_from = self._air.uplink_arrival(due)
         return configurations
 
     def _receive(self, ue: Ue, message: Reconfiguration) -> None:
+        ue.thresholds = message.thresholds
         self._apply(ue, message.configuration)
         if self._is_acknowledged:
             ue.send(ReconfigurationComplete(message), message.occasion)
@@ -104,8 +106,9 @@ class RrcConfiguration:
         possible = (attachment.state(_Configured).possible for attachment in gnb.attachments.values())
         return {id(each): each for own in possible for each in own}.values()
 
-    def carry_over(self, ue: Ue, previous: Attachment, attachment: Attachment) -> None:
+    def carry_over(self, gnb: Gnb, ue: Ue, previous: Attachment, attachment: Attachment) -> None:
         """For ideal cell selection: the new cell and the UE go on with the last configuration, with no message."""
         for configuration in previous.state(_Configured).possible[-1:]:
             attachment.state(_Configured).possible = [configuration]
+            ue.thresholds = gnb.thresholds
             self._apply(ue, configuration)

@@ -37,7 +37,7 @@ class RxBeamSweep:
         apart = scenario.occasions(scenario.signalling.p3_period_ms) * scenario.period_slots
         for slot in range(scenario.period_slots // 2, gnb.end_slot, apart):
             yield self._clock.until(slot, Phase.TRANSMIT)
-            beams = {ue: beam for ue, beam in gnb.beams.items() if beam is not None}
+            beams = {ue: each.beam for ue, each in gnb.attachments.items() if each.beam is not None}
             for ue, beam in beams.items():
                 gnb.send(ue, RxSweepRequest(beam))
             yield self._clock.until(self._air.downlink_arrival("dci", self._clock.slot), Phase.TRANSMIT)
