@@ -1,10 +1,22 @@
 # The public names.
+from .channel.routes import Area as Area
+from .channel.routes import MobilityModel as MobilityModel
+from .channel.routes import Routes as Routes
+from .channel.routes import TimedWaypoints as TimedWaypoints
+from .channel.routes import Waypoints as Waypoints
 from .errors import NrsimError as NrsimError
 from .errors import PluginError as PluginError
 from .files.sionna_rt import save_sionna_paths as save_sionna_paths
 from .lifecycle.contract import Controller as Controller
 from .lifecycle.contract import Decision as Decision
 from .lifecycle.contract import Kpis as Kpis
+from .link.scheduling import ProportionalFair as ProportionalFair
+from .link.scheduling import Scheduler as Scheduler
+from .link.scheduling import Slot as Slot
+from .link.traffic import Ftp3 as Ftp3
+from .link.traffic import FullBuffer as FullBuffer
+from .link.traffic import Packets as Packets
+from .link.traffic import Traffic as Traffic
 from .plugins.loader import load_predictor as load_predictor
 from .predictors.contract import Observation as Observation
 from .predictors.contract import Prediction as Prediction

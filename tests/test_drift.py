@@ -144,7 +144,7 @@ def test_fading_follows_the_new_speed_without_a_jump(small, first_kmph):
 
 @given(st.lists(st.tuples(st.integers(0, 3000), st.sampled_from([0, 3, 30, 120])), max_size=5), st.integers(0, 20_000))
 def test_a_slot_lies_between_its_nodes_whatever_the_changes(small, changes, slot):
-    grid, at = Grid(small), 0
+    grid, at = Grid(small, small.ue.speed_kmph), 0
     for wait, speed_kmph in changes:
         grid.restart(at := at + wait, speed_kmph)
     start, end = (grid.slot(grid.index(slot) + which) for which in range(2))

@@ -9,7 +9,9 @@ import psutil
 import pytest
 
 import nrsim
-from nrsim.link.traffic import draw_files, file_figures
+from nrsim.link.packet_figures import packet_figures
+from nrsim.link.queues import fill_queues
+from nrsim.link.traffic import traffic_of
 from nrsim.simulation import memory, memory_caps
 from nrsim.streams import Streams
 
@@ -112,7 +114,7 @@ def test_ftp_arrivals_are_counted(small):
     counted = memory.drop_bytes(busy) - memory.drop_bytes(busy.override({"traffic.model": "full_buffer"}))
     tracemalloc.start()
     try:
-        file_figures(busy, draw_files(busy, Streams(0, 0, False)), np.zeros(busy.ues, np.int64))
+        packet_figures(busy, fill_queues(busy, Streams(0, 0), *traffic_of(busy)), np.zeros(busy.ues, np.int64))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -10,6 +10,7 @@ import nrsim
 from nrsim.channel.attachments import Attachments
 from nrsim.channel.network import NetworkChannel
 from nrsim.channel.tr38901.source import Tr38901
+from nrsim.plugins.run_plugins import Plugins
 from nrsim.runs.groups import Run, grouped
 from nrsim.streams import Streams
 
@@ -49,8 +50,13 @@ def test_five_runs_ask_for_no_more_paths_than_one(preset, monkeypatch):
 
 
 def test_runs_are_grouped_only_on_one_channel_and_no_worker_is_left_idle(small):
-    alike = [Run(small.override({"inference.top_k": k}), None) for k in (1, 2, 3, 4)]
-    others = [Run(small.override({"gnb.rows": 2}), None), Run(small, None, seed=1), Run(small, None, script=print)]
+    plugins = Plugins(small, "exhaustive", None)
+    alike = [Run(small.override({"inference.top_k": k}), plugins) for k in (1, 2, 3, 4)]
+    others = [
+        Run(small.override({"gnb.rows": 2}), plugins),
+        Run(small, plugins, seed=1),
+        Run(small, plugins, script=print),
+    ]
     assert [len(group) for group, _ in grouped(dict.fromkeys(alike + others, (0,)), 1)] == [4, 1, 1, 1]
     assert [len(group) for group, _ in grouped(dict.fromkeys(alike, (0,)), 2)] == [2, 2]
     assert grouped({alike[0]: [0, 1], alike[1]: [1]}, 1) == [((alike[0],), 0), (tuple(alike[:2]), 1)]

@@ -1,13 +1,14 @@
 """FTP traffic, and the throughput that a user perceives."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import nrsim
-from nrsim.link.traffic import Files, draw_files, file_figures
+from nrsim.link.packet_figures import packet_figures
+from nrsim.link.queues import draw_packets, fill_queues
 from nrsim.streams import Streams
-
-NEVER = 2**62
 
 
 @pytest.fixture(scope="module")
@@ -17,19 +18,26 @@ def ftp(small):
 
 def test_perceived_throughput_by_hand(ftp):
     """Slots 1600 to 9600 are scored, and a slot is 1/8 ms. Files have 8 Mbit."""
-    arrival = np.array([[2000, 2400, NEVER], [800, 8800, NEVER], [3000, NEVER, NEVER], [0, NEVER, NEVER]])
-    finish = np.array([[2800, 4400, 0], [2400, 0, 0], [0, 0, 0], [1700, 0, 0]])
+    arrival = [[2000, 2400], [800, 8800], [3000], [0]]
+    files = SimpleNamespace(arrivals=lambda ue, *_: nrsim.Packets(np.divide(arrival[ue], 8000), 8e6))
+    scenario = ftp.override({"network.ues": 4})
+    queues = fill_queues(scenario, Streams(0, 0), "files", files)
+    queues.finish[:] = [2800, 4400, 2400, 0, 0, 1700]
     delivered_bits = np.array([16e6, 10e6, 0, 8e6], int)
-    figures = file_figures(ftp.override({"network.ues": 4}), Files(8_000_000, arrival, finish), delivered_bits)
+    figures = packet_figures(scenario, queues, delivered_bits)
     # A file at 80 Mbit/s, and one that arrives during it; a quarter of a file at 20; nothing; no file in that time.
     assert figures["perceived_mbps"] == pytest.approx([80, 20, 0, np.nan], nan_ok=True)
     assert figures["busy_share"] == pytest.approx([0.3, 0.2, 0.825, 0.0125])
 
 
 def test_a_longer_drop_starts_with_the_same_files_at_the_rate_asked_for(ftp):
-    short, long = (draw_files(ftp.override({"duration_s": s}), Streams(0, 0)).arrival for s in (1, 200))
-    assert (short == long[:, : short.shape[1]])[short < NEVER].all()
-    assert (long < NEVER).sum() / 12 / 200.2 == pytest.approx(2, rel=0.05)
+    short, long = (
+        [own.arrival.tolist() for own in draw_packets(scenario, Streams(0, 0), "ftp3", nrsim.Ftp3())]
+        for scenario in (ftp, ftp.override({"duration_s": 200}))
+    )
+    assert any(short)
+    assert short == [[slot for slot in own if slot < 9600] for own in long]
+    assert sum(map(len, long)) / 12 / 200.2 == pytest.approx(2, rel=0.05)
 
 
 @pytest.mark.parametrize("files_per_s", [4, 40])

@@ -32,8 +32,9 @@ def update_slots(scenario: Scenario, speed_kmph: float) -> int:
 class Grid:
     """Nodes at equal steps, which start anew wherever a speed is changed."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self._epochs = scenario, [_Epoch(0, 0, update_slots(scenario, scenario.ue.speed_kmph))]
+    def __init__(self, scenario: Scenario, speed_kmph: float) -> None:
+        self._scenario = scenario
+        self._epochs = [_Epoch(0, 0, update_slots(scenario, speed_kmph))]
 
     def restart(self, slot: int, speed_kmph: float) -> None:
         index = self.index(slot)

@@ -1,120 +1,149 @@
-"""Where each UE is, and which way it faces, at any time (TR 38.843 6.3.1)."""
+"""Where each UE is, and which way it faces, at any time: a mobility model's routes, held to their contract."""
 
-from bisect import bisect_right
-from math import ceil
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from nrsim.channel.layout import Layout, heading
+from nrsim.channel.layout import Layout
+from nrsim.channel.routes import KMPH_PER_MPS, Area, MobilityModel
 from nrsim.channel.terminals import Terminals, turned_deg
-from nrsim.errors import NrsimError
+from nrsim.channel.trajectories import ScenarioMobility, trespass
+from nrsim.errors import NrsimError, blaming
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
-STEP_S = 0.1
-_WIDEST_TURN_DEG = 45
-_STEPS_KEPT = 4096
+_FASTEST_KMPH = 500  # as for ue.speed_kmph
+_LONGEST_CHECK_S = 0.1
+_TIMES_KEPT = 8
 
 
 class Mobility:
-    """Positions are not wrapped: the layout finds the nearest copy of each site, so the border is nothing special."""
+    """Positions are not wrapped: the layout finds the nearest copy of each site, so the border is nothing special.
 
-    def __init__(self, scenario: Scenario, layout: Layout, terminals: Terminals, streams: Streams) -> None:
-        self._scenario, self._layout, self._terminals, self._streams = scenario, layout, terminals, streams
-        # From each time on: how far each UE has come, and its speed in km/h.
-        self._epochs = [(0.0, np.zeros(scenario.ues), np.full(scenario.ues, scenario.ue.speed_kmph))]
-        self._routes = []
-        for route in map(np.array, scenario.ue.waypoints_m):
-            self._routes.append((np.append(0, np.hypot(*np.diff(route, axis=0).T).cumsum()), route))
-        self._check_places()
-        self._restart()
+    The user's model comes as `own`, with its name, and takes the place of the scenario's.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        layout: Layout,
+        terminals: Terminals,
+        streams: Streams,
+        own: tuple[str, MobilityModel] | None = None,
+    ) -> None:
+        self._scenario = scenario
+        self._bearing_deg = terminals.bearing_deg
+        self._area = Area(scenario, layout, terminals.xy_m, streams)
+        self._recent: dict[float, np.ndarray] = {}
+        self._routes: Any
+        if own is None:
+            self._name = "The scenario's mobility"
+            self._routes = ScenarioMobility(scenario, terminals.course_deg).routes(self._area)
+        else:
+            self._name, model = own
+            with blaming(self._name):
+                self._routes = model.routes(Area(scenario, layout, terminals.xy_m, streams))
+                self._check_methods()
+        # The scenario's own routes keep to the area and to their speed as they are built.
+        self._is_checked = own is not None
+        self._take_speed(0.0)
+        if self._is_checked:
+            self._check_whole_drop()
 
     def position_m(self, time_s: float) -> np.ndarray:
-        """[ue, 2]. A UE with waypoints stops at its last one."""
-        travelled_m = self._travelled_m(time_s)
-        if self._routes:
-            ways = zip(travelled_m, self._routes, strict=True)
-            return np.array([[np.interp(at, marks, axis) for axis in route.T] for at, (marks, route) in ways])
-        if not travelled_m.any():
-            return self._terminals.xy_m
-        step, share = divmod(time_s / STEP_S, 1)
-        if len(self._epochs) > 1:  # a speed may change within the step
-            before_m, after_m = self._travelled_m(step * STEP_S), self._travelled_m((step + 1) * STEP_S)
-            share = ((travelled_m - before_m) / np.maximum(after_m - before_m, 1e-12))[:, None]
-        if step < next(iter(self._visited)):
-            self._restart()
-        while step + 1 not in self._visited:
-            self._walk()
-        return (1 - share) * self._visited[int(step)] + share * self._visited[int(step) + 1]
+        """[ue, 2]."""
+        if time_s not in self._recent:
+            if len(self._recent) == _TIMES_KEPT:
+                del self._recent[next(iter(self._recent))]
+            with blaming(self._name):
+                if self._is_checked:
+                    self._check_until(time_s)
+                self._recent[time_s] = self._ask(time_s)
+        return self._recent[time_s]
 
     def set_speed(self, time_s: float, ues: np.ndarray, speed_kmph: float) -> float:
         """From this time on. Returns the speed of the fastest UE."""
-        speeds_kmph = self._epochs[-1][2].copy()
-        speeds_kmph[ues] = speed_kmph
-        self._epochs.append((time_s, self._travelled_m(time_s), speeds_kmph))
-        self._restart()
-        return float(speeds_kmph.max())
+        with blaming(self._name):
+            self._check_speed_can_change()
+            self._routes.set_speed(time_s, ues, speed_kmph)
+        self._recent.clear()
+        self._take_speed(time_s)
+        return self.top_speed_kmph
 
     def bearing_deg(self, time_s: float) -> np.ndarray:
         """[ue]: where the first panel faces."""
-        return turned_deg(self._scenario, self._terminals.bearing_deg, time_s)
+        return turned_deg(self._scenario, self._bearing_deg, time_s)
 
-    def _travelled_m(self, time_s: float) -> np.ndarray:
-        start_s, start_m, speed_kmph = self._epochs[bisect_right(self._epochs, time_s, key=lambda each: each[0]) - 1]
-        return start_m + speed_kmph / 3.6 * (time_s - start_s)
+    def _ask(self, time_s: float) -> np.ndarray:
+        xy_m = np.array(self._routes.position_m(time_s), float)
+        if xy_m.shape != (self._scenario.ues, 2):
+            raise NrsimError(
+                f"its routes must give [x, y] for each of the scenario's {self._scenario.ues} UEs, not the shape "
+                f"{xy_m.shape}."
+            )
+        if not np.isfinite(xy_m).all():
+            raise NrsimError(f"at {time_s:g} s a position is not finite.")
+        return xy_m
 
-    def _restart(self) -> None:
-        ues = len(self._terminals.xy_m)
-        self._visited, self._course_deg = {0: self._terminals.xy_m}, self._terminals.course_deg.copy()
-        self._steps_left, self._leg_steps, self._turn_deg = np.zeros(ues, int), np.ones(ues, int), np.zeros(ues)
-        turning = self._scenario.ue.trajectory != "straight"
-        self._rngs = [self._streams.get("turns", ue) for ue in range(ues if turning else 0)]
+    def _take_speed(self, time_s: float) -> None:
+        """The routes hold at their top speed from this time on, and are checked anew from there."""
+        with blaming(self._name):
+            speed_kmph: Any = self._routes.top_speed_kmph
+            if not isinstance(speed_kmph, Real) or not 0 <= float(speed_kmph) <= _FASTEST_KMPH:
+                raise NrsimError(f"top_speed_kmph must be from 0 to {_FASTEST_KMPH}, not {speed_kmph!r:.80}.")
+            self.top_speed_kmph = float(speed_kmph)
+            self._checked_s = time_s
+            self._checked_m = self._ask(time_s)
 
-    def _walk(self) -> None:
-        """Add one step. A turn comes at the end of its leg, or in equal parts after each of the leg's steps."""
-        settings, step = self._scenario.ue, next(reversed(self._visited))
-        start = self._visited[step]
-        length_m = self._travelled_m((step + 1) * STEP_S) - self._travelled_m(step * STEP_S)
-        self._visited[step + 1] = start + self._clear_move(start, length_m)
-        if not self._scenario.handover.enabled:  # a new link's phases follow the whole route
-            self._visited.pop(step - _STEPS_KEPT, None)
-        if self._rngs:
-            for ue in np.flatnonzero(self._steps_left == 0):
-                self._steps_left[ue] = self._leg_steps[ue] = ceil(
-                    self._rngs[ue].exponential(settings.mean_leg_s) / STEP_S
+    def _check_methods(self) -> None:
+        if not all(hasattr(self._routes, name) for name in ("position_m", "top_speed_kmph")):
+            raise NrsimError(
+                "`routes` must return nrsim.Waypoints, nrsim.TimedWaypoints, or an object with `position_m` and "
+                f"`top_speed_kmph`, not {self._routes!r:.80}."
+            )
+        if any(event.speed_kmph is not None for event in self._scenario.events):
+            self._check_speed_can_change()
+
+    def _check_speed_can_change(self) -> None:
+        if not hasattr(self._routes, "set_speed"):
+            raise NrsimError(
+                "no script or event can change its speeds, since its routes have no method `set_speed`. Those of "
+                "nrsim.Waypoints have one."
+            )
+
+    def _check_whole_drop(self) -> None:
+        """A bad route is refused before the drop starts, and not after it has run for an hour."""
+        with blaming(self._name):
+            times_s = (0.0, self._area.duration_s / 3)
+            before_m = [self._ask(time_s) for time_s in times_s]
+            self._check_place(0.0, before_m[0])
+            if not np.array_equal(before_m, [self._ask(time_s) for time_s in times_s]):
+                raise NrsimError(
+                    "`position_m` gave other positions when it was asked again for the same time. Draw the routes "
+                    "beforehand, in `routes`."
                 )
-                self._turn_deg[ue] = self._rngs[ue].uniform(-_WIDEST_TURN_DEG, _WIDEST_TURN_DEG)
-            self._steps_left -= 1
-            share = 1 / self._leg_steps if settings.trajectory == "smooth" else self._steps_left == 0
-            self._course_deg += self._turn_deg * share
+            self._check_until(self._area.duration_s)
 
-    def _clear_move(self, start: np.ndarray, length_m: np.ndarray) -> np.ndarray:
-        """The next step, with the course reflected off walls and off the circle of least distance around a site."""
-        for _ in range(4):
-            move = length_m[:, None] * heading(self._course_deg)
-            blocked = np.hypot(*self._layout.closest_approach_m(start, start + move).T) < self._least_m
-            away, normal_deg = self._layout.closest_approach_m(start[blocked], start[blocked]), np.zeros(len(start))
-            normal_deg[blocked] = np.degrees(np.arctan2(away[:, 1], away[:, 0]))
-            if self._layout.walls_m is not None:
-                through = np.abs(start + move) > self._layout.walls_m
-                normal_deg = np.select(list(through.T), [0, 90], normal_deg)
-                blocked |= through.any(axis=1)
-            if not blocked.any():
-                break
-            self._course_deg[blocked] = (2 * normal_deg + 180 - self._course_deg)[blocked] % 360
-        return move * ~blocked[:, None]  # a UE that is boxed in waits
+    def _check_until(self, time_s: float) -> None:
+        """At times that lie as close together as the channel's updates."""
+        speed_mps = self.top_speed_kmph / KMPH_PER_MPS
+        step_s = min(_LONGEST_CHECK_S, self._scenario.channel.update_distance_m / max(speed_mps, 1e-9))
+        while self._checked_s + step_s <= min(time_s, self._area.duration_s):
+            self._checked_s += step_s
+            xy_m = self._ask(self._checked_s)
+            speeds_kmph = KMPH_PER_MPS * np.hypot(*(xy_m - self._checked_m).T) / step_s
+            if speeds_kmph.max() > 1.01 * self.top_speed_kmph + 1e-6:
+                raise NrsimError(
+                    f"at {self._checked_s:.3g} s UE {speeds_kmph.argmax()} moves at {speeds_kmph.max():.4g} km/h, but "
+                    f"top_speed_kmph is {self.top_speed_kmph:g}. Raise that, and let no UE jump: nrsim wraps positions "
+                    "around by itself."
+                )
+            self._check_place(self._checked_s, xy_m)
+            self._checked_m = xy_m
 
-    @property
-    def _least_m(self) -> float:
-        return self._scenario.network.min_distance_m * (1 - 1e-9)
-
-    def _check_places(self) -> None:
-        key, settings = "ue.waypoints_m" if self._routes else "ue.positions_m", self._scenario.ue
-        for ue, points in enumerate(map(np.array, settings.waypoints_m or [[point] for point in settings.positions_m])):
-            legs = np.concatenate([points, points[-1:]])
-            distance_m = np.hypot(*self._layout.closest_approach_m(legs[:-1], legs[1:]).T).min()
-            if distance_m < self._least_m:
-                raise NrsimError(f"{key}: UE {ue} comes within {distance_m:.1f} m of a site. Move it, or lower "
-                                 "network.min_distance_m.")  # fmt: skip
-            if self._layout.walls_m is not None and (np.abs(points) > self._layout.walls_m).any():
-                raise NrsimError(f"{key}: UE {ue} is outside the office, which spans ±60 m in x and ±25 m in y.")
+    def _check_place(self, time_s: float, xy_m: np.ndarray) -> None:
+        is_clear = self._area.is_clear(xy_m, xy_m)
+        if not is_clear.all():
+            ue = int(is_clear.argmin())
+            raise NrsimError(f"at {time_s:.3g} s UE {ue} {trespass(self._area, xy_m[ue], xy_m[ue])}")

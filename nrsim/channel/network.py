@@ -16,6 +16,7 @@ from nrsim.channel.occasions import OccasionTables
 from nrsim.channel.other_sites import Interferers, MeanGains, Neighbours, StrongestCells
 from nrsim.channel.paths import PathSource
 from nrsim.channel.ray_traced import RayTraced
+from nrsim.channel.routes import MobilityModel
 from nrsim.channel.serving import ServingSite
 from nrsim.channel.tr38901.source import Tr38901
 from nrsim.errors import NrsimError
@@ -56,11 +57,18 @@ class NetworkChannel:
     has_true_levels = True
     occasions_present: list[int] | None = None
 
-    def __init__(self, scenario: Scenario, streams: Streams, runs: int = 1) -> None:
+    def __init__(
+        self, scenario: Scenario, streams: Streams, mobility: tuple[str, MobilityModel] | None = None, runs: int = 1
+    ) -> None:
+        """The user's `mobility` comes with its name, and takes the place of the scenario's."""
         self._scenario, self._ues = scenario, np.arange(scenario.ues)
         self._power_mw = np.float32(10 ** (scenario.rs_power_dbm / 10))
         self.layout = layout = Layout(scenario)
-        self.source: PathSource = (RayTraced if scenario.paths.file else Tr38901)(scenario, layout, streams)
+        self.source: PathSource = (
+            RayTraced(scenario, layout, streams)
+            if scenario.paths.file
+            else Tr38901(scenario, layout, streams, mobility)
+        )
         self._antennas = antennas = Antennas(scenario, layout, self.source.mobility)
         self._means = MeanGains(scenario, layout, self.source, antennas)
         self.serving_cell, self._rows = self._means.ssb.argmax(axis=1), self._ues.copy()

@@ -64,6 +64,8 @@ class Paths(NamedTuple):
 
 
 class Motion(Protocol):
+    top_speed_kmph: float  # of the fastest UE, by which the geometry is updated
+
     def position_m(self, time_s: float) -> np.ndarray:
         """[ue, 2]; NaN where it is not known."""
 

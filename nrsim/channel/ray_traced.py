@@ -14,6 +14,8 @@ from nrsim.streams import Streams
 class Tracks:
     """The UEs' positions, from the file. The scenario says which way they face."""
 
+    top_speed_kmph = 0.0  # the file's steps time the updates
+
     def __init__(self, scenario: Scenario, xyz_m: np.ndarray, streams: Streams) -> None:
         self._scenario = scenario
         self._xyz_m = xyz_m

@@ -45,7 +45,8 @@ class ServingSite:
         self._scenario, self._source, self._antennas, self._attached = scenario, source, antennas, attachments
         self._for_data, self._sectors = for_data, np.arange(scenario.network.sectors_per_site if for_data else 1)
         self.cells = self._cells_of(attachments.cell)
-        self.grid, self._nodes = Grid(scenario), [self._new_node()]
+        self.grid = Grid(scenario, source.mobility.top_speed_kmph)
+        self._nodes = [self._new_node()]
         self._index = 0  # of the earlier node
         # For each [row, identity]: its phase at the earlier node, and its Doppler shift until the later.
         self._cycles, self._doppler_hz = np.zeros((2, len(self.cells), source.identities))

@@ -32,8 +32,11 @@ class Terminals:
     penetration_draw: np.ndarray  # standard normal
 
 
-def drop_ues(scenario: Scenario, layout: Layout, streams: Streams) -> Terminals:
-    """As many UEs in each sector, uniformly, unless the scenario places them. Indoor states follow 7.6.3.3."""
+def drop_ues(scenario: Scenario, layout: Layout, streams: Streams, xy_m: np.ndarray | None = None) -> Terminals:
+    """As many UEs in each sector, uniformly, unless the scenario or `xy_m` places them.
+
+    Indoor states follow 7.6.3.3.
+    """
     settings, ues = scenario.ue, np.arange(scenario.ues)
     cell, place = (
         np.divmod(ues, scenario.cells)[::-1]
@@ -44,7 +47,8 @@ def drop_ues(scenario: Scenario, layout: Layout, streams: Streams) -> Terminals:
     rngs = [streams.get("ue", *((ue,) if given else (cell[ue], place[ue]))) for ue in ues]
     bearing, course, floors, storey = np.array([rng.random(4) for rng in rngs]).T
     own = np.array([rng.normal(size=5) for rng in rngs])
-    xy_m = np.array(given, float) if given else _scatter(scenario, layout, cell, rngs)
+    if xy_m is None:
+        xy_m = np.array(given, float) if given else _scatter(scenario, layout, cell, rngs)
 
     # Indoor state, building type, two depths, and the spread of the loss: the same towards every site.
     shared = NormalField([streams.get("buildings")], [50, 50, 25, 25, 10]).at(xy_m)

@@ -6,8 +6,11 @@ import numpy as np
 
 from nrsim.channel.contract import Channel
 from nrsim.link.abstraction import link_curves
-from nrsim.link.slots import NO_BEAM, UE_STATE, Rules, run_slots
-from nrsim.link.traffic import draw_files, file_figures
+from nrsim.link.packet_figures import packet_figures
+from nrsim.link.queues import fill_queues
+from nrsim.link.scheduling import GnbKnowledge, ProportionalFair, Scheduler, SchedulerCalls
+from nrsim.link.slots import NO_BEAM, UE_STATE, Rules, Scheduling, run_slots
+from nrsim.link.traffic import Traffic, traffic_of
 from nrsim.nr.frame import SYMBOLS_PER_SLOT, Frame
 from nrsim.nr.mcs import CODE_RATE, transport_block_bits
 from nrsim.scenario.scenario import Scenario
@@ -31,7 +34,15 @@ def _block_bits(prbs: int, overhead: float) -> np.ndarray:
 class DataPlane:
     """`ues` holds each UE's state. Its `bits`, `blocks` and `errors` count from the end of the warm-up."""
 
-    def __init__(self, scenario: Scenario, channel: Channel, streams: Streams) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        channel: Channel,
+        streams: Streams,
+        scheduler: tuple[str, Scheduler] | None = None,
+        traffic: tuple[str, Traffic] | None = None,
+    ) -> None:
+        """The user's `scheduler` and `traffic` come with their names, and take the place of the scenario's."""
         carrier, link = scenario.carrier, scenario.link
         sizes = _block_bits(carrier.prbs, link.overhead)
         self._rules = Rules(
@@ -45,12 +56,22 @@ class DataPlane:
             csi_delay=link.csi_delay_slots,
             max_rank=link.max_rank,
             target_bler=link.target_bler,
-            forgetting=1000 / (link.fairness_window_ms * carrier.slots_per_s),
         )
-        self._scenario, self._channel, self._radio_end = scenario, channel, 0
-        self._files, self._owed = draw_files(scenario, streams), np.zeros(scenario.cells, np.int64)
-        self._rng, self._cells = streams.get("decoding"), scenario.cells
-        self._slot, self._first_scored = 0, scenario.scored_slots.start
+        self._scenario = scenario
+        self._channel = channel
+        self._radio_end = 0
+        self._queues = fill_queues(scenario, streams, *(traffic or traffic_of(scenario)))
+        self._known = GnbKnowledge.at_the_start(scenario.ues, scenario.cells)
+        fair = ProportionalFair(scenario)
+        name, asked = scheduler or ("proportional fair", fair)
+        self._calls = SchedulerCalls(name, asked, self._known, carrier.slots_per_s, streams.get("scheduler"))
+        # Proportional fair is compiled, so the slot loop runs it without stopping to ask.
+        chosen = np.zeros(scenario.cells, np.int64)
+        self._scheduling = Scheduling(chosen, asked is not fair, fair.fairness)
+        self._rs_symbols = np.zeros(scenario.cells, np.int64)
+        self._rng = streams.get("decoding")
+        self._slot = 0
+        self._first_scored = scenario.scored_slots.start
         self.ues = np.zeros(scenario.ues, UE_STATE)
         self.ues["tx_beam"] = NO_BEAM
         self.ues["measured"]["sinr_db"] = -np.inf
@@ -63,7 +84,7 @@ class DataPlane:
     def occupy(self, slot: int, cell: int, symbols: int) -> None:
         """Take a cell's next downlink symbols from `slot` on for reference signals."""
         self.advance(slot)
-        self._owed[cell] += symbols
+        self._rs_symbols[cell] += symbols
 
     def results(self) -> dict[str, np.ndarray]:
         """Run to the end, and give the columns of the `ues` table."""
@@ -71,7 +92,7 @@ class DataPlane:
         self.advance(slots.stop)
         return {
             "throughput_mbps": self.ues["bits"] * (self._scenario.carrier.slots_per_s / len(slots) / 1e6),
-            **file_figures(self._scenario, self._files, self.ues["delivered"]),
+            **packet_figures(self._scenario, self._queues, self._known.delivered_bits),
             "blocks": self.ues["blocks"].copy(),
             "block_errors": self.ues["errors"].copy(),
         }
@@ -95,15 +116,21 @@ class DataPlane:
             end = min(slot, self._radio_end, self._slot + _LONGEST_BLOCK)
             if self._slot < self._first_scored:
                 end = min(end, self._first_scored)
-            run_slots(
+            to_schedule = run_slots(
                 self._radio,
                 self._rules,
-                self._files,
+                self._queues,
                 self.ues,
-                self._owed,
+                self._known,
+                self._scheduling,
+                self._rs_symbols,
                 self._slot,
-                self._rng.random((end - self._slot, self._cells)),
+                self._rng.random((end - self._slot, len(self._rs_symbols))),
             )
+            if self._scheduling.by_caller:
+                self._calls.answer(to_schedule, self._scheduling.chosen)
+            else:
+                next(to_schedule, None)
             self._slot = end
             if end <= self._first_scored:
                 self.ues[["bits", "blocks", "errors"]] = 0

@@ -1,5 +1,6 @@
-"""The compiled slot loop: proportional-fair scheduling, CSI, link adaptation and decoding."""
+"""The compiled slot loop: queues, scheduling, CSI, link adaptation and decoding."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from nrsim.channel.network import Downlink, FadingLinks
 from nrsim.compiled.buffers import scratch
 from nrsim.compiled.jit import inlined, kernel
 from nrsim.link.abstraction import LinkCurves, block_error_rate, effective_sinr_db, mean_shortfalls
+from nrsim.link.queues import Queues, admit, deliver
 from nrsim.link.receiver import (
     TWO_LAYERS,
     add_interferer,
@@ -17,10 +19,10 @@ from nrsim.link.receiver import (
     layer_sinr,
     whiten,
 )
-from nrsim.link.traffic import Files
+from nrsim.link.scheduling import NO_UE, Fairness, GnbKnowledge, proportional_fair
 from nrsim.nr.frame import SYMBOLS_PER_SLOT
 
-NO_BEAM = NO_UE = -1
+NO_BEAM = -1
 _BACK_OFF_STEP_DB = 0.5  # what a block error adds to the outer loop's margin
 _BOLDEST_MARGIN_DB = -20.0
 
@@ -28,8 +30,7 @@ CSI = np.dtype([("precoder", "i8"), ("sinr_db", "f8", 3)], align=True)  # effect
 UE_STATE = np.dtype(
     [
         ("tx_beam", "i8"), ("rx_beam", "i8"), ("measured", CSI), ("known", CSI), ("margin_db", "f8"),
-        ("expected_bits", "f8"), ("mean_bits", "f8"), ("bits", "i8"), ("blocks", "i8"), ("errors", "i8"),
-        ("delivered", "i8"), ("files", "i8"),
+        ("bits", "i8"), ("blocks", "i8"), ("errors", "i8"),
     ],
     align=True,
 )  # fmt: skip
@@ -46,7 +47,14 @@ class Rules(NamedTuple):
     csi_delay: int
     max_rank: int
     target_bler: float
-    forgetting: float
+
+
+class Scheduling(NamedTuple):
+    """Who fills `chosen` [cell] in each slot: the loop's caller, or proportional fair with its `fairness`."""
+
+    chosen: np.ndarray
+    by_caller: bool
+    fairness: Fairness
 
 
 class _Work(NamedTuple):
@@ -56,6 +64,7 @@ class _Work(NamedTuple):
     covariance: np.ndarray
     whitened: np.ndarray
     sinr: np.ndarray
+    sinr_db: np.ndarray
 
 
 class _Schedule(NamedTuple):
@@ -133,9 +142,10 @@ def _shortfalls(rules: Rules, work: _Work, precoder: int) -> tuple[float, float,
 
 
 @inlined
-def _measure_csi(rules: Rules, work: _Work, sinr_db: np.ndarray, csi: np.void) -> None:
+def _measure_csi(rules: Rules, work: _Work, csi: np.void) -> None:
     """Choose the rank and precoder that carry the most."""
     most_bits = 0
+    sinr_db = work.sinr_db
     for rank in range(rules.max_rank):
         precoder = TWO_LAYERS if rank else best_single_layer(work.whitened)
         shortfalls = _shortfalls(rules, work, precoder)
@@ -169,89 +179,171 @@ def _transmit(rules: Rules, work: _Work, draw: float, state: np.void, symbols: i
 
 
 @inlined
-def _deliver(files: Files, ue: int, state: np.void, bits: int, slot: int) -> None:
-    if files.bits:
-        bits = min(bits, state["files"] * files.bits - state["delivered"])
-        for done in range(state["delivered"] // files.bits, (state["delivered"] + bits) // files.bits):
-            files.finish[ue, done] = slot + 1
-    state["bits"] += bits
-    state["delivered"] += bits
+def _take_in_csi(rules: Rules, ues: np.ndarray, known: GnbKnowledge) -> None:
+    for ue in range(len(ues)):
+        state = ues[ue]
+        state["known"] = state["measured"]
+        known.rate_bits[ue] = _adapt(rules, state, SYMBOLS_PER_SLOT)[1]
+        known.rank[ue] = 2 if state["known"]["precoder"] == TWO_LAYERS else 1
 
 
-@kernel
-def _schedule(
-    rules: Rules, files: Files, ues: np.ndarray, serving: np.ndarray, owed: np.ndarray, start: int, end: int
-) -> _Schedule:
-    """Proportional fair, one UE per cell and slot. `owed` [cell] holds symbols of reference signals, which go first."""
-    shape = (end - start, len(owed))
-    schedule = _Schedule(
-        np.full(shape, NO_UE), np.full(shape, NO_BEAM), np.zeros(shape, np.int64), np.zeros(shape, np.int64)
-    )
-    priority = np.empty(len(owed))
-    for row, slot in enumerate(range(start, end)):
-        priority.fill(0)
-        for ue in range(len(ues)):
-            state, cell = ues[ue], serving[ue]
-            state["mean_bits"] = max(state["mean_bits"] * (1 - rules.forgetting), 1e-9)
-            if files.bits:
-                while files.arrival[ue, state["files"]] <= slot:
-                    state["files"] += 1
-                if state["delivered"] == state["files"] * files.bits:
-                    continue
-            if state["tx_beam"] != NO_BEAM and state["expected_bits"] > priority[cell] * state["mean_bits"]:
-                schedule.ue[row, cell], priority[cell] = ue, state["expected_bits"] / state["mean_bits"]
-        for cell in range(len(owed)):
-            symbols = rules.symbols[slot % len(rules.symbols)]
-            taken = min(symbols, owed[cell])
-            owed[cell] -= taken
-            schedule.symbols[row, cell] = symbols = symbols - taken
-            if schedule.ue[row, cell] != NO_UE:
-                # A cell that sends reference signals in place of data interferes as if it sent that data.
-                state = ues[schedule.ue[row, cell]]
-                schedule.beam[row, cell], schedule.precoder[row, cell] = state["tx_beam"], state["known"]["precoder"]
-                if rules.block_bits[symbols, 0, 0] == 0:
-                    schedule.ue[row, cell] = NO_UE
-                else:
-                    # Fairness counts what is sent, or a UE that decodes nothing would take every slot.
-                    state["mean_bits"] += rules.forgetting * state["expected_bits"] * symbols / SYMBOLS_PER_SLOT
-    return schedule
+@inlined
+def _take_in_packets(rules: Rules, queues: Queues, known: GnbKnowledge, slot: int) -> None:
+    for ue in range(len(known.cell)):
+        if not queues.is_full[ue]:
+            admit(queues, ue, slot)
+            queued_bits = queues.arrived_bits[ue] - known.delivered_bits[ue]
+            known.queued_bits[ue] = queued_bits
+            known.is_ready[ue] = queued_bits > 0 and known.beam[ue] != NO_BEAM
+            known.waited_s[ue] = (slot - queues.arrival[queues.head[ue]]) * rules.slot_s if queued_bits else 0.0
+
+
+@inlined
+def _send_reference_signals(rules: Rules, rs_symbols: np.ndarray, known: GnbKnowledge, slot: int) -> None:
+    """They go first, and leave `known.symbols` for data."""
+    symbols = rules.symbols[slot % len(rules.symbols)]
+    for cell in range(len(rs_symbols)):
+        taken = min(symbols, rs_symbols[cell])
+        rs_symbols[cell] -= taken
+        known.symbols[cell] = symbols - taken if rules.block_bits[symbols - taken, 0, 0] else 0
+
+
+@inlined
+def _begin_slot(
+    rules: Rules, queues: Queues, ues: np.ndarray, known: GnbKnowledge, rs_symbols: np.ndarray, slot: int
+) -> None:
+    """Bring what the gNBs know up to date."""
+    if slot % rules.csi_period == 0:
+        _take_in_csi(rules, ues, known)
+    if queues.has_packets:
+        _take_in_packets(rules, queues, known, slot)
+    _send_reference_signals(rules, rs_symbols, known, slot)
+
+
+@inlined
+def _grant(ues: np.ndarray, known: GnbKnowledge, chosen: np.ndarray, schedule: _Schedule, row: int, slot: int) -> None:
+    for cell in range(len(chosen)):
+        ue = chosen[cell]
+        schedule.symbols[row, cell] = known.symbols[cell]
+        schedule.ue[row, cell] = NO_UE
+        schedule.beam[row, cell] = NO_BEAM
+        if ue != NO_UE:
+            # A cell that sends reference signals in place of data interferes as if it sent that data.
+            schedule.beam[row, cell] = ues[ue]["tx_beam"]
+            schedule.precoder[row, cell] = ues[ue]["known"]["precoder"]
+            if known.symbols[cell]:
+                schedule.ue[row, cell] = ue
+                known.last_served[ue] = slot
+
+
+@inlined
+def _play(
+    radio: Downlink,
+    rules: Rules,
+    queues: Queues,
+    ues: np.ndarray,
+    known: GnbKnowledge,
+    schedule: _Schedule,
+    start: int,
+    draws: np.ndarray,
+    work: _Work,
+) -> None:
+    """Send the blocks of a schedule, and measure CSI, one UE at a time. `draws` has a row for each of its slots."""
+    csi_slot = (start // rules.csi_period + 1) * rules.csi_period - rules.csi_delay
+    for ue in range(len(ues)):
+        state = ues[ue]
+        cell = known.cell[ue]
+        for row in range(len(draws) if state["tx_beam"] != NO_BEAM else 0):
+            slot = start + row
+            is_scheduled = schedule.ue[row, cell] == ue
+            if is_scheduled or slot == csi_slot:
+                _receive(radio, rules, ue, state, schedule, row, slot, work)
+                if is_scheduled:
+                    block_bits = _transmit(rules, work, draws[row, cell], state, schedule.symbols[row, cell])
+                    bits = deliver(queues, ue, known.delivered_bits[ue], block_bits, slot)
+                    state["bits"] += bits
+                    known.delivered_bits[ue] += bits
+                if slot == csi_slot:
+                    _measure_csi(rules, work, state["measured"])
+
+
+@inlined
+def _run_proportional_fair(
+    radio: Downlink,
+    rules: Rules,
+    queues: Queues,
+    ues: np.ndarray,
+    known: GnbKnowledge,
+    scheduling: Scheduling,
+    rs_symbols: np.ndarray,
+    first_slot: int,
+    draws: np.ndarray,
+    schedule: _Schedule,
+    work: _Work,
+) -> None:
+    """With full buffers, what it reads changes only when CSI arrives.
+
+    So each CSI period is scheduled first, and then played one UE at a time, while that UE's links are in the cache.
+    A queue changes with every block, so with packets the slots go one by one.
+    """
+    start = first_slot
+    last = first_slot + len(draws)
+    while start < last:
+        next_csi = (start // rules.csi_period + 1) * rules.csi_period
+        end = start + 1 if queues.has_packets else min(next_csi, last)
+        for slot in range(start, end):
+            _begin_slot(rules, queues, ues, known, rs_symbols, slot)
+            proportional_fair(
+                known.cell, known.is_ready, known.rate_bits, known.symbols, scheduling.fairness, scheduling.chosen
+            )
+            _grant(ues, known, scheduling.chosen, schedule, slot - start, slot)
+        _play(radio, rules, queues, ues, known, schedule, start, draws[start - first_slot : end - first_slot], work)
+        start = end
 
 
 @kernel
 def run_slots(
-    radio: Downlink, rules: Rules, files: Files, ues: np.ndarray, owed: np.ndarray, first_slot: int, draws: np.ndarray
-) -> None:
+    radio: Downlink,
+    rules: Rules,
+    queues: Queues,
+    ues: np.ndarray,
+    known: GnbKnowledge,
+    scheduling: Scheduling,
+    rs_symbols: np.ndarray,
+    first_slot: int,
+    draws: np.ndarray,
+) -> Iterator[int]:
     """Advance `ues` [UE_STATE] by a slot for each row of `draws` [slot, cell], which are uniform and decide errors.
 
-    The scheduler's view changes only when CSI arrives. So each CSI period is scheduled first, and then played one UE
-    at a time, while that UE's links are in the cache. With files, it changes with every block, so slots go one by one.
+    It yields each slot that its caller is to schedule, with `known` up to date, and goes on with `scheduling.chosen`.
+    A generator resumes in far less time than a call with these arguments takes. `rs_symbols` [cell] holds the symbols
+    of reference signals that are still to be sent.
     """
     work = _Work(
         scratch(2, max(radio.near.space.tx.shape[2], radio.far.space.tx.shape[2])),
-        np.empty((radio.near.turns.shape[1], 2, 2), np.complex64), np.empty((2, 4, SUB_BANDS), np.float32),
-        np.empty((4, SUB_BANDS)), np.empty((4, SUB_BANDS)), np.empty(2 * SUB_BANDS),
-    )  # fmt: skip
-    serving, sinr_db = radio.near.cells[:, 0][radio.rows], np.empty(3)
-    start, last = first_slot, first_slot + len(draws)
-    while start < last:
-        if start % rules.csi_period == 0:
-            for ue in range(len(ues)):
-                ues[ue]["known"] = ues[ue]["measured"]
-                ues[ue]["expected_bits"] = _adapt(rules, ues[ue], SYMBOLS_PER_SLOT)[1]
-        next_csi = (start // rules.csi_period + 1) * rules.csi_period
-        end = start + 1 if files.bits else min(next_csi, last)
-        schedule = _schedule(rules, files, ues, serving, owed, start, end)
-        for ue in range(len(ues)):
-            state, cell = ues[ue], serving[ue]
-            for slot in range(start, end if state["tx_beam"] != NO_BEAM else start):
-                scheduled, measuring = schedule.ue[slot - start, cell] == ue, slot == next_csi - rules.csi_delay
-                if scheduled or measuring:
-                    _receive(radio, rules, ue, state, schedule, slot - start, slot, work)
-                    if scheduled:
-                        bits = _transmit(
-                            rules, work, draws[slot - first_slot, cell], state, schedule.symbols[slot - start, cell]
-                        )
-                        _deliver(files, ue, state, bits, slot)
-                    if measuring:
-                        _measure_csi(rules, work, sinr_db, state["measured"])
-        start = end
+        np.empty((radio.near.turns.shape[1], 2, 2), np.complex64),
+        np.empty((2, 4, SUB_BANDS), np.float32),
+        np.empty((4, SUB_BANDS)),
+        np.empty((4, SUB_BANDS)),
+        np.empty(2 * SUB_BANDS),
+        np.empty(3),
+    )
+    shape = (min(len(draws), rules.csi_period), len(rs_symbols))
+    schedule = _Schedule(
+        np.empty(shape, np.int64), np.empty(shape, np.int64), np.zeros(shape, np.int64), np.empty(shape, np.int64)
+    )
+    for ue in range(len(ues)):
+        known.cell[ue] = radio.near.cells[radio.rows[ue], 0]
+        known.beam[ue] = ues[ue]["tx_beam"]
+        known.is_ready[ue] = known.beam[ue] != NO_BEAM
+    if not scheduling.by_caller:
+        _run_proportional_fair(
+            radio, rules, queues, ues, known, scheduling, rs_symbols, first_slot, draws, schedule, work
+        )
+        return
+    for row in range(len(draws)):
+        slot = first_slot + row
+        _begin_slot(rules, queues, ues, known, rs_symbols, slot)
+        yield slot
+        _grant(ues, known, scheduling.chosen, schedule, 0, slot)
+        _play(radio, rules, queues, ues, known, schedule, slot, draws[row : row + 1], work)

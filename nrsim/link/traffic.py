@@ -1,64 +1,56 @@
-"""FTP model 3 (TR 36.872): files of one size reach each UE as a Poisson process, and queue."""
+"""The contract of a traffic model, with full buffers and FTP model 3. docs/data-and-motion.md describes them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nrsim.scenario.scenario import Scenario
-from nrsim.streams import Streams
-
-_NEVER = 2**62
 
 
-class Files(NamedTuple):
-    """Slots [ue, file]. A size of 0 stands for full buffers."""
+class Packets(NamedTuple):
+    """The packets or files that reach the gNB for one UE.
 
-    bits: int
-    arrival: np.ndarray
-    finish: np.ndarray  # the slot after its last block, or 0 until then
-
-
-def draw_files(scenario: Scenario, streams: Streams) -> Files:
-    """A longer drop starts with the same arrivals."""
-    traffic = scenario.traffic
-    if traffic.model != "ftp3":
-        arrival = np.full((scenario.ues, 1), _NEVER)
-        return Files(0, arrival, np.zeros_like(arrival))
-    mean_slots = scenario.carrier.slots_per_s / traffic.files_per_s
-    slots = [_poisson(streams.get("files", ue), mean_slots, scenario.scored_slots.stop) for ue in range(scenario.ues)]
-    arrival = np.full((scenario.ues, 1 + max(map(len, slots))), _NEVER)
-    for row, own in zip(arrival, slots, strict=True):
-        row[: len(own)] = np.ceil(own)
-    return Files(round(8e6 * traffic.file_mb), arrival, np.zeros_like(arrival))
-
-
-def _poisson(rng: np.random.Generator, mean_slots: float, end: int) -> np.ndarray:
-    waits = np.zeros(0)
-    while waits.sum() < end:
-        waits = np.append(waits, rng.exponential(mean_slots, 8 + int(end / mean_slots)))
-    slots = waits.cumsum()
-    return slots[slots < end]
-
-
-def file_figures(scenario: Scenario, files: Files, delivered_bits: np.ndarray) -> dict[str, Any]:
-    """Columns of the `ues` table, from the bits [ue] that were delivered since time 0.
-
-    A file's rate is its size over the time from when it is first in its UE's queue to its last block, or what it has
-    received by the end. Each file that arrives in the scored time counts with the rate of the file that is being sent
-    then: its own, unless it has to queue. The wait itself is left out, since under overload it grows for as long as the
-    drop lasts. `perceived_mbps` is the mean over a UE's files, so every scheme is judged on the same files.
+    Attributes:
+        time_s: [packet], from the start of the warm-up, in any order.
+        bits: [packet], or one size for all.
+        mean_mbps: the load in the long run, by which overload is judged. By default it is what the scored time brings.
     """
-    slots = scenario.scored_slots
-    perceived_mbps, busy_share = np.full((2, scenario.ues), np.nan)
-    for ue in range(scenario.ues if files.bits else 0):
-        arrival = files.arrival[ue]
-        finish = np.where(files.finish[ue] > 0, files.finish[ue], slots.stop)
-        start = np.maximum(arrival, np.append(0, finish[:-1]))
-        busy_share[ue] = np.maximum(finish - np.maximum(start, slots.start), 0).sum() / len(slots)
-        scored = arrival[(arrival >= slots.start) & (arrival < slots.stop)]
-        if len(scored):
-            being_sent = finish.searchsorted(scored, "right")
-            bits = np.minimum(delivered_bits[ue] - files.bits * being_sent, files.bits)
-            bits_per_slot = np.mean(bits / (finish - start)[being_sent])
-            perceived_mbps[ue] = bits_per_slot * scenario.carrier.slots_per_s / 1e6
-    return {"perceived_mbps": perceived_mbps, "busy_share": busy_share}
+
+    time_s: ArrayLike
+    bits: ArrayLike
+    mean_mbps: float | None = None
+
+
+class Traffic(Protocol):
+    def arrivals(self, ue: int, duration_s: float, rng: np.random.Generator) -> Packets:
+        """All that one UE is offered in a drop of `duration_s`, warm-up included. `rng` is that UE's own."""
+
+
+class FullBuffer:
+    """Data is always waiting: one packet without end arrives at time 0."""
+
+    def arrivals(self, ue: int, duration_s: float, rng: np.random.Generator) -> Packets:
+        return Packets([0.0], np.inf)
+
+
+class Ftp3:
+    """FTP model 3 (TR 36.872): files of one size reach each UE as a Poisson process."""
+
+    def __init__(self, file_mb: float = 0.5, files_per_s: float = 2.0) -> None:
+        self.file_mb = file_mb
+        self.files_per_s = files_per_s
+
+    def arrivals(self, ue: int, duration_s: float, rng: np.random.Generator) -> Packets:
+        """A longer drop starts with the same files."""
+        waits_s = np.zeros(0)
+        while waits_s.sum() < duration_s:
+            waits_s = np.append(waits_s, rng.exponential(1 / self.files_per_s, 8 + int(duration_s * self.files_per_s)))
+        time_s = waits_s.cumsum()
+        return Packets(time_s[time_s < duration_s], 8e6 * self.file_mb, 8 * self.file_mb * self.files_per_s)
+
+
+def traffic_of(scenario: Scenario) -> tuple[str, Traffic]:
+    """The model that the scenario's settings describe, with its name."""
+    settings = scenario.traffic
+    return settings.model, Ftp3(settings.file_mb, settings.files_per_s) if settings.model == "ftp3" else FullBuffer()

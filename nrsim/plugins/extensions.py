@@ -1,6 +1,6 @@
 """What a user adds to a run beside its predictor: procedures, a scheduler, traffic, mobility and KPIs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 from nrsim.errors import NrsimError, PluginError, blaming, suggest
@@ -28,7 +28,7 @@ ROLES = {
     "procedures": Role("procedure", ("at_ue", "at_gnb"), is_list=True),
     "scheduler": Role("scheduler", ("schedule",)),
     "traffic": Role("traffic model", ("arrivals",)),
-    "mobility": Role("mobility model", ("route",)),
+    "mobility": Role("mobility model", ("routes",)),
     "kpis": Role("KPI", ("per_ue",), is_list=True),
 }
 REPLACEABLE = ("beam_failure", "beam_selection", "handover")
@@ -46,6 +46,11 @@ class Extensions:
             if sources := _as_list(role, sources):
                 self.found[role] = [find_extension(source) for source in sources]
                 self.make(role)
+        if "mobility" in self.found and scenario.channel_file:
+            raise NrsimError(
+                f"{self.label('mobility')} cannot apply: the UEs move as {scenario.channel_file.path} says. Leave the "
+                "mobility model out."
+            )
 
     def make(self, role: str) -> list[tuple[str, Any]]:
         """A new one of each in this role, with its name."""
@@ -54,6 +59,22 @@ class Extensions:
     def as_arguments(self) -> dict[str, Any]:
         """For a `Simulation` or a run, which then loads no file again."""
         return {role: plugins if ROLES[role].is_list else plugins[0] for role, plugins in self.found.items()}
+
+    def make_one(self, role: str) -> tuple[str, Any] | None:
+        """The same for a role that takes one, or None."""
+        return next(iter(self.make(role)), None)
+
+    def key(self, role: str) -> Hashable:
+        """Equal for two runs of a comparison only if what they make for this role behaves the same."""
+        return tuple(
+            (
+                # A file is loaded anew for each run, so its class is known by its text.
+                (plugin.source, plugin.name, plugin.sha256) if ".py:" in plugin.source else id(plugin.given),
+                repr(plugin.arguments),
+                self._scenario if "scenario" in plugin.takes else None,
+            )
+            for plugin in self.found.get(role, ())
+        )
 
     def label(self, role: str) -> str:
         """For a comparison that varies this role."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from nrsim.plugins.arguments import head_of
+from nrsim.plugins.extensions import Extensions
 from nrsim.plugins.loader import Plugin, has
 from nrsim.scenario.no_effect import without_effect
 from nrsim.scenario.run_facts import RunFacts, SchemeKind
@@ -37,6 +38,7 @@ class NoEffectNotes:
         controller: Any,
         asks_for_monitoring: bool,
         monitored: bool,
+        extensions: Extensions,
     ) -> None:
         predictor = plugins[0]
         kinds = {name: _KINDS.get(type(scheme), "own") for name, scheme in schemes.items()}
@@ -46,6 +48,11 @@ class NoEffectNotes:
         predictors = [each for each in made if not has(each, "measure", "choose")]
         has_own_scheme = len(predictors) < len(others)
         self._scenario = scenario
+        self._unused = [
+            f"{extensions.label(role)} had no effect, since link.enabled is off"
+            for role in ("scheduler", "traffic")
+            if role in extensions.found and not scenario.link.enabled
+        ]
         self._has_model = getattr(schemes[predictor.name], "has_model", True)
         self._facts = RunFacts(
             predictor=predictor.name,
@@ -63,7 +70,9 @@ class NoEffectNotes:
                 or controller is not None
                 or any("scenario" in plugin.takes for plugin in others)
                 or any(hasattr(each, "choose_set_b") for each in predictors)
+                or any("scenario" in plugin.takes for found in extensions.found.values() for plugin in found)
             ),
+            extended=frozenset(extensions.found),
         )
 
     def facts(self, scripted: bool) -> RunFacts:
@@ -76,7 +85,7 @@ class NoEffectNotes:
         return replace(facts, kinds=frozenset(get_args(SchemeKind)), asks_for_position=True, uses_switching=True)
 
     def notes(self, scripted: bool) -> list[str]:
-        return no_effect_notes(self._scenario, self.facts(scripted), among=self._scenario.given_keys)
+        return no_effect_notes(self._scenario, self.facts(scripted), among=self._scenario.given_keys) + self._unused
 
 
 def no_effect_notes(scenario: Scenario, facts: RunFacts, among: Collection[str]) -> list[str]:

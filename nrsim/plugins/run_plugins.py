@@ -140,7 +140,7 @@ class Plugins:
             self.notes.append(f"{periods:.2g} monitoring periods were scored, so their cost is not that of a long run")
         self.notes += [f"the event at {event.at_s:g} s lay after the end" for event in scenario.late_events]
         every = [*self.ladder, *self.swaps.values()]
-        self.no_effect = NoEffectNotes(scenario, every, schemes, controller, wanted, self.monitored)
+        self.no_effect = NoEffectNotes(scenario, every, schemes, controller, wanted, self.monitored, self.extensions)
 
     def make(self) -> tuple[dict[str, Scheme], Controller]:
         # The fallback must serve UEs without ML, and on any codebook. So if it is a model, it is the network's.

@@ -19,7 +19,16 @@ if TYPE_CHECKING:
 
 _FEWEST_BEYOND = 30  # UEs below the 5th percentile
 # A ratio of these means nothing.
-_NO_RATIO = ("mor", "genie_rsrp_dbm", "fallback_share", "no_prediction", "unserved", "overloaded", "clipped")
+_NO_RATIO = (
+    "mor",
+    "genie_rsrp_dbm",
+    "fallback_share",
+    "no_prediction",
+    "unserved",
+    "overloaded",
+    "clipped",
+    "undelivered",
+)
 _OF_PREDICTIONS = (*ACCURACIES, "pair_top1", "by_instant")
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from nrsim.nr.frame import SSB_SYMBOLS, Frame
 from nrsim.nr.reports import REPORTABLE_DBM
-from nrsim.results.summary import offered_mbps
 from nrsim.scenario.scenario import Scenario
 
 _OVERLOADED_SHARE = 0.05  # enough to move the 5th percentile
@@ -21,9 +20,9 @@ def notes_on(label: str, scenario: Scenario, summary: dict[str, Any], cells: Any
         notes.append(f"with {label}, UEs had no working beam for {summary['unserved_share']:.0%} of their time")
     if (summary["overloaded_share"] or 0) >= _OVERLOADED_SHARE:
         notes.append(
-            f"with {label}, cells were overloaded: {summary['overloaded_share']:.0%} of the UEs could not receive the "
-            f"{offered_mbps(scenario):g} Mbit/s that each is offered, so their queues grow without end. Lower "
-            "traffic.files_per_s"
+            f"with {label}, cells were overloaded: {summary['overloaded_share']:.0%} of the UEs could not receive what "
+            "they are offered, so their queues grow without end, and their latency with the length of the drop. Lower "
+            "the load, which for FTP is traffic.files_per_s"
         )
     if summary["clipped_share"]:
         notes.append(

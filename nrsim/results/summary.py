@@ -9,8 +9,9 @@ from nrsim.results.tables import ACCURACIES, at_instant
 from nrsim.scenario.scenario import Scenario
 
 PERCENTILES = (5, 50, 95)
-SPREADS = ("throughput_mbps", "perceived_mbps", "genie_rsrp_dbm")
+SPREADS = ("throughput_mbps", "perceived_mbps", "latency_ms", "tail_latency_ms", "genie_rsrp_dbm")
 _COUNTS = ("handovers", "beam_failures", "outages", "samples")
+_KEEPING_UP = 0.98  # of its load: a queue that is never empty need not grow, and holds a little at the end
 
 
 def summarise(scenario: Scenario, ues: Any, cells: Any, kpi_names: Sequence[str] = ()) -> dict[str, Any]:
@@ -39,11 +40,6 @@ def is_count(key: str) -> bool:
 
 def scored_s(scenario: Scenario) -> float:
     return len(scenario.scored_slots) / scenario.carrier.slots_per_s
-
-
-def offered_mbps(scenario: Scenario) -> float:
-    """To each UE, with FTP traffic."""
-    return 8 * scenario.traffic.file_mb * scenario.traffic.files_per_s
 
 
 def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.ndarray:
@@ -107,6 +103,9 @@ def figures(
     # A queue grows without end if its UE, while it has data and a working beam, receives less than it is offered.
     busy_share = column("busy_share") - column("unserved_share")
     busy_mbps = column("throughput_mbps") / np.where(busy_share > 0, busy_share, np.nan)
+    # Results that were stored without the column can only have had FTP traffic.
+    offered_mbps = column("offered_mbps", otherwise=8 * scenario.traffic.file_mb * scenario.traffic.files_per_s)
+    is_overloaded = (busy_mbps < offered_mbps) & (column("throughput_mbps") < _KEEPING_UP * offered_mbps)
     return {
         **{name: pooled(name, "samples") for name in ACCURACIES},
         "no_prediction_share": pooled("no_prediction_share", "samples"),
@@ -128,7 +127,9 @@ def figures(
         "ul_bits_per_ue_s": over(column("ul_bits"), present) / seconds,
         "dl_bits_per_ue_s": over(column("dl_bits"), present) / seconds,
         **spreads,
-        "overloaded_share": over(busy_mbps < offered_mbps(scenario), ~np.isnan(busy_mbps)),
+        "offered_mbps": mean(column("offered_mbps")),
+        "undelivered_share": pooled("undelivered_share", "packets"),
+        "overloaded_share": over(is_overloaded, ~np.isnan(busy_mbps)),
         "clipped_share": over(column("clipped_reports"), column("rsrp_reports") * scenario.signalling.quantised),
         "fallback_share": over(column("fallback_share") * present, present),
         **{name: total(column(name)) for name in _COUNTS},

@@ -34,7 +34,8 @@ COLUMNS = {
         "beam_failures": _COUNT, "handovers": _COUNT, "occasions": _COUNT, "outages": _COUNT,
         "pair_samples": _COUNT, "pair_top1": _FLOAT, "no_prediction_share": _FLOAT, "unserved_share": _FLOAT,
         "judged_s": _FLOAT, "delay_samples": _COUNT, "busy_share": _FLOAT, "rsrp_reports": _COUNT,
-        "clipped_reports": _COUNT,
+        "clipped_reports": _COUNT, "offered_mbps": _FLOAT, "packets": _COUNT, "undelivered_share": _FLOAT,
+        "latency_ms": _FLOAT, "tail_latency_ms": _FLOAT,
     },
     "cells": {
         "cell": _INT, "ues": _INT, "occasions_in_use": _COUNT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT,

@@ -46,7 +46,7 @@ class Run:
         key = channel_source(self.scenario).sharing_key(self.scenario)
         if self.script or self.scenario.events or key is None:
             return self
-        return self.seed, self.training_drops, key
+        return self.seed, self.training_drops, key, self.plugins.extensions.key("mobility")
 
 
 Group = tuple[Run, ...]
@@ -60,9 +60,10 @@ def grouped(left: Mapping[Run, Sequence[int]], workers: int) -> list[tuple[Group
         for drop in drops:
             by_drop[drop].append(run)
     whole = [(runs, drop) for by_drop in alike.values() for drop, runs in by_drop.items()]
+    sharing = {run: most_sharing(run.scenario, workers, run.plugins.extensions) for run in left}
     jobs = []
     for runs, drop in whole:
-        parts = max(ceil(workers / len(whole)), ceil(len(runs) / most_sharing(runs[0].scenario, workers)))
+        parts = max(ceil(workers / len(whole)), ceil(len(runs) / min(sharing[run] for run in runs)))
         jobs += [(tuple(runs[part::parts]), drop) for part in range(min(parts, len(runs)))]
     return jobs
 
@@ -73,8 +74,9 @@ def simulate(
     """One drop's tables, for each run. They are those that it would have alone."""
     first, shared = group[0], None
     if len(group) > 1:
-        make_room(first.scenario)
-        shared = NetworkChannel(first.scenario, Streams(first.seed, drop, first.training_drops), len(group))
+        make_room(first.scenario, first.plugins.extensions)
+        mobility = first.plugins.extensions.make_one("mobility")
+        shared = NetworkChannel(first.scenario, Streams(first.seed, drop, first.training_drops), mobility, len(group))
     drops = []
     for run, place in zip(group, places, strict=True):
         streams = Streams(run.seed, drop, run.training_drops)

@@ -81,7 +81,8 @@ def execute(
     for each in runs.values():
         # KPIs need all the tables of a drop until it ends.
         briefly_held = min(held, workers) * ("kpis" in each.plugins.extensions.found)
-        check_memory(each.scenario, 0 if executor else workers, briefly_held if each.summary_only else held)
+        drops_held = briefly_held if each.summary_only else held
+        check_memory(each.scenario, 0 if executor else workers, drops_held, each.plugins.extensions)
     with ExitStack() as stack:
         top = (
             None

@@ -35,6 +35,10 @@ def _all_but(section: str, *names: str) -> tuple[str, ...]:
     return tuple(key for key, _ in setting_fields() if key.startswith(f"{section}.") and key not in spared)
 
 
+def _has_own(role: str) -> Callable[[Scenario, RunFacts], bool]:
+    return lambda _, run: role in run.extended
+
+
 def _sites(scenario: Scenario) -> int:
     return scenario.cells // scenario.network.sectors_per_site
 
@@ -44,7 +48,8 @@ def _places_ues(scenario: Scenario) -> bool:
 
 
 def _ues_may_move(scenario: Scenario, run: RunFacts) -> bool:
-    return bool(scenario.ue.speed_kmph) or run.scripted or any(event.speed_kmph for event in scenario.events)
+    is_steered = run.scripted or any(event.speed_kmph for event in scenario.events)
+    return bool(scenario.ue.speed_kmph) or is_steered or "mobility" in run.extended
 
 
 def _anything_may_move(scenario: Scenario, run: RunFacts) -> bool:
@@ -133,6 +138,9 @@ NO_EFFECT = (
         lambda s, _: not s.link.enabled,
     ),
     NoEffect(("traffic.model",), "link.enabled is off", lambda s, _: not s.link.enabled, "the default of warmup_s"),
+    NoEffect(("link.fairness_window_ms",), "your scheduler took {its} place", _has_own("scheduler")),
+    NoEffect(_all_but("traffic", "model"), "your traffic model took {its} place", _has_own("traffic")),
+    NoEffect(("traffic.model",), "your traffic model took {its} place", _has_own("traffic"), "the default of warmup_s"),
     NoEffect(_all_but("traffic", "model"), "traffic.model is not 'ftp3'", lambda s, _: s.traffic.model != "ftp3"),
     # Sites and UEs
     NoEffect(
@@ -161,6 +169,13 @@ NO_EFFECT = (
         lambda s, _: (s.network.site_positions_m or _sites(s) == 1) and (_places_ues(s) or s.channel.model == "InH"),
     ),
     # Motion
+    NoEffect((*_ROUTE, "ue.speed_kmph"), "your mobility model took {its} place", _has_own("mobility")),
+    NoEffect(
+        ("ue.waypoints_m",),
+        "your mobility model took {its} place",
+        _has_own("mobility"),
+        "the number of UEs and where they are dropped",
+    ),
     NoEffect(_ROUTE, "ue.waypoints_m took {its} place", lambda s, _: s.ue.waypoints_m),
     NoEffect(_ROUTE, "the UEs stand still", lambda s, run: not _ues_may_move(s, run)),
     NoEffect(("ue.mean_leg_s",), "ue.trajectory is 'straight'", lambda s, _: s.ue.trajectory == "straight"),

@@ -23,6 +23,7 @@ class RunFacts:
         own_controller: whether the controller is the user's.
         scripted: whether the user's code may change speeds, antennas, losses or the model during a drop.
         shows_scenario: whether any of the user's code is handed the scenario, and so can read any setting.
+        extended: the roles, such as "scheduler", in which the run has an extension of the user's.
     """
 
     predictor: str
@@ -36,6 +37,7 @@ class RunFacts:
     own_controller: bool
     scripted: bool
     shows_scenario: bool
+    extended: frozenset[str] = frozenset()
 
     def may_run(self, *kinds: SchemeKind) -> bool:
         return not self.kinds.isdisjoint(kinds)

@@ -47,7 +47,7 @@ class Drop:
         channel: NetworkChannel | None = None,
     ) -> None:
         if channel is None:
-            make_room(scenario)
+            make_room(scenario, plugins.extensions)
         self.scenario = scenario
         self.plugins = plugins
         self.streams = streams
@@ -60,7 +60,7 @@ class Drop:
 
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
         self.env = env = simpy.Environment(-scenario.planning_slots)
-        self.world = world = World(scenario, streams, channel)
+        self.world = world = World(scenario, streams, channel, plugins.extensions)
         ledger = Ledger(scenario, tables, world.channel.occasions_present)
         schemes, controller = plugins.make()
         self.scheme = schemes[plugins.predictor.name]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import simpy
 
+from nrsim.link.packet_figures import PACKET_COLUMNS
 from nrsim.nr.configuration import Sweep
 from nrsim.ran.clock import Phase, Process, Tick
 from nrsim.ran.ledger import CSI_RS, SSB, UPKEEP, Ledger
@@ -241,7 +242,7 @@ class Observer:
         data_plane, events = self._world.data_plane, self._events
         columns: dict[str, Any] = {name: events[name] for name in ("delay_samples", "beam_failures", "handovers")}
         columns |= dict.fromkeys(
-            ("throughput_mbps", "perceived_mbps", "busy_share", "blocks", "block_errors"), [None] * len(self._ues)
+            ("throughput_mbps", "blocks", "block_errors", *PACKET_COLUMNS), [None] * len(self._ues)
         )
         columns |= {} if data_plane is None else data_plane.results()
         columns["dl_bits"], columns["ul_bits"] = zip(*self._ledger.bits, strict=True)

@@ -83,7 +83,7 @@ class Simulation:
         plugins = Plugins(scenario, predictor, controller, extensions=extensions, shadows=shadows)
         if not keep_tables and "kpis" in plugins.extensions.found:
             raise NrsimError("kpis are worked out from the tables, so they need keep_tables=True.")
-        check_memory(scenario, drops_held=int(keep_tables))
+        check_memory(scenario, drops_held=int(keep_tables), extensions=plugins.extensions)
         tables = Tables(streams.drop, scenario, None, None if keep_tables else ())
         self._start(Drop(scenario, plugins, streams, tables), script)
 

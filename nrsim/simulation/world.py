@@ -6,6 +6,7 @@ from nrsim.channel.blockers import PlacedBlocker
 from nrsim.channel.contract import Channel
 from nrsim.channel.sources import channel_source
 from nrsim.link.data_plane import DataPlane
+from nrsim.plugins.extensions import Extensions
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
 from nrsim.streams import Streams
@@ -14,11 +15,14 @@ from nrsim.streams import Streams
 class World:
     """The data plane runs behind the clock. It catches up before the channel moves on or is changed."""
 
-    def __init__(self, scenario: Scenario, streams: Streams, shared: Channel | None = None) -> None:
-        self.channel = shared or channel_source(scenario).open(scenario, streams)
+    def __init__(
+        self, scenario: Scenario, streams: Streams, shared: Channel | None = None, extensions: Extensions | None = None
+    ) -> None:
+        own = (extensions or Extensions(scenario, {})).make_one
+        self.channel = shared or channel_source(scenario).open(scenario, streams, own("mobility"))
         self.data_plane = None
         if scenario.link.enabled:
-            self.data_plane = DataPlane(scenario, self.channel, streams)
+            self.data_plane = DataPlane(scenario, self.channel, streams, own("scheduler"), own("traffic"))
 
     def received_mw(self, slot: int, ues: np.ndarray, resources: range, wanted: np.ndarray | None = None) -> np.ndarray:
         """[ue, Rx beam, resource]: power per resource element from each UE's serving cell."""

@@ -15,6 +15,7 @@ from nrsim.channel.fields import NormalField
 from nrsim.channel.layout import Layout
 from nrsim.channel.mobility import Mobility
 from nrsim.channel.paths import SPEED_OF_LIGHT_MPS, Paths, padded_count
+from nrsim.channel.routes import MobilityModel
 from nrsim.channel.terminals import drop_ues
 from nrsim.channel.tr38901.blockage import Blockage
 from nrsim.channel.tr38901.clusters import ClusterModel, Clusters, LargeScale, UniformClusterModel
@@ -39,10 +40,14 @@ class Share(NamedTuple):
 
 
 class Tr38901:
-    def __init__(self, scenario: Scenario, layout: Layout, streams: Streams) -> None:
+    def __init__(
+        self, scenario: Scenario, layout: Layout, streams: Streams, mobility: tuple[str, MobilityModel] | None = None
+    ) -> None:
         self._scenario, self._layout, settings = scenario, layout, scenario.channel
         self.terminals = drop_ues(scenario, layout, streams)
-        self.mobility = Mobility(scenario, layout, self.terminals, streams)
+        self.mobility = Mobility(scenario, layout, self.terminals, streams, mobility)
+        if mobility is not None:  # the buildings are those where its routes start
+            self.terminals = drop_ues(scenario, layout, streams, self.mobility.position_m(0))
         self.blockage = Blockage(scenario, self.terminals, self.mobility, streams)
         self.placed_blockers: list[PlacedBlocker] = []
         self._environment = environment = ENVIRONMENTS[settings.model](scenario)
