@@ -113,6 +113,15 @@ EXAMPLES = {
     "own_procedure": lambda lines: lines[2][0] < lines[1][0] - 1 and lines[1][1] < lines[2][1] < lines[3][1] / 2,
     # 48 beams fewer at each of 25 occasions save 3.75 mJ, and monitoring takes some of that back.
     "own_kpi": lambda lines: 3 < lines[0][0] - lines[1][0] < 3.75 and lines[1][2] < lines[0][2] == 1,
+    "own_scheduler": lambda lines: (
+        lines[2][2] < 1.01 < lines[1][2] and lines[2][1] < lines[1][1] < lines[3][1] and lines[3][0] < 1
+    ),
+    "own_traffic": lambda lines: (
+        lines[1][1] < lines[1][2] < 10 < lines[2][2] < lines[3][2] and lines[1][3] > lines[3][3]
+    ),
+    "own_mobility": lambda lines: (
+        lines[1][1] == lines[2][1] == 1 and all(abs(kmph / 3.6 * 2.2 - m) < 0.1 for kmph, _, m, _ in lines[1:])
+    ),
     "gymnasium_agent": lambda lines: lines[2][-1] > max(lines[0][-1], lines[1][-1]),
 }
 
