@@ -5,8 +5,9 @@ python benchmarks/scheduler_speed.py
 
 import time
 
-import nrsim
 from nrsim.scenarios.own_scheduler import RoundRobin
+
+import nrsim
 
 
 class FairInLoops:

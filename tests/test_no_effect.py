@@ -35,15 +35,19 @@ def _among_the_files(tmp_path_factory):
 class Case(NamedTuple):
     scenario: Scenario
     predictor: Any = None
+    extensions: tuple[tuple[str, Any], ...] = ()
 
     def changed(self, changes):
         return self._replace(scenario=self.scenario.override(changes))
 
+    def plugins(self):
+        return Plugins(self.scenario, self.predictor, None, extensions=dict(self.extensions))
+
     def notes(self):
-        return Plugins(self.scenario, self.predictor, None).no_effect.notes(scripted=False)
+        return self.plugins().no_effect.notes(scripted=False)
 
     def facts(self):
-        return Plugins(self.scenario, self.predictor, None).no_effect.facts(scripted=False)
+        return self.plugins().no_effect.facts(scripted=False)
 
 
 def case(changes, predictor=None, preset="default"):
@@ -64,7 +68,7 @@ def other_value(scenario, key):
 
 @cache
 def tables_of(run):
-    result = nrsim.run(*run)
+    result = nrsim.run(run.scenario, run.predictor, **dict(run.extensions))
     return [getattr(result, table) for table in TABLES]
 
 
@@ -89,9 +93,26 @@ CONTEXTS = [
 ]
 
 
+class Everything:
+    """A scheduler, a traffic model and a mobility model."""
+
+    def schedule(self, slot):
+        return slot.best(-slot.last_served)
+
+    def arrivals(self, ue, duration_s, rng):
+        return nrsim.Packets([0.02, 0.05], 1e6)
+
+    def routes(self, area):
+        return nrsim.Waypoints([[start_m, 2 * start_m] for start_m in area.start_m], 60)
+
+
 @cache
 def contexts():
     cases = [case(changes, predictor) for changes, predictor in CONTEXTS]
+    extended = case({"ue.waypoints_m": [[[90, 0], [99, 0]]], "network.ues": None}, "exhaustive")
+    cases.append(
+        extended._replace(extensions=tuple((role, Everything) for role in ("scheduler", "traffic", "mobility")))
+    )
     return [(each, each.facts()) for each in cases]
 
 
