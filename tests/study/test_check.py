@@ -21,7 +21,7 @@ from nrsim import check
 from nrsim.plugins.catalog import built_ins, model_card
 from nrsim.predictors.onnx_size import flops, parameters
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SMALL = {"network.sites": 1, "network.ues_per_sector": 3}
 QUICK = SMALL | {"duration_s": 0.08, "warmup_s": 0.02}
 

@@ -13,7 +13,7 @@ import nrsim
 from nrsim.cli.app import app
 from nrsim.cli.options import parse_grid
 
-EXAMPLE = f"{Path(__file__).parents[1] / 'scenarios' / 'own_procedure.py'}:SweepOnFade"
+EXAMPLE = f"{Path(__file__).parents[2] / 'scenarios' / 'own_procedure.py'}:SweepOnFade"
 SLOT_S = 1 / 8000
 
 

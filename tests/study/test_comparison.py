@@ -21,7 +21,7 @@ from nrsim.study import paper
 from nrsim.study.paper_claims import Claim, claims, table_ii
 
 AWKWARD = "=1+1 <b>$\\x$ & _"
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).parents[1] / "stored"
 
 
 class Named(Strongest):

@@ -6,7 +6,7 @@ import pytest
 
 import nrsim
 
-EXAMPLES = Path(__file__).parents[1] / "scenarios"
+EXAMPLES = Path(__file__).parents[2] / "scenarios"
 OWN = {
     "scheduler": f"{EXAMPLES / 'own_scheduler.py'}:RoundRobin",
     "traffic": f"{EXAMPLES / 'own_traffic.py'}:XrVideo",

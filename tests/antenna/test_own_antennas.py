@@ -119,7 +119,7 @@ def test_a_taper_is_not_lost_for_want_of_a_known_heading(small, tmp_path, headin
 def test_the_gaussian_process_takes_its_directions_from_the_codebook(small, tmp_path):
     order = np.random.default_rng(0).permutation(64)
     pd.DataFrame({"azimuth_deg": AZIMUTHS[order], "zenith_deg": ZENITHS[order]}).to_csv(tmp_path / "c.csv")
-    load = partial(nrsim.load_predictor, f"{Path(__file__).parents[1]}/scenarios/gaussian_process.py:GaussianProcess")
+    load = partial(nrsim.load_predictor, f"{Path(__file__).parents[2]}/scenarios/gaussian_process.py:GaussianProcess")
     on_grid, scenario = load(scenario=small), small.override({"gnb.codebook": tmp_path / "c.csv"})
     shuffled = load(scenario=scenario, set_b=order.argsort()[on_grid.spec.set_b])
     assert shuffled.weights == pytest.approx(on_grid.weights[:, order])

@@ -93,7 +93,7 @@ def test_its_time_is_measured_and_having_no_effect_is_noted(tiny):
 
 
 def test_the_command_checks_the_example():
-    example = Path(__file__).parents[1] / "scenarios" / "own_kpi.py"
+    example = Path(__file__).parents[2] / "scenarios" / "own_kpi.py"
     outcome = CliRunner().invoke(app, ["check", f"{example}:UeEnergy", "--set", "duration_s=0.04"])
     assert outcome.exit_code == 0
     assert "Mean energy_mj" in outcome.output

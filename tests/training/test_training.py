@@ -13,7 +13,7 @@ from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.training.recipes import RECIPES, SPATIAL_SET_B, TEMPORAL_SET_B
 from nrsim.training.sources import Source
 
-MODELS = Path(__file__).parents[1] / "models"
+MODELS = Path(__file__).parents[2] / "models"
 needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="training needs the `train` extra")
 NETWORKS = """
 import torch
