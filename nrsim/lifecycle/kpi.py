@@ -82,7 +82,8 @@ class Windows:
     """The mean of each model's latest checks. It is NaN until there are enough."""
 
     def __init__(self, settings: MonitoringSettings) -> None:
-        self._size, self._held = settings.window, dict[Hashable, deque[float]]()
+        self._size = settings.window
+        self._held = dict[Hashable, deque[float]]()
 
     def add(self, model: Hashable, kpi: float) -> float:
         held = self._held.setdefault(model, deque(maxlen=self._size))

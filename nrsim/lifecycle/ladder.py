@@ -34,7 +34,8 @@ class LadderController:
         return Decision(names, np.array(rechecks), whole_cell=True)
 
     def _step(self, kpis: Kpis, who: int, rung: int, values: list[float], in_doubt: bool) -> tuple[str, bool]:
-        settings, chosen = kpis.scenario.monitoring, rung
+        settings = kpis.scenario.monitoring
+        chosen = rung
         passing = [lower for lower in range(rung) if passes(settings, values[lower])]
         if passing and kpis.time_s - self._switched_s.get(who, -inf) >= settings.hold_ms / 1000 - 1e-9:
             chosen = passing[0]
@@ -42,21 +43,27 @@ class LadderController:
             chosen = rung + 1
         if chosen != rung:
             # A model that comes into use has not been checked yet.
-            self._switched_s[who], self._rechecks[who], in_doubt = kpis.time_s, 0, rung < chosen < len(values)
+            self._switched_s[who] = kpis.time_s
+            self._rechecks[who] = 0
+            in_doubt = rung < chosen < len(values)
         recheck = in_doubt and self._rechecks[who] < settings.window
         self._rechecks[who] = (self._rechecks[who] + 1) * recheck
         return kpis.ladder[chosen], recheck
 
     def _step_cell(self, kpis: Kpis, cell: int, rungs: list[int]) -> tuple[str, bool]:
-        settings, rows, latest = kpis.scenario.monitoring, np.flatnonzero(kpis.cell == cell), self._latest[cell]
+        settings = kpis.scenario.monitoring
+        rows = np.flatnonzero(kpis.cell == cell)
+        latest = self._latest[cell]
         for row, model in np.argwhere(~np.isnan(kpis.value[rows])).tolist():
             latest[int(kpis.ue[rows[row]]), model] = kpis.time_s, kpis.value[rows[row], model]
-        since_s, fresh = kpis.time_s - _PERIODS_REMEMBERED * settings.period_ms / 1000, defaultdict(list)
+        since_s = kpis.time_s - _PERIODS_REMEMBERED * settings.period_ms / 1000
+        fresh = defaultdict(list)
         for (_, model), (time_s, value) in latest.items():
             if time_s >= since_s:
                 fresh[model].append(value)
         values = [float(np.mean(fresh[model] or np.nan)) for model in range(kpis.value.shape[1])]
         # A UE that refused a model is further along than its cell.
-        rung, doubts = min(rungs[row] for row in rows), kpis.in_doubt[rows].any(axis=1)
+        rung = min(rungs[row] for row in rows)
+        doubts = kpis.in_doubt[rows].any(axis=1)
         between = any(speaks_for_a_switch(settings, values[model], model == rung) for model in range(len(values)))
         return self._step(kpis, cell, rung, values, doubts.mean() > 0.5 and (len(rows) > 1 or between))

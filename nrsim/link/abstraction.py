@@ -15,7 +15,8 @@ CODING_GAP_DB = 1.2
 WATERFALL_DB = 0.35
 _TENTH_PERCENTILE = 1.2816
 # The tables step evenly in SINR^(1/4), which is near enough to dB and needs no logarithm.
-_HALVINGS, _ROOT_STEP = 9, 0.01
+_HALVINGS = 9
+_ROOT_STEP = 0.01
 _STEPS = 2**_HALVINGS
 
 
@@ -32,7 +33,8 @@ def bicm_capacity(order: int, snr: np.ndarray) -> np.ndarray:
     points = np.multiply.outer(np.sqrt(snr * 1.5 / (2**order - 1)), 2 * level - level[-1])
     noise, weights = np.polynomial.hermite.hermgauss(24)
     distance = points[:, :, None, None] + noise[:, None] - points[:, None, None, :]  # [snr, sent, noise, candidate]
-    likelihood, loss = np.exp(-np.square(distance)), np.zeros(len(snr))
+    likelihood = np.exp(-np.square(distance))
+    loss = np.zeros(len(snr))
     for position in range(order // 2):
         bit = ((level ^ (level >> 1)) >> position) & 1
         share = (likelihood * (bit[:, None] == bit)[:, None]).sum(axis=-1) / likelihood.sum(axis=-1)
@@ -49,7 +51,8 @@ def link_curves() -> LinkCurves:
     needed = zip(MODULATION_ORDER * CODE_RATE, information[modulation], strict=True)
     capacity_db = 40 * np.log10([np.interp(bits, curve, root) for bits, curve in needed])
     shortfall = np.zeros((_STEPS, 2, 4), np.float32)  # unlike the information, it keeps its precision at high SINR
-    shortfall[:, 0, :3], shortfall[:-1, 1, :3] = (information[:, -1:] - information).T, -np.diff(information).T
+    shortfall[:, 0, :3] = (information[:, -1:] - information).T
+    shortfall[:-1, 1, :3] = -np.diff(information).T
     return LinkCurves(shortfall, modulation, capacity_db + CODING_GAP_DB)
 
 
@@ -72,7 +75,9 @@ def mean_shortfalls(curves: LinkCurves, sinr: np.ndarray, count: int, work: np.n
 @inlined
 def effective_sinr_db(curves: LinkCurves, modulation: int, shortfall: float) -> float:
     """The flat SINR that carries as much information."""
-    table, column, low = curves.shortfall, np.uintp(modulation), 0
+    table = curves.shortfall
+    column = np.uintp(modulation)
+    low = 0
     for power in range(_HALVINGS - 1, -1, -1):
         low += (table[np.uintp(low + (1 << power)), 0, column] >= shortfall) << power
     low = min(low, _STEPS - 2)

@@ -43,7 +43,8 @@ class DataPlane:
         traffic: tuple[str, Traffic] | None = None,
     ) -> None:
         """The user's `scheduler` and `traffic` come with their names, and take the place of the scenario's."""
-        carrier, link = scenario.carrier, scenario.link
+        carrier = scenario.carrier
+        link = scenario.link
         sizes = _block_bits(carrier.prbs, link.overhead)
         self._rules = Rules(
             curves=link_curves(),
@@ -100,7 +101,8 @@ class DataPlane:
     def set_beams(self, slot: int, tx_beam: np.ndarray, rx_beam: np.ndarray) -> None:
         """Every UE's beam pair from `slot` on."""
         self.advance(slot)
-        self.ues["tx_beam"], self.ues["rx_beam"] = tx_beam, rx_beam
+        self.ues["tx_beam"] = tx_beam
+        self.ues["rx_beam"] = rx_beam
 
     def expect_change(self, slot: int) -> None:
         """Catch up, before the channel is changed from `slot` on."""

@@ -12,7 +12,8 @@ from nrsim.compiled.jit import inlined
 from nrsim.compiled.simd import load16, store, zeros16
 
 TWO_LAYERS = 4
-_TURN_COS, _TURN_SIN = (1.0, 0.0, -1.0, 0.0), (0.0, 1.0, 0.0, -1.0)
+_TURN_COS = (1.0, 0.0, -1.0, 0.0)
+_TURN_SIN = (0.0, 1.0, 0.0, -1.0)
 
 
 @inlined
@@ -26,8 +27,10 @@ def frequency_response(
     for tx in range(2):
         re0 = im0 = re1 = im1 = zeros16()
         for tap in range(count):
-            cos, sin = load16(turns, (link, tap, 0, 0)), load16(turns, (link, tap, 1, 0))
-            first, second = taps[tap, tx, 0], taps[tap, tx, 1]
+            cos = load16(turns, (link, tap, 0, 0))
+            sin = load16(turns, (link, tap, 1, 0))
+            first = taps[tap, tx, 0]
+            second = taps[tap, tx, 1]
             re0 += cos * first.real - sin * first.imag
             im0 += sin * first.real + cos * first.imag
             re1 += cos * second.real - sin * second.imag
@@ -41,9 +44,13 @@ def add_interferer(channel: np.ndarray, precoder: int, covariance: np.ndarray) -
     """Add the covariance of what an interferer sends through `channel`."""
     for layer in range(2 if precoder == TWO_LAYERS else 1):
         if precoder == TWO_LAYERS:
-            first, cos, sin = 1.0 - layer, float(layer), 0.0
+            first = 1.0 - layer
+            cos = float(layer)
+            sin = 0.0
         else:
-            first, cos, sin = 1.0, _TURN_COS[precoder], _TURN_SIN[precoder]
+            first = 1.0
+            cos = _TURN_COS[precoder]
+            sin = _TURN_SIN[precoder]
         for band in range(SUB_BANDS):
             re0 = first * channel[0, 0, band] + cos * channel[1, 0, band] - sin * channel[1, 1, band]
             im0 = first * channel[0, 1, band] + cos * channel[1, 1, band] + sin * channel[1, 0, band]
@@ -63,14 +70,17 @@ def whiten(channel: np.ndarray, covariance: np.ndarray, white: float, out: np.nd
         r00 = covariance[0, band] + white
         cross = complex(covariance[2, band], -covariance[3, band])
         lean = cross * (1 / r00)
-        d0, d1 = 1 / r00, 1 / (covariance[1, band] + white - (lean * cross.conjugate()).real)
-        a0, b0 = complex(channel[0, 0, band], channel[0, 1, band]), complex(channel[1, 0, band], channel[1, 1, band])
+        d0 = 1 / r00
+        d1 = 1 / (covariance[1, band] + white - (lean * cross.conjugate()).real)
+        a0 = complex(channel[0, 0, band], channel[0, 1, band])
+        b0 = complex(channel[1, 0, band], channel[1, 1, band])
         a1 = complex(channel[0, 2, band], channel[0, 3, band]) - lean * a0
         b1 = complex(channel[1, 2, band], channel[1, 3, band]) - lean * b0
         out[0, band] = d0 * (a0.conjugate() * a0).real + d1 * (a1.conjugate() * a1).real
         out[1, band] = d0 * (b0.conjugate() * b0).real + d1 * (b1.conjugate() * b1).real
         mixed = d0 * (a0.conjugate() * b0) + d1 * (a1.conjugate() * b1)
-        out[2, band], out[3, band] = mixed.real, mixed.imag
+        out[2, band] = mixed.real
+        out[3, band] = mixed.imag
 
 
 @inlined
@@ -78,12 +88,14 @@ def layer_sinr(whitened: np.ndarray, precoder: int, out: np.ndarray) -> int:
     """Write the SINR of each layer and sub-band to `out`, and return how many values that is."""
     if precoder == TWO_LAYERS:
         for band in range(SUB_BANDS):
-            first, second = whitened[0, band], whitened[1, band]
+            first = whitened[0, band]
+            second = whitened[1, band]
             leak = whitened[2, band] ** 2 + whitened[3, band] ** 2
             out[band] = max(first - leak / (1 + second), 0.0)
             out[SUB_BANDS + band] = max(second - leak / (1 + first), 0.0)
         return 2 * SUB_BANDS
-    cos, sin = _TURN_COS[precoder], _TURN_SIN[precoder]
+    cos = _TURN_COS[precoder]
+    sin = _TURN_SIN[precoder]
     for band in range(SUB_BANDS):
         aligned = cos * whitened[2, band] - sin * whitened[3, band]
         out[band] = max(whitened[0, band] + whitened[1, band] + 2 * aligned, 0.0)

@@ -81,8 +81,11 @@ def _receive(
     radio: Downlink, rules: Rules, ue: int, state: np.void, schedule: _Schedule, row: int, slot: int, work: _Work
 ) -> None:
     """Leave in `work.whitened` the UE's channel, seen through noise and what the other cells send in that slot."""
-    rx_beam, own, near = state["rx_beam"], radio.rows[ue], radio.near.cells.shape[1]
-    first, averaged = radio.near.cells[own, 0] // near * near, 0.0
+    rx_beam = state["rx_beam"]
+    own = radio.rows[ue]
+    near = radio.near.cells.shape[1]
+    first = radio.near.cells[own, 0] // near * near
+    averaged = 0.0
     for cell in range(schedule.beam.shape[1]):
         if not first <= cell < first + near and schedule.beam[row, cell] != NO_BEAM:
             averaged += radio.mean_gain[ue, cell, rx_beam, schedule.beam[row, cell]]
@@ -116,7 +119,8 @@ def _receive(
 
 @inlined
 def _respond(links: FadingLinks, rules: Rules, own: int, index: int, tx: int, rx: int, slot: int, work: _Work) -> None:
-    link, scale = own * links.cells.shape[1] + index, np.sqrt(rules.snr_per_gain / 2)
+    link = own * links.cells.shape[1] + index
+    scale = np.sqrt(rules.snr_per_gain / 2)
     pair_taps(links.space, link, tx, rx, (slot - links.origin_slot) * rules.slot_s, work.paths, work.taps)
     frequency_response(work.taps, links.space.taps[link], links.turns, link, scale, work.channel)
 
@@ -154,7 +158,8 @@ def _measure_csi(rules: Rules, work: _Work, csi: np.void) -> None:
         mcs = _highest_mcs(rules.curves, sinr_db, 0.0)
         # Below the lowest MCS, a second layer would only seem to double the rate.
         if rules.block_bits[SYMBOLS_PER_SLOT, rank, mcs] > most_bits and (mcs > 0 or rank == 0):
-            most_bits, csi["precoder"] = rules.block_bits[SYMBOLS_PER_SLOT, rank, mcs], precoder
+            most_bits = rules.block_bits[SYMBOLS_PER_SLOT, rank, mcs]
+            csi["precoder"] = precoder
             for modulation in range(len(sinr_db)):
                 csi["sinr_db"][modulation] = sinr_db[modulation]
 
@@ -163,7 +168,8 @@ def _measure_csi(rules: Rules, work: _Work, csi: np.void) -> None:
 def _transmit(rules: Rules, work: _Work, draw: float, state: np.void, symbols: int) -> int:
     """Send a block, and return the bits that it delivers."""
     mcs, bits = _adapt(rules, state, symbols)
-    shortfalls, modulation = _shortfalls(rules, work, state["known"]["precoder"]), rules.curves.modulation[mcs]
+    shortfalls = _shortfalls(rules, work, state["known"]["precoder"])
+    modulation = rules.curves.modulation[mcs]
     sinr_db = effective_sinr_db(rules.curves, modulation, shortfalls[modulation])
     state["blocks"] += 1
     # The margin rests where the MCS can follow it no further, or it would wind up and lag when the link changes.

@@ -7,12 +7,17 @@ ASSOCIATED_ID_BITS = 24  # TS 38.331 AssociatedId-r19, one for each of Sets A an
 TCI_MAC_CE_BITS = 16  # TS 38.321 6.1.3.15
 
 # RRC is ASN.1, whose size depends on many options, so these are assumptions.
-CONFIG_BITS_PER_REPORT, CONFIG_BITS_PER_BEAM, CONFIG_COMPLETE_BITS = 32, 8, 16
-HANDOVER_REPORT_BITS, HANDOVER_COMMAND_BITS = 64, 256
+CONFIG_BITS_PER_REPORT = 32
+CONFIG_BITS_PER_BEAM = 8
+CONFIG_COMPLETE_BITS = 16
+HANDOVER_REPORT_BITS = 64
+HANDOVER_COMMAND_BITS = 256
 
 # The standard has no such fields for beam management, so these are assumptions too. A position has two coordinates.
-COORDINATE_BITS, COORDINATE_STEP_M = 20, 0.1
-SPEED_BITS, SPEED_STEP_MPS = 11, 0.1
+COORDINATE_BITS = 20
+COORDINATE_STEP_M = 0.1
+SPEED_BITS = 11
+SPEED_STEP_MPS = 0.1
 
 
 def applicability_bits(models: int) -> int:

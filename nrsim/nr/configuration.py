@@ -19,7 +19,8 @@ from nrsim.limits import MAX_BEAMS
 from nrsim.nr.bits import ASSOCIATED_ID_BITS, CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT
 from nrsim.scenario.procedures import HandoverSettings, MeasurementSettings, MonitoringSettings, RecoverySettings
 
-MAX_HISTORY, MAX_PATTERNS = 256, 256
+MAX_HISTORY = 256
+MAX_PATTERNS = 256
 Assistance = Literal["position", "speed", "rx_beam"]
 
 
@@ -186,11 +187,14 @@ class Configuration:
     """
 
     def __init__(self, active: str, sweeps: Mapping[str, Sweep], identity: int | None, limits: Limits) -> None:
-        self.active, self.sweeps, self._limits = active, sweeps, limits
+        self.active = active
+        self.sweeps = sweeps
+        self._limits = limits
         self.at_ue = [name for name, sweep in sweeps.items() if sweep.side == "ue"]
         self.associated_id = identity if self.at_ue else None
         self.extended = {name: sweep for name, sweep in sweeps.items() if sweep.is_extended}
-        self.measured, self.extra = np.zeros(limits.resources, bool), set[Hashable]()
+        self.measured = np.zeros(limits.resources, bool)
+        self.extra = set[Hashable]()
         self.reports: list[tuple[Sweep, list[str]]] = []
         for name, sweep in sorted(sweeps.items(), key=lambda item: -len(item[1].beams)):
             if sweep.is_extra:

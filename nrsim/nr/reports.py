@@ -108,7 +108,8 @@ class RsrpLayout(Layout):
 
     def values_dbm(self, fields: np.ndarray) -> np.ndarray:
         """[report, set], NaN where not reported."""
-        named, rsrp_dbm = fields[:, : self._named], np.full((len(fields), self.set_size), np.nan)
+        named = fields[:, : self._named]
+        rsrp_dbm = np.full((len(fields), self.set_size), np.nan)
         order = self._with_the_rest(named) if self.beams == self.set_size else named
         np.put_along_axis(rsrp_dbm, order, self.quantiser.values_dbm(fields[:, self._named :]), axis=1)
         return rsrp_dbm
@@ -153,11 +154,13 @@ class PredictionLayout(Layout):
         return np.hstack([peak, beams, self.quantiser.codes(rsrp_dbm[:, :1], rsrp_dbm[:, 1:])])
 
     def values(self, fields: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        shape, count = (len(fields), self.instants, self.beams), self.instants * self.beams
+        shape = (len(fields), self.instants, self.beams)
+        count = self.instants * self.beams
         if self.quantiser is None:
             return fields.reshape(shape), None
         back = np.argsort(self._peak_first(fields[:, :1]), axis=1)[..., None]
-        beams, rsrp_dbm = fields[:, 1 : 1 + count], self.quantiser.values_dbm(fields[:, 1 + count :])
+        beams = fields[:, 1 : 1 + count]
+        rsrp_dbm = self.quantiser.values_dbm(fields[:, 1 + count :])
         return np.take_along_axis(beams.reshape(shape), back, 1), np.take_along_axis(rsrp_dbm.reshape(shape), back, 1)
 
     def _peak_first(self, peak: np.ndarray) -> np.ndarray:

@@ -10,7 +10,8 @@ from typing import Any
 
 from nrsim.errors import NrsimError, suggest
 
-MAX_TEXT, MAX_RANGE = 100_000, 100_000
+MAX_TEXT = 100_000
+MAX_RANGE = 100_000
 _SHOWN = 40  # characters of a value in a name
 _HEADS = (r"\.onnx(?=\s*\()", r"\.py:\w+(?=\s*\()", r"^[\w.-]+(?=\s*\()")
 _WORDS = {"true": True, "false": False, "none": None}
@@ -27,7 +28,8 @@ def split_arguments(text: str) -> tuple[str, dict[str, Any]]:
     """`name(k=3)` as the name and its arguments. The values are parsed, and never run."""
     if len(text) > MAX_TEXT:
         raise NrsimError(f"A plugin and its arguments may take at most {MAX_TEXT:,} characters.")
-    name, call = head_of(text), None
+    name = head_of(text)
+    call = None
     if name == text:
         return text, {}
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):

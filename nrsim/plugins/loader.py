@@ -73,7 +73,8 @@ def fresh(given: Any, scenario: Scenario | None, arguments: Mapping[str, Any]) -
     """An object that shares no state with any other that was made from `given`."""
     if not _is_maker(given):
         return _copied(given, "Pass its class instead of an object.")
-    parameters, own = parameters_of(given), _copied(dict(arguments), "Give arguments that can be copied.")
+    parameters = parameters_of(given)
+    own = _copied(dict(arguments), "Give arguments that can be copied.")
     if "scenario" in parameters:
         own["scenario"] = (scenario or Scenario.load("default")).as_told()
     for key, parameter in parameters.items():
@@ -113,9 +114,13 @@ def load_predictor(
 
 
 def find_plugin(
-    source: Any, spec: PredictorSpec | None = None, set_b: Sequence[int] | None = None, as_data: bool = False,
-    arguments: Mapping[str, Any] | None = None, varied: Mapping[str, Any] | None = None,
-) -> Plugin:  # fmt: skip
+    source: Any,
+    spec: PredictorSpec | None = None,
+    set_b: Sequence[int] | None = None,
+    as_data: bool = False,
+    arguments: Mapping[str, Any] | None = None,
+    varied: Mapping[str, Any] | None = None,
+) -> Plugin:
     """As `load_predictor`, but `source` may also be an object or a class. `as_data` is for a scenario's predictor.
 
     Of the `varied` arguments it gets those that it takes. They stay out of its name, since a label states them.

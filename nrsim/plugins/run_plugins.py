@@ -47,11 +47,13 @@ def _ladder(scenario: Scenario, predictor: Plugin, monitored: bool) -> list[Plug
     if isinstance(fallback.given, Adaptive) and scenario.inference.side == "ue":
         raise NrsimError("monitoring.fallback runs at the network, but with inference.side = 'ue' adaptive does not.")
     after = [*models, fallback] if monitored else [fallback] * (scenario.ue.legacy_share > 0)
-    kinds, ladder = list(map(_kind, after)), [predictor]
+    kinds = list(map(_kind, after))
+    ladder = [predictor]
     if any(kinds.count(kind) > 1 for kind in kinds):
         raise NrsimError("monitoring.ladder and monitoring.fallback name a scheme twice.")
     for plugin in after[kinds.index(_kind(predictor)) + 1 if _kind(predictor) in kinds else 0 :]:
-        clash, place = plugin.name in [each.name for each in ladder], "fallback" if plugin is fallback else len(ladder)
+        clash = plugin.name in [each.name for each in ladder]
+        place = "fallback" if plugin is fallback else len(ladder)
         ladder.append(replace(plugin, name=f"{plugin.name} ({place})") if clash else plugin)
     return ladder
 
@@ -98,7 +100,9 @@ class Plugins:
         self.predictor = find_plugin(scenario.predictor if named else predictor, None, set_b, named, varied=varied)
         if self.predictor.name in taken:
             self.predictor = replace(self.predictor, name=f"{self.predictor.name} ({len(taken) + 1})")
-        self._scenario, self._controller, monitoring = scenario, controller or LadderController, scenario.monitoring
+        self._scenario = scenario
+        self._controller = controller or LadderController
+        monitoring = scenario.monitoring
         if controller is not None and not monitoring.enabled:
             raise NrsimError("A controller needs monitoring.enabled.")
         # Monitoring is a cost of ML, so legacy is spared it, unless it was given something to switch by or to.

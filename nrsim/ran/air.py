@@ -54,17 +54,23 @@ class Air:
     def __init__(
         self, env: simpy.Environment, scenario: Scenario, ledger: Ledger, physics: Physics, streams: Streams
     ) -> None:
-        self._env, self._ledger, self._physics = env, ledger, physics
-        frame, signalling, self._set_a = Frame(scenario.link.tdd_pattern), scenario.signalling, scenario.gnb.set_a
+        self._env = env
+        self._ledger = ledger
+        self._physics = physics
+        frame = Frame(scenario.link.tdd_pattern)
+        signalling = scenario.signalling
+        self._set_a = scenario.gnb.set_a
         delays = {
-            "dci": signalling.request_delay_slots, "tci": signalling.tci_delay_slots,
+            "dci": signalling.request_delay_slots,
+            "tci": signalling.tci_delay_slots,
             "rrc": signalling.config_delay_slots,
-        }  # fmt: skip
+        }
         # By carrier, and by the place in the frame of the slot in which a message is sent.
         places = range(len(scenario.link.tdd_pattern))
         self._waits = {name: [frame.next_downlink(at) + delay - at for at in places] for name, delay in delays.items()}
         self._uplink_waits = [frame.next_uplink(at + signalling.report_delay_slots - 1) + 1 - at for at in places]
-        self.loss_rate, self._by_snr = signalling.loss_rate, signalling.loss_by_snr
+        self.loss_rate = signalling.loss_rate
+        self._by_snr = signalling.loss_by_snr
         self._draws = [_uniform(streams.get("losses", ue)) for ue in range(scenario.ues * signalling.acknowledged)]
         # What the uplink on one PRB gains over the downlink, by power per resource element and noise figure.
         self._uplink_db = scenario.ue.tx_power_dbm - 10 * log10(12) - scenario.rs_power_dbm
@@ -108,7 +114,8 @@ class Air:
     def transmit(self, cell: int, purpose: Hashable, burst: Burst, repeats: int = 1) -> None:
         """A beam takes the whole band: one symbol for a CSI-RS, four for an SSB."""
         sent = burst.resources.tobytes()  # far quicker to count than a short array
-        csi_rs, ssb = repeats * sent.count(1, 0, self._set_a) + len(burst.extra), repeats * sent.count(1, self._set_a)
+        csi_rs = repeats * sent.count(1, 0, self._set_a) + len(burst.extra)
+        ssb = repeats * sent.count(1, self._set_a)
         self._ledger.count_burst(cell, int(self._env.now), burst.occasion, csi_rs, ssb)
         self._physics.occupy(cell, csi_rs + SSB_SYMBOLS * ssb)
         if isinstance(purpose, str):  # one of the periodic kinds

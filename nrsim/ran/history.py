@@ -30,10 +30,13 @@ class Histories:
         Returns the beams, their RSRP [ue, history, beam, Rx beam] over the last occasions that are not skipped, and
         which of it is real. A gap holds the sample before it, or else the first.
         """
-        beams, history, measured = list(sweep.beams), newest_dbm[:, None], np.ones((len(ues), sweep.history), bool)
+        beams = list(sweep.beams)
+        history = newest_dbm[:, None]
+        measured = np.ones((len(ues), sweep.history), bool)
         if sweep.history > 1:
             earlier = (at for at in count(occasion, -1) if not (sweep.skips and self._timing.is_skipped(at)))
-            wanted, pasts = list(islice(earlier, sweep.history))[::-1], []
+            wanted = list(islice(earlier, sweep.history))[::-1]
+            pasts = []
             for ue, values in zip(ues, newest_dbm, strict=True):
                 last, past = self._held.get((ue, scheme), (sweep, {}))
                 past = {at: past[at] for at in wanted if at in past} if _goes_on(last, sweep) else {}

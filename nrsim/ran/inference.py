@@ -115,12 +115,17 @@ class Inference:
         """The old one still answers the reports that are on their way, so the new one needs a name of its own."""
         name = next(each for each in chain([name], (f"{name} ({n})" for n in count(2))) if each not in self.schemes)
         self._rngs[name] = self._streams.get("scheme", len(self.schemes))
-        self.schemes[name], self.rungs[name], self.ladder = scheme, 0, (name, *self.ladder[1:])
+        self.schemes[name] = scheme
+        self.rungs[name] = 0
+        self.ladder = (name, *self.ladder[1:])
         self._choose_monitoring_set()
 
     def _plan(self, plans: list[PlanRequest]) -> list[Configuration]:
         ues, cells, occasions, running, identities = zip(*plans, strict=True)
-        ue, cell, index, names = np.array(ues), np.array(cells), occasions[0], (*self.ladder, *self._bystanders)
+        ue = np.array(ues)
+        cell = np.array(cells)
+        index = occasions[0]
+        names = (*self.ladder, *self._bystanders)
         columns = []
         for name in names:
             rows = [row for row, used in enumerate(running) if name in used or name in self._bystanders]
@@ -137,7 +142,8 @@ class Inference:
                     self._probe.planned(index, ue[rows], sweeps)
             columns.append(column)
         # Most UEs share their sweeps, and it is quicker to tell those apart by identity than by value.
-        actives, found = [each[-1] for each in running], dict[Any, Configuration]()
+        actives = [each[-1] for each in running]
+        found = dict[Any, Configuration]()
         keys = list(zip(actives, identities, *(map(id, column) for column in columns), strict=True))
         for key, row in dict(zip(keys, count())).items():
             found[key] = self._configuration(names, actives[row], identities[row], *(each[row] for each in columns))
@@ -145,7 +151,8 @@ class Inference:
 
     def _choose(self, requests: list[InferenceRequest]) -> list[BeamDecision | None]:
         """A UE that detected nothing of its sweep is shown to no plugin, and has no decision."""
-        by_identity, groups = defaultdict(list), defaultdict[tuple[str, Sweep, int], list[int]](list)
+        by_identity = defaultdict(list)
+        groups = defaultdict[tuple[str, Sweep, int], list[int]](list)
         for row, request in enumerate(requests):
             if not self.is_stale(request.scheme, request.ue, request.cell):
                 by_identity[request.scheme, id(request.sweep), request.occasion].append(row)
@@ -186,7 +193,9 @@ class Inference:
 
     def _choose_monitoring_set(self) -> None:
         """The scenario's, or else the one that the predictor asks for, or else Set A."""
-        settings, gnb, name = self._scenario.monitoring, self._scenario.gnb, self.ladder[0]
+        settings = self._scenario.monitoring
+        gnb = self._scenario.gnb
+        name = self.ladder[0]
         with blaming(name):
             sweep = Sweep(settings.beams or getattr(self.schemes[name], "monitoring_beams", range(gnb.set_a)))
             check_sweep(sweep, gnb)
@@ -196,7 +205,8 @@ class Inference:
     def _configure(
         self, names: tuple[str, ...], active: str, identity: int | None, *sweeps: Sweep | None
     ) -> Configuration:
-        gnb, most = self._scenario.gnb, self._scenario.signalling.max_report_beams
+        gnb = self._scenario.gnb
+        most = self._scenario.signalling.max_report_beams
         named = {name: sweep for name, sweep in zip(names, sweeps, strict=True) if sweep is not None}
         configuration = Configuration(
             active, named, identity, Limits(gnb.set_a, gnb.resources, self._scenario.ue.rx_beams, most)

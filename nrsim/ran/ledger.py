@@ -12,8 +12,11 @@ from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 
 _DIRECTIONS = np.array(["dl", "ul"], object)
-CSI_RS, SSB, UPKEEP = 0, 1, 2
-_FIELDS, _ROWS_HELD = 9, 8192
+CSI_RS = 0
+SSB = 1
+UPKEEP = 2
+_FIELDS = 9
+_ROWS_HELD = 8192
 
 
 class Ledger:
@@ -30,8 +33,11 @@ class Ledger:
     """
 
     def __init__(self, scenario: Scenario, tables: Tables, occasions_present: Sequence[int] | None = None) -> None:
-        self._scenario, self._tables, self._lists = scenario, tables, tables.keeps("messages")
-        self._occasions, slots = scenario.scored_occasions, scenario.scored_slots
+        self._scenario = scenario
+        self._tables = tables
+        self._lists = tables.keeps("messages")
+        self._occasions = scenario.scored_occasions
+        slots = scenario.scored_slots
         ends = [self._occasions.stop] * scenario.ues if occasions_present is None else list(map(int, occasions_present))
         self.occasions = [range(self._occasions.start, min(end, self._occasions.stop)) for end in ends]
         self.slots = [range(slots.start, min(end * scenario.period_slots, slots.stop)) for end in ends]
@@ -39,7 +45,8 @@ class Ledger:
         self._flush_at = _FIELDS * _ROWS_HELD
         self.bits = [[0, 0] for _ in range(scenario.ues)]
         self.reports = [[0, 0] for _ in range(scenario.ues)]
-        self.sent, self.occasions_in_use = [[0, 0] for _ in range(scenario.cells)], [0] * scenario.cells
+        self.sent = [[0, 0] for _ in range(scenario.cells)]
+        self.occasions_in_use = [0] * scenario.cells
         self.measured: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((scenario.ues, 3), int))
 
     def count_message(self, message: Message, uplink: bool, slot: int, arrival: int, lost: bool) -> None:
@@ -85,8 +92,16 @@ class Ledger:
             )
             rate = self._scenario.carrier.slots_per_s
             self._tables.append(
-                "messages", time_s=np.array(slot) / rate, arrival_s=np.array(arrival) / rate, ue=ue, cell=cell,
-                kind=kind, direction=_DIRECTIONS.take(uplink), bits=bits, resources=resources, lost=lost,
-            )  # fmt: skip
+                "messages",
+                time_s=np.array(slot) / rate,
+                arrival_s=np.array(arrival) / rate,
+                ue=ue,
+                cell=cell,
+                kind=kind,
+                direction=_DIRECTIONS.take(uplink),
+                bits=bits,
+                resources=resources,
+                lost=lost,
+            )
             del self._rows[:end]
         self._flush_at = len(self._rows) + _FIELDS * _ROWS_HELD

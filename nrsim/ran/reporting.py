@@ -65,8 +65,11 @@ def decoded_dbm(
     signalling: SignallingSettings, rsrp_dbm: np.ndarray, resources: np.ndarray, strongest: int | None
 ) -> tuple[np.ndarray, tuple[int, ...]]:
     """The same as one array [ue, resource], NaN where not reported, and the size of each report."""
-    rows, most = np.arange(len(rsrp_dbm))[:, None], signalling.max_report_beams
-    count, decoded, sizes = resources.shape[-1], np.full(rsrp_dbm.shape, np.nan, np.float32), []
+    rows = np.arange(len(rsrp_dbm))[:, None]
+    most = signalling.max_report_beams
+    count = resources.shape[-1]
+    decoded = np.full(rsrp_dbm.shape, np.nan, np.float32)
+    sizes = []
     whole = strongest is None or min(strongest, most) >= count
     for index, part in enumerate(np.array_split(resources, -(-count // most) if whole else 1, axis=-1)):
         size = part.shape[-1]

@@ -68,14 +68,16 @@ class Comparison(list[Result]):
 @np.errstate(invalid="ignore", divide="ignore")
 def ratio_to(result: Result, baseline: Result, key: str) -> Estimate:
     """The interval is paired, and so it needs the same drops in both."""
-    own, theirs = result.draws[key], baseline.draws[key]
+    own = result.draws[key]
+    theirs = baseline.draws[key]
     is_paired = all(result.manifest[each] == baseline.manifest[each] for each in ("seed", "drops", "training_drops"))
     return estimate(own / theirs, len(result.manifest["drops"]) * is_paired)
 
 
 def add_statistics(result: Result, baseline: Result) -> None:
     """Give its summary `intervals`, `baseline`, `ratios`, and a note where the drops are too few."""
-    summary, drops = result.summary, len(result.manifest["drops"])
+    summary = result.summary
+    drops = len(result.manifest["drops"])
     own = result.draws
     keys = [key for key in own if not is_count(key) and result.value(key) is not None]
     ratios = {key: ratio_to(result, baseline, key) for key in keys if _has_ratio(result, baseline, key)}
@@ -86,7 +88,8 @@ def add_statistics(result: Result, baseline: Result) -> None:
         for key, each in ratios.items()
         if not np.isnan(each.value)
     }
-    ues, enough = drops * result.scenario.ues, 20 * _FEWEST_BEYOND
+    ues = drops * result.scenario.ues
+    enough = 20 * _FEWEST_BEYOND
     warnings = [f"intervals need at least {FEWEST_DROPS} drops"] * (drops < FEWEST_DROPS)
     if ues < enough and summary["throughput_mbps"]:
         needed = -(-enough // result.scenario.ues)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-RESAMPLES, FEWEST_DROPS = 1000, 5
+RESAMPLES = 1000
+FEWEST_DROPS = 5
 
 
 class Estimate(NamedTuple):

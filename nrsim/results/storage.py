@@ -15,7 +15,8 @@ from nrsim.results.tables import COLUMNS, part_path
 from nrsim.scenario.scenario import Scenario
 
 FORMAT_VERSION = 2
-MANIFEST, CAMPAIGN = "manifest.json", "campaign.json"
+MANIFEST = "manifest.json"
+CAMPAIGN = "campaign.json"
 _PACKAGES = ("nrsim", "numpy", "scipy", "numba", "simpy", "onnxruntime")
 
 

@@ -45,7 +45,9 @@ def scored_s(scenario: Scenario) -> float:
 def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.ndarray:
     """[draw]: NumPy's nanpercentile of `values` [drop, n], with each drop taken `weights` [draw, drop] times."""
     order = np.argsort(values, axis=None)[: np.count_nonzero(~np.isnan(values))]
-    rising, drop, found = values.ravel()[order], order // values.shape[1], np.full(len(weights), np.nan)
+    rising = values.ravel()[order]
+    drop = order // values.shape[1]
+    found = np.full(len(weights), np.nan)
     for draw, times in enumerate(weights if len(order) else ()):
         if (ranks := times[drop].cumsum())[-1]:
             below, share = divmod((ranks[-1] - 1) * percent / 100, 1)
@@ -82,12 +84,14 @@ def figures(
         values = column(name, cells).ravel()
         return np.full(len(weights), values[0] if (values == values[0]).all() else np.nan)
 
-    seconds, set_a = scored_s(scenario), scenario.gnb.set_a
+    seconds = scored_s(scenario)
+    set_a = scenario.gnb.set_a
     measured = column("csi_rs_measured") + column("ssb_measured")
     scored = len(scenario.scored_occasions)
     occasions = column("occasions", otherwise=scored)
     # The share of the run for which each UE had a channel.
-    sweeps, present = occasions * set_a, occasions / scored if scored else np.ones(occasions.shape)
+    sweeps = occasions * set_a
+    present = occasions / scored if scored else np.ones(occasions.shape)
     with_power = (occasions - column("outages", otherwise=0)) / scored
     spreads: dict[str, np.ndarray] = {}
     for name in (*SPREADS, *kpi_names):

@@ -16,7 +16,10 @@ from nrsim.results.parts import Part, PartWriter
 from nrsim.results.recorded import RecordedTable, checked_table_name
 from nrsim.scenario.scenario import Scenario
 
-_INT, _COUNT, _FLOAT, _TEXT = pa.int32(), pa.int64(), pa.float64(), pa.string()
+_INT = pa.int32()
+_COUNT = pa.int64()
+_FLOAT = pa.float64()
+_TEXT = pa.string()
 COLUMNS = {
     "beams": {
         "time_s": _FLOAT, "ue": _INT, "cell": _INT, "scheme": _TEXT, "beams_measured": _INT, "ssb_measured": _INT,

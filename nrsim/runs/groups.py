@@ -72,7 +72,8 @@ def simulate(
     group: Group, places: Sequence[Place | None], drop: int, progress: Progress | None = None
 ) -> list[dict[str, Part]]:
     """One drop's tables, for each run. They are those that it would have alone."""
-    first, shared = group[0], None
+    first = group[0]
+    shared = None
     if len(group) > 1:
         make_room(first.scenario, first.plugins.extensions)
         mobility = first.plugins.extensions.make_one("mobility")

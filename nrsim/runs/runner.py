@@ -24,7 +24,8 @@ from nrsim.simulation.memory import check_memory
 from nrsim.simulation.memory_caps import explaining_memory_errors
 from nrsim.simulation.simulation import ScenarioLike, Script, checked_seed, whole_number
 
-MAX_DROPS, MAX_WORKERS = 100_000, 1024
+MAX_DROPS = 100_000
+MAX_WORKERS = 1024
 Folder = str | os.PathLike[str] | None
 
 
@@ -69,9 +70,14 @@ def run(
 
 @explaining_memory_errors()
 def execute(
-    runs: Mapping[str, Run], drops: int, workers: int, executor: Any, out: Folder, progress: Progress | None,
+    runs: Mapping[str, Run],
+    drops: int,
+    workers: int,
+    executor: Any,
+    out: Folder,
+    progress: Progress | None,
     conclude: Callable[[list[Result], Path | None], None] | None = None,
-) -> list[Result]:  # fmt: skip
+) -> list[Result]:
     """All the runs' drops share the workers. With `out`, each run has the subfolder that its key names.
 
     `conclude` may add to the results before their manifests are written.
@@ -92,7 +98,8 @@ def execute(
         places = {each: top and Place(top.folder / name, top.staging) for name, each in runs.items()}
         parts = {each: [at and finished_parts(at.folder, drop) for drop in range(drops)] for each, at in places.items()}
         left = {each: [drop for drop in range(drops) if not parts[each][drop]] for each in places}
-        jobs, advance = grouped(left, workers), progress or (lambda _: None)
+        jobs = grouped(left, workers)
+        advance = progress or (lambda _: None)
         advance(len(runs) * drops - sum(map(len, left.values())))
         pool = stack.enter_context(executor_of(executor if jobs else None))
         for each, drop, tables in stack.enter_context(closing(_simulated(jobs, places, workers, pool, advance))):
@@ -107,9 +114,12 @@ def execute(
 
 
 def _simulated(
-    jobs: list[tuple[Group, int]], places: Mapping[Run, Place | None], workers: int, pool: Executor | None,
+    jobs: list[tuple[Group, int]],
+    places: Mapping[Run, Place | None],
+    workers: int,
+    pool: Executor | None,
     progress: Progress,
-) -> Generator[tuple[Run, int, Any], None, None]:  # fmt: skip
+) -> Generator[tuple[Run, int, Any], None, None]:
     """Each run's drops as they end, with their tables."""
 
     @lru_cache(maxsize=4)
@@ -154,7 +164,8 @@ def checked_run(scenario: Scenario, drops: int, seed: int, workers: int) -> tupl
 
 def _checked_counts(drops: int, workers: int, runs: int = 1) -> tuple[int, int]:
     """With no more workers than there are drops in all."""
-    drops, workers = whole_number("drops", drops, 1, MAX_DROPS), whole_number("workers", workers, 1, MAX_WORKERS)
+    drops = whole_number("drops", drops, 1, MAX_DROPS)
+    workers = whole_number("workers", workers, 1, MAX_WORKERS)
     return drops, min(workers, drops * runs)
 
 

@@ -127,7 +127,8 @@ class SignallingSettings(Section):
 
 
 # By default the gNB remembers enough reports to average their errors out, but none that are likely to be stale.
-_USUAL_REPORTS, _USUAL_MEMORY_MS = 5, 240
+_USUAL_REPORTS = 5
+_USUAL_MEMORY_MS = 240
 
 
 class SwitchingSettings(Section):

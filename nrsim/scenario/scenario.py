@@ -40,7 +40,8 @@ class Scenario(AllSettings):
             return source
         if not isinstance(source, str | os.PathLike):
             raise NrsimError(f"A scenario is a Scenario, a preset's name or a file, not a {type(source).__name__}.")
-        name, known = os.fspath(source), presets()
+        name = os.fspath(source)
+        known = presets()
         if name not in known and not Path(name).suffix and not Path(name).is_file():
             raise NrsimError(f"There is no preset or file named '{name}'. {suggest(name, known)}")
         path = known.get(name, Path(name))

@@ -69,13 +69,17 @@ def timeline(file: UserFile, passes: UserFile | None, only: tuple[str, ...]) -> 
         raise NrsimError(f"{file.path}: a trace may hold at most {MAX_UES:,} passes or UEs, not {len(first):,}.")
     ue = first.argsort().argsort()[group]
     order = np.lexsort((rows if trace.time_s is None else trace.time_s[rows], ue))
-    rows, ue, interval_s = rows[order], ue[order], None
-    follows, jumps = np.diff(ue) == 0, np.ones(len(rows) - 1, int)
+    rows = rows[order]
+    ue = ue[order]
+    interval_s = None
+    follows = np.diff(ue) == 0
+    jumps = np.ones(len(rows) - 1, int)
     if trace.time_s is not None and follows.any():
         apart_s = np.diff(trace.time_s[rows])
         if not (interval_s := float(np.median(apart_s[follows]))):
             raise NrsimError(f"{file.path}: most sweeps have the time of the one before.")
         jumps = np.maximum(np.rint(apart_s * follows / interval_s), 1).astype(int)
-    step, starts = np.append(0, jumps.cumsum()), np.searchsorted(ue, np.arange(len(first) + 1))
+    step = np.append(0, jumps.cumsum())
+    starts = np.searchsorted(ue, np.arange(len(first) + 1))
     step -= step[starts[ue]]
     return Timeline(rows, ue, step, step[starts[1:] - 1] + 1, interval_s)

@@ -18,7 +18,9 @@ class Adaptive:
     uses_switching = True
 
     def __init__(self, model: Predictor, price: float = 0.004, most: int = 4) -> None:
-        self._model, self._price, self._most = model, price, most
+        self._model = model
+        self._price = price
+        self._most = most
         if model.spec.rx_beams is not None or hasattr(model, "choose_set_b"):
             raise NrsimError("adaptive takes no model that predicts beam pairs or chooses its Set B.")
         if hasattr(model, "reset"):
@@ -27,7 +29,8 @@ class Adaptive:
         self.monitoring_beams = range(model.spec.set_a // 2)  # the upper rows, which hold nearly every best beam
 
     def measure(self, occasion: Occasion) -> Sweep:
-        scenario, spec = occasion.scenario, self._model.spec
+        scenario = occasion.scenario
+        spec = self._model.spec
         if scenario.gnb.set_a != spec.set_a or scenario.measurement.skipped_occasions:
             raise NrsimError(f"it needs a Set A of {spec.set_a} beams, and no skipped occasions.")
         self._noise_dbm = scenario.ue_noise_dbm
@@ -45,8 +48,10 @@ class Adaptive:
         prediction = self._model.predict(seen)
         if prediction.probability is None or prediction.rsrp_dbm is None:
             raise NrsimError("its model must give probability and rsrp_dbm.")
-        scores, chance = prediction.scores[:, 0], prediction.probability[:, 0]
-        ues, ranked = np.arange(len(scores))[:, None], np.argsort(-scores, kind="stable")[:, : self._most]
+        scores = prediction.scores[:, 0]
+        chance = prediction.probability[:, 0]
+        ues = np.arange(len(scores))[:, None]
+        ranked = np.argsort(-scores, kind="stable")[:, : self._most]
         snr = 10 ** ((prediction.rsrp_dbm[ues, 0, ranked[:, :1]] - self._noise_dbm) / 10)
         per_db = np.log(10) / 10 * snr / (1 + snr) / np.log1p(snr)  # of Shannon's rate
         worth = chance[ues, ranked] * per_db > self._price

@@ -46,7 +46,9 @@ class Predicted:
     uses_switching = True
 
     def __init__(self, predictor: Predictor, scenario: Scenario) -> None:
-        spec, gnb, period_ms = predictor.spec, scenario.gnb, scenario.measurement.period_ms
+        spec = predictor.spec
+        gnb = scenario.gnb
+        period_ms = scenario.measurement.period_ms
         if not isinstance(spec, PredictorSpec):
             raise NrsimError(f"its spec must be an nrsim.PredictorSpec, not {type(spec).__name__}.")
         if spec.set_a != gnb.set_a:
@@ -68,7 +70,9 @@ class Predicted:
                 f"its set_b_weights are for {len(spec.set_b_weights[0])} elements, but the array has "
                 f"{gnb.rows} x {gnb.columns}. Change gnb.rows or gnb.columns, or use another predictor."
             )
-        self._predictor, self._scenario, self._timing = predictor, scenario, scenario.measurement
+        self._predictor = predictor
+        self._scenario = scenario
+        self._timing = scenario.measurement
         skipped = self._timing.skipped_occasions
         if spec.set_b_codebook != "set_a" and skipped:
             kind = "SSB" if spec.set_b_codebook == "ssb" else "one with its own weights"
@@ -79,12 +83,14 @@ class Predicted:
         self._sweep = set_b_sweep(spec, scenario)
         check_sweep(self._sweep, gnb)
         self.has_model = getattr(predictor, "has_model", True)
-        self.codebook_ids, self.notes = spec.codebook_ids, codebook_notes(spec.codebook_ids, gnb)
+        self.codebook_ids = spec.codebook_ids
+        self.notes = codebook_notes(spec.codebook_ids, gnb)
         if hasattr(predictor, "update"):
             self.update = predictor.update
         if hasattr(predictor, "reset"):
             self.reset = predictor.reset
-        self._choose_set_b, self._chosen = getattr(predictor, "choose_set_b", None), dict[int, Sweep]()
+        self._choose_set_b = getattr(predictor, "choose_set_b", None)
+        self._chosen = dict[int, Sweep]()
         if self._choose_set_b and spec.set_b_patterns:
             raise NrsimError("it has both set_b_patterns and choose_set_b. Keep one.")
         if spec.period_ms not in (None, period_ms):
@@ -117,7 +123,8 @@ class Predicted:
         return [self._chosen.get(ue) for ue in ues]
 
     def choose(self, seen: Observation) -> Choice:
-        spec, timing = self._predictor.spec, self._timing
+        spec = self._predictor.spec
+        timing = self._timing
         if not timing.skipped_occasions:
             scores, *more = self._predict(seen, 1)
             return Choice(scores[:, 0], self._best(scores[:, 0]) if self._again else None, None, *more)

@@ -32,14 +32,19 @@ class Links:
         service: Service | None,
         genie_ues: np.ndarray,
     ) -> None:
-        self._env, self._scenario, self._world = env, scenario, world
-        self._rx_beams, self._learnt = rx_beams, scenario.measurement.rx_beam == "learnt"
-        self._ues, self._set_a = np.arange(scenario.ues), range(scenario.gnb.set_a)
+        self._env = env
+        self._scenario = scenario
+        self._world = world
+        self._rx_beams = rx_beams
+        self._learnt = scenario.measurement.rx_beam == "learnt"
+        self._ues = np.arange(scenario.ues)
+        self._set_a = range(scenario.gnb.set_a)
         self._filter = L1Filter(scenario, len(self._set_a), scenario.ue.rx_beams)
         self.truth_dbm = np.full((scenario.ues, len(self._set_a)), np.nan, np.float32)
         self.best_rx = np.zeros(self.truth_dbm.shape, int)
         self._tx_beam, self._ue_beam = np.full((2, scenario.ues), NO_BEAM)
-        self._rx_beam, self._due = np.zeros(scenario.ues, int), False
+        self._rx_beam = np.zeros(scenario.ues, int)
+        self._due = False
         self._sampled_slot = -1.0
         self._latest_mw: np.ndarray | None = None
         self._control_snr_db = [np.inf] * scenario.ues
@@ -122,13 +127,15 @@ class Links:
     def _sample(self) -> np.ndarray:
         """Set A for every UE, now. Control messages meet this channel until the next sample."""
         if self._latest_mw is None or self._sampled_slot != self._env.now:
-            self._latest_mw, self._sampled_slot = self.received_mw(self._ues, self._set_a), self._env.now
+            self._latest_mw = self.received_mw(self._ues, self._set_a)
+            self._sampled_slot = self._env.now
         self._update_control(self._latest_mw)
         return self._latest_mw
 
     def _update_control(self, table_mw: np.ndarray) -> None:
         if self._scenario.signalling.loss_by_snr:
-            power_mw, between_cells = table_mw[self._ues, self._rx_beam, self._tx_beam], self._tx_beam == NO_BEAM
+            power_mw = table_mw[self._ues, self._rx_beam, self._tx_beam]
+            between_cells = self._tx_beam == NO_BEAM
             power_mw[between_cells] = table_mw[between_cells].max(axis=(1, 2))  # still in random access
             self._control_snr_db = self._snr_db(power_mw).tolist()
 
@@ -139,7 +146,8 @@ class Links:
         return self._rx_beams.for_beams(ues, beams) if self._learnt else self.best_rx[ues, beams]
 
     def _rx_in_use(self, ues: np.ndarray) -> np.ndarray:
-        beams, predicted = self._ue_beam[ues], self._rx_beams.predicted
+        beams = self._ue_beam[ues]
+        predicted = self._rx_beams.predicted
         rx_beam = self._rx_for(ues, beams)
         if predicted is not None:
             rx_beam = np.where(predicted[ues, beams] < 0, rx_beam, predicted[ues, beams])

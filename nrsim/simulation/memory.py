@@ -15,7 +15,8 @@ from nrsim.streams import Streams
 PROCESS_BYTES = 300e6  # Python and the libraries
 _PACKET_BYTES = 5 * 8  # its arrival, size and finish, and a copy of the first two while the queues are put together
 _WORK_BYTES = 14 * 8  # for each packet of the one UE whose packets are being drawn or scored
-_UNCOLLECTED_BYTES, _HELD_ROWS_BYTES = 200e6, 10e6
+_UNCOLLECTED_BYTES = 200e6
+_HELD_ROWS_BYTES = 10e6
 _MOST_SHARING = 16
 _uncollected = 0.0
 _own_traffic_bytes: WeakKeyDictionary[Extensions, float] = WeakKeyDictionary()

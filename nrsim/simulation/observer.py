@@ -218,8 +218,10 @@ class Observer:
             self._tables.append("beams", **columns)
 
     def _end_mode(self, ue: int) -> None:
-        now, slots = int(self._env.now), self._slots[ue]
-        start, end = max(self._scheme_since[ue], slots.start), min(now, slots.stop)
+        now = int(self._env.now)
+        slots = self._slots[ue]
+        start = max(self._scheme_since[ue], slots.start)
+        end = min(now, slots.stop)
         self._scheme_since[ue] = now
         if end > start:
             fallback = self._scheme[ue] == self._fallback and not self._is_legacy[ue]
@@ -234,12 +236,18 @@ class Observer:
         ues, cells, schemes, fallbacks, starts, ends = zip(*sorted(self._modes, key=lambda mode: mode[0]), strict=True)
         rate = self._scenario.carrier.slots_per_s
         self._tables.append(
-            "modes", ue=ues, cell=cells, scheme=schemes, fallback=fallbacks,
-            start_s=np.array(starts) / rate, end_s=np.array(ends) / rate,
-        )  # fmt: skip
+            "modes",
+            ue=ues,
+            cell=cells,
+            scheme=schemes,
+            fallback=fallbacks,
+            start_s=np.array(starts) / rate,
+            end_s=np.array(ends) / rate,
+        )
 
     def _write_ues(self) -> None:
-        data_plane, events = self._world.data_plane, self._events
+        data_plane = self._world.data_plane
+        events = self._events
         columns: dict[str, Any] = {name: events[name] for name in ("delay_samples", "beam_failures", "handovers")}
         columns |= dict.fromkeys(
             ("throughput_mbps", "blocks", "block_errors", *PACKET_COLUMNS), [None] * len(self._ues)
@@ -257,7 +265,9 @@ class Observer:
         self._tables.append("ues", ue=self._ues, **self._world.channel.at_the_drop, **columns, **self._totals.columns())
 
     def _write_cells(self) -> None:
-        cells, timing, nominal = self._scenario.cells, self._scenario.measurement, np.full(2, np.nan)
+        cells = self._scenario.cells
+        timing = self._scenario.measurement
+        nominal = np.full(2, np.nan)
         if self._set_b_is_fixed and self._sweeps:
             sent = np.zeros(2)  # CSI-RS alone, and every kind
             for sweep, times in self._sweeps.items():
@@ -267,7 +277,12 @@ class Observer:
             nominal = 1 - sent / (self._sweeps.total() * self._scenario.gnb.set_a)
         counts = np.array(self._ledger.sent)
         self._tables.append(
-            "cells", cell=np.arange(cells), ues=np.bincount(self._world.channel.at_the_drop["cell"], minlength=cells),
-            occasions_in_use=self._ledger.occasions_in_use, csi_rs_sent=counts[:, CSI_RS],
-            ssb_sent=counts[:, SSB], mor=np.full(cells, nominal[0]), mor_option1=np.full(cells, nominal[1]),
-        )  # fmt: skip
+            "cells",
+            cell=np.arange(cells),
+            ues=np.bincount(self._world.channel.at_the_drop["cell"], minlength=cells),
+            occasions_in_use=self._ledger.occasions_in_use,
+            csi_rs_sent=counts[:, CSI_RS],
+            ssb_sent=counts[:, SSB],
+            mor=np.full(cells, nominal[0]),
+            mor_option1=np.full(cells, nominal[1]),
+        )

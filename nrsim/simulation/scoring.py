@@ -38,7 +38,8 @@ def against_genie(truth_dbm: np.ndarray, scores: np.ndarray, is_sample: np.ndarr
 
     A row of NaN scores is no prediction, which is a miss. A row of NaN truth is an outage, which is no sample.
     """
-    ues, beams = np.arange(len(truth_dbm)), np.arange(truth_dbm.shape[1])
+    ues = np.arange(len(truth_dbm))
+    beams = np.arange(truth_dbm.shape[1])
     predicted = scores.argmax(axis=1)
     is_missing = np.isnan(scores[:, 0])
     genie = _genie(truth_dbm, scores)

@@ -17,7 +17,8 @@ class ScriptPlayer:
     """Starts `script(sim)` at time 0."""
 
     def __init__(self, env: simpy.Environment, script: Callable[[Any], Any], sim: Any) -> None:
-        self._env, self._name = env, f"The script {script_name(script)}"
+        self._env = env
+        self._name = f"The script {script_name(script)}"
         self._unheeded: dict[simpy.Event, Any] = {}  # with their callbacks, which a past event no longer shows
         self._has_resumed = False
         self._process = env.process(self._play(script, sim))
@@ -56,9 +57,11 @@ class ScriptPlayer:
             # One that is part of `a | b` has a callback.
             self._unheeded = {wait: calls for wait, calls in self._unheeded.items() if wait is not event and not calls}
             try:
-                resume, value = steps.send, (yield event)
+                resume = steps.send
+                value = yield event
             except Exception as failure:  # an event that failed is the script's to handle
-                resume, value = steps.throw, failure
+                resume = steps.throw
+                value = failure
             self._has_resumed = True
             if self._env.now % 1:
                 raise NrsimError("it waited for part of a slot. The clock counts slots: use sim.wait(seconds=...).")

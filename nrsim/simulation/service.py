@@ -12,7 +12,8 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.scoring import MARGIN_DB, gaps_db, missed_gap_db
 from nrsim.simulation.world import World
 
-_SPAN_S, _SAMPLE_S = 0.06, 0.02
+_SPAN_S = 0.06
+_SAMPLE_S = 0.02
 # Where a sample lies in its share of a span. It is off every round period, so that no sweep sees the very same fading.
 _SAMPLE_PLACE = 0.57
 

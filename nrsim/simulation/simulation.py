@@ -153,7 +153,8 @@ class Simulation:
 
         By default that is where most of its serving site's power comes from.
         """
-        ue, slots = whole_number("ue", ue, 0, len(self.ues) - 1), self._slots(seconds)
+        ue = whole_number("ue", ue, 0, len(self.ues) - 1)
+        slots = self._slots(seconds)
         if azimuth_deg is None:
             azimuth_deg = self._drop.world.channel.strongest_arrival_deg(ue, self.time_s)
         if not (isfinite(azimuth_deg) and 0 < width_deg <= 360 and 0 <= loss_db <= 100):

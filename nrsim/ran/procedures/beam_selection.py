@@ -83,7 +83,9 @@ class BeamSelection:
         yield from self._act(gnb, decisions)
 
     def _act(self, gnb: Gnb, decisions: list[BeamDecision]) -> Process:
-        to_judge, to_sweep, looking_ahead = [], [], []
+        to_judge = []
+        to_sweep = []
+        looking_ahead = []
         for decision in decisions:
             attachment = gnb.attachments.get(decision.ue)
             if attachment is None:

@@ -301,7 +301,8 @@ class Monitoring:
     def judge(self, gnb: Gnb, instants: Sequence[tuple[BeamDecision, int]]) -> Process:
         """Hold these instants of decisions against the sweeps of their occasions, where there were any."""
         sweeps = gnb.state(_Cell).sweeps
-        checks, samples = [], []
+        checks = []
+        samples = []
         for decision, instant in instants:
             occasion = decision.occasion + instant
             if occasion not in sweeps:

@@ -19,10 +19,17 @@ class ExtendedSweeps:
     """Part of the UEs' receivers. `with_error(purpose, ues, rsrp_dbm)` is their error."""
 
     def __init__(
-        self, scenario: Scenario, physics: Physics, rx_beams: RxBeams, streams: Streams,
+        self,
+        scenario: Scenario,
+        physics: Physics,
+        rx_beams: RxBeams,
+        streams: Streams,
         with_error: Callable[[str, np.ndarray, np.ndarray], np.ndarray],
-    ) -> None:  # fmt: skip
-        self._scenario, self._physics, self._rx_beams, self._streams = scenario, physics, rx_beams, streams
+    ) -> None:
+        self._scenario = scenario
+        self._physics = physics
+        self._rx_beams = rx_beams
+        self._streams = streams
         self._with_error = with_error
         self._filters: dict[Hashable, tuple[int, L1Filter]] = {}  # each with the occasion of its last sample
 
@@ -38,7 +45,8 @@ class ExtendedSweeps:
             rsrp_dbm, rx_beams = self._extra(occasion, sweep, ues)
         else:
             resources = sweep.resources(self._scenario.gnb.set_a)
-            rsrp_dbm, rx_beams = rsrp_dbm[:, resources], rx_beams[:, resources]
+            rsrp_dbm = rsrp_dbm[:, resources]
+            rx_beams = rx_beams[:, resources]
         told = {}
         if "position" in sweep.assistance:
             positions_m = self._physics.motion()[0]
@@ -52,7 +60,8 @@ class ExtendedSweeps:
 
     def report(self, sweep: Sweep, measured: Sequence[Extended]) -> list[Readings | None]:
         """The assistance joins the last of a sweep's reports."""
-        scenario, values_dbm = self._scenario, np.array([each.rsrp_dbm for each in measured])
+        scenario = self._scenario
+        values_dbm = np.array([each.rsrp_dbm for each in measured])
         widths = {"position": 2 * bits.COORDINATE_BITS, "speed": bits.SPEED_BITS}
         widths["rx_beam"] = index_bits(scenario.ue.rx_beams)
         more = sum(widths[name] for name in sweep.assistance)
@@ -70,7 +79,8 @@ class ExtendedSweeps:
 
     def _extra(self, occasion: int, sweep: Sweep, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Filtered L1-RSRP, and the Rx beam of each value."""
-        scenario, columns = self._scenario, np.array(sweep.beams)
+        scenario = self._scenario
+        columns = np.array(sweep.beams)
         if sweep.weights is None:
             power_mw = self._physics.received_mw(ues, range(scenario.gnb.set_a))
         else:
@@ -79,7 +89,8 @@ class ExtendedSweeps:
         if sweep.per_rx_beam:
             count = power_mw.shape[1]
             columns = (columns[:, None] * count + np.arange(count)).ravel()
-            power_mw, fixed_rx = power_mw.swapaxes(1, 2).reshape(len(ues), 1, -1), columns % count
+            power_mw = power_mw.swapaxes(1, 2).reshape(len(ues), 1, -1)
+            fixed_rx = columns % count
         elif scenario.measurement.rx_beam == "learnt":
             fixed_rx = self._rx_beams.for_cell(ues)[:, None]
             power_mw = np.take_along_axis(power_mw, fixed_rx[..., None], axis=1)

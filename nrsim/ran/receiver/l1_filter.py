@@ -7,16 +7,23 @@ from nrsim.scenario.scenario import Scenario
 
 
 @kernel
-def _filter(held: np.ndarray, taken: np.ndarray, occasion: int, ues: np.ndarray, wanted: np.ndarray,
-            power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+def _filter(
+    held: np.ndarray, taken: np.ndarray, occasion: int, ues: np.ndarray, wanted: np.ndarray, power: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     _, window, rx_beams, beams = held.shape
-    best, best_rx = np.zeros((len(ues), beams), np.float32), np.zeros((len(ues), beams), np.int64)
-    newest, zero = occasion % window, np.float32(0)
-    total, samples, now = np.empty(beams, np.float32), np.empty(beams, np.float32), np.empty(beams, np.float32)
+    best = np.zeros((len(ues), beams), np.float32)
+    best_rx = np.zeros((len(ues), beams), np.int64)
+    newest = occasion % window
+    zero = np.float32(0)
+    total = np.empty(beams, np.float32)
+    samples = np.empty(beams, np.float32)
+    now = np.empty(beams, np.float32)
     counts = np.empty((window, beams), np.float32)  # 1 for a sample that is recent enough
     # The beams are innermost, and a mask takes the place of branches, so that the loops vectorise.
     for row, ue in enumerate(ues):
-        mask, most, strongest = wanted[row], best[row], best_rx[row]
+        mask = wanted[row]
+        most = best[row]
+        strongest = best_rx[row]
         for beam in range(beams):
             taken[ue, newest, beam] = occasion if mask[beam] else taken[ue, newest, beam]
             samples[beam] = now[beam] = 0
@@ -25,10 +32,13 @@ def _filter(held: np.ndarray, taken: np.ndarray, occasion: int, ues: np.ndarray,
                 counts[place, beam] = taken[ue, place, beam] > occasion - window
                 samples[beam] += counts[place, beam]
         for rx in range(rx_beams):
-            latest, sample = held[ue, newest, rx], power[row, rx]
+            latest = held[ue, newest, rx]
+            sample = power[row, rx]
             for beam in range(beams):
-                old, new = latest[beam], sample[beam]
-                latest[beam], total[beam] = new if mask[beam] else old, 0
+                old = latest[beam]
+                new = sample[beam]
+                latest[beam] = new if mask[beam] else old
+                total[beam] = 0
                 now[beam] += new
             for place in range(window):
                 for beam in range(beams):

@@ -55,12 +55,24 @@ class Receivers:
     """
 
     def __init__(
-        self, env: simpy.Environment, scenario: Scenario, physics: Physics, rx_beams: RxBeams, ledger: Ledger,
+        self,
+        env: simpy.Environment,
+        scenario: Scenario,
+        physics: Physics,
+        rx_beams: RxBeams,
+        ledger: Ledger,
         streams: Streams,
-    ) -> None:  # fmt: skip
-        self._env, self._scenario, self._physics, self._ledger, self._streams = env, scenario, physics, ledger, streams
-        self.rx_beams, self._learnt, gnb = rx_beams, scenario.measurement.rx_beam == "learnt", scenario.gnb
-        self._set_a, self._ssb = range(gnb.set_a), range(gnb.set_a, gnb.resources)
+    ) -> None:
+        self._env = env
+        self._scenario = scenario
+        self._physics = physics
+        self._ledger = ledger
+        self._streams = streams
+        self.rx_beams = rx_beams
+        self._learnt = scenario.measurement.rx_beam == "learnt"
+        gnb = scenario.gnb
+        self._set_a = range(gnb.set_a)
+        self._ssb = range(gnb.set_a, gnb.resources)
         self._csi_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
         self._second_round_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
         self._ssb_filter = L1Filter(scenario, gnb.ssb_beams, scenario.ue.rx_beams)
@@ -75,19 +87,22 @@ class Receivers:
 
     def measure(self, requests: list[MeasurementRequest]) -> list[Measured]:
         ues, bursts, configurations, monitored, collected = zip(*requests, strict=True)
-        ue, occasion, set_a, signalling = np.array(ues), bursts[0].occasion, len(self._set_a), self._scenario.signalling
-        wanted, sent = (
-            np.array([each.measured for each in configurations]),
-            np.array([each.resources for each in bursts]),
-        )
-        csi_rs, ssb = (wanted & sent)[:, :set_a].copy(), wanted[:, set_a:].copy()
+        ue = np.array(ues)
+        occasion = bursts[0].occasion
+        set_a = len(self._set_a)
+        signalling = self._scenario.signalling
+        wanted = np.array([each.measured for each in configurations])
+        sent = np.array([each.resources for each in bursts])
+        csi_rs = (wanted & sent)[:, :set_a].copy()
+        ssb = wanted[:, set_a:].copy()
         masks = {row: mask for row, mask in enumerate(monitored) if mask is not None}
         taken = csi_rs | np.array(collected)[:, None]
         for row, mask in masks.items():
             taken[row] |= mask
         self._ledger.count_measurements(occasion, ue, CSI_RS, taken.sum(axis=1))
 
-        power_mw, rsrp_dbm = self._csi_rs_mw(ue), np.full(wanted.shape, np.nan, np.float32)
+        power_mw = self._csi_rs_mw(ue)
+        rsrp_dbm = np.full(wanted.shape, np.nan, np.float32)
         rx_beams = np.zeros(wanted.shape, int)
         filtered_dbm, rx_beams[:, :set_a] = self._csi_filter.update(occasion, ue, csi_rs, power_mw)
         rsrp_dbm[:, :set_a] = self._with_error("sweep", ue, filtered_dbm)
@@ -140,7 +155,8 @@ class Receivers:
         wanted = np.zeros((len(ue), self._scenario.ue.rx_beams, len(self._set_a)), bool)
         wanted[np.arange(len(ue)), :, beam] = True
         sample_mw = self._physics.received_mw(ue, self._set_a, wanted)[np.arange(len(ue)), :, beam]
-        best, heard = self._with_error("p3", ue, to_dbm(sample_mw)).argmax(axis=1), sample_mw.any(axis=1)
+        best = self._with_error("p3", ue, to_dbm(sample_mw)).argmax(axis=1)
+        heard = sample_mw.any(axis=1)
         self.rx_beams.refine(ue[heard], beam[heard], best[heard])
         self._ledger.count_measurements(self._occasion, ue, CSI_RS, sample_mw.shape[1], upkeep=True)
         self._physics.steer_receivers()
@@ -148,9 +164,12 @@ class Receivers:
 
     def track(self, ues: list[int]) -> list[Tracked]:
         """P1: receive an SSB burst, on the next Rx beam in turn. A UE that is new to a cell has just tried them all."""
-        scenario, table, ue = self._scenario, self.rx_beams.ssb_dbm, np.array(ues)
+        scenario = self._scenario
+        table = self.rx_beams.ssb_dbm
+        ue = np.array(ues)
         burst = int(self._env.now) // scenario.ssb_period_slots
-        power_dbm, turn = to_dbm(self._physics.received_mw(ue, self._ssb)), burst % scenario.ue.rx_beams
+        power_dbm = to_dbm(self._physics.received_mw(ue, self._ssb))
+        turn = burst % scenario.ue.rx_beams
         table[ue, turn] = self._with_error("ssb", ue, power_dbm[:, turn])
         every = ~self.rx_beams.known[ue] | (not self._learnt)
         if every.any():
@@ -161,7 +180,8 @@ class Receivers:
         self._ledger.count_measurements(self._occasion, ue, SSB, len(self._ssb), upkeep=True)
         self._physics.steer_receivers()
 
-        signalling, snr_db = scenario.signalling, self._physics.tracked_snr_db(ue).tolist()
+        signalling = scenario.signalling
+        snr_db = self._physics.tracked_snr_db(ue).tolist()
         if burst % scenario.bursts(signalling.ssb_report_ms):
             return [Tracked(each, None) for each in snr_db]
         best_dbm = np.pad(self.rx_beams.best_ssb_dbm(ue), ((0, 0), (len(self._set_a), 0)))
@@ -193,7 +213,8 @@ class Receivers:
 
         Unless a burst was sent since the last occasion, a UE has only the values that it had then.
         """
-        slot, period = int(self._env.now), self._scenario.ssb_period_slots
+        slot = int(self._env.now)
+        period = self._scenario.ssb_period_slots
         has_burst = slot // period > (slot - self._scenario.period_slots) // period
         taken = wanted if has_burst else wanted & np.isnan(self._ssb_dbm[ues])
         if taken.any():
@@ -215,7 +236,8 @@ class Receivers:
         }
         for group in _groups([id(requests[row].configuration) for row in found]):
             rows = np.array(list(found))[group]
-            configuration, occasion = requests[rows[0]].configuration, requests[0].burst.occasion
+            configuration = requests[rows[0]].configuration
+            occasion = requests[0].burst.occasion
             ue = np.array([requests[row].ue for row in rows])
             # A UE that has not yet heard of a change may listen for what its cell no longer sends.
             is_sent = np.array([configuration.extra <= requests[row].burst.extra for row in rows])
@@ -237,7 +259,8 @@ class Receivers:
 
         With a mask of `beams` [ue, Set A], the others may be 0.
         """
-        every, wanted = np.arange(self._scenario.ue.rx_beams)[:, None], None
+        every = np.arange(self._scenario.ue.rx_beams)[:, None]
+        wanted = None
         used = self.rx_beams.for_set_a(ues)[:, None] if self._learnt else every
         if beams is not None:
             wanted = beams[:, None] & (used == every)
@@ -254,9 +277,11 @@ class Receivers:
     ) -> dict[int, tuple[np.ndarray, Readings | None]]:
         """For some rows of `sample_dbm`, its values under a mask, and their report."""
         swept: dict[int, tuple[np.ndarray, Readings | None]] = {}
-        rows, wanted = np.array(list(masks)), np.array(list(masks.values()))
+        rows = np.array(list(masks))
+        wanted = np.array(list(masks.values()))
         for group in _groups(wanted.sum(axis=-1).tolist()) if masks else ():
-            beams, values_dbm = np.nonzero(wanted[group])[1].reshape(len(group), -1), sample_dbm[rows[group]]
+            beams = np.nonzero(wanted[group])[1].reshape(len(group), -1)
+            values_dbm = sample_dbm[rows[group]]
             made = report(self._scenario.signalling, values_dbm, beams, strongest)
             masked_dbm = np.where(wanted[group], values_dbm[:, : wanted.shape[1]], np.nan)
             swept.update(zip(rows[group].tolist(), zip(masked_dbm, made, strict=True), strict=True))
@@ -268,7 +293,8 @@ class Receivers:
 
     def _estimated(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
         """Errors are keyed by slot and drawn for every UE and beam, so each scheme meets the same ones."""
-        scenario, settings = self._scenario, self._scenario.measurement
+        scenario = self._scenario
+        settings = self._scenario.measurement
         if not settings.error_db and not settings.thermal_noise:
             return rsrp_dbm
         rng = self._streams.get(f"error {purpose}", int(self._env.now))

@@ -55,7 +55,8 @@ class RxBeams:
             self.predicted[ue] = -1
 
     def refine(self, ues: np.ndarray, tx_beams: np.ndarray, rx_beams: np.ndarray) -> None:
-        self._refined_ssb[ues], self._refined_rx[ues] = self.parent[tx_beams], rx_beams
+        self._refined_ssb[ues] = self.parent[tx_beams]
+        self._refined_rx[ues] = rx_beams
         self._bursts_left[ues] = self.ssb_dbm.shape[1]
 
     def age(self, ues: np.ndarray) -> None:
@@ -70,5 +71,6 @@ class RxBeams:
         self.drop_predictions(ue)
 
     def forget(self, ue: int) -> None:
-        self.known[ue], self._refined_ssb[ue] = False, -1
+        self.known[ue] = False
+        self._refined_ssb[ue] = -1
         self.drop_predictions(ue)
