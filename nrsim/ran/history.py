@@ -1,5 +1,6 @@
-"""What each scheme has been shown of each UE."""
+"""What each scheme has been shown of each UE in each cell."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count, islice
 
@@ -17,13 +18,13 @@ class Histories:
 
     def __init__(self, timing: MeasurementSettings) -> None:
         self._timing = timing
-        self._held: dict[tuple[int, str], tuple[Sweep, Past]] = {}
+        self._held: dict[int, dict[tuple[int, str], tuple[Sweep, Past]]] = defaultdict(dict)  # by UE, cell and scheme
 
-    def forget(self, ue: int, scheme: str) -> None:
-        self._held.pop((ue, scheme), None)
+    def forget(self, ue: int) -> None:
+        self._held.pop(ue, None)
 
     def add(
-        self, ues: Sequence[int], scheme: str, sweep: Sweep, occasion: int, newest_dbm: np.ndarray
+        self, ues: Sequence[int], cells: Sequence[int], scheme: str, sweep: Sweep, occasion: int, newest_dbm: np.ndarray
     ) -> tuple[list[int], np.ndarray, np.ndarray]:
         """Take `newest_dbm` [ue, beam, Rx beam], where the last axis is 1 without pairs.
 
@@ -37,11 +38,11 @@ class Histories:
             earlier = (at for at in count(occasion, -1) if not (sweep.skips and self._timing.is_skipped(at)))
             wanted = list(islice(earlier, sweep.history))[::-1]
             pasts = []
-            for ue, values in zip(ues, newest_dbm, strict=True):
-                last, past = self._held.get((ue, scheme), (sweep, {}))
+            for ue, cell, values in zip(ues, cells, newest_dbm, strict=True):
+                last, past = self._held[ue].get((cell, scheme), (sweep, {}))
                 past = {at: past[at] for at in wanted if at in past} if _goes_on(last, sweep) else {}
                 past[occasion] = sweep.beams, values
-                self._held[ue, scheme] = sweep, past
+                self._held[ue][cell, scheme] = sweep, past
                 pasts.append(past)
             if sweep.keeps_history:
                 beams += sorted({beam for past in pasts for shown, _ in past.values() for beam in shown} - set(beams))

@@ -173,8 +173,8 @@ class Inference:
     def forget(self, ue: int, cell: int) -> None:
         """A UE's history does not go with it to another `cell`, nor does a plugin's state."""
         self._latest_cells[ue] = cell
+        self._histories.forget(ue)
         for name, scheme in self.schemes.items():
-            self._histories.forget(ue, name)
             if hasattr(scheme, "reset"):
                 self._to_reset[name].add(ue)
                 self._cells[name, ue] = cell
@@ -218,8 +218,9 @@ class Inference:
         first = requests[0]
         sweep = first.sweep
         ues = [request.ue for request in requests]
+        cells = [request.cell for request in requests]
         pairs_dbm = newest_dbm.reshape(len(ues), len(sweep.beams), -1)
-        beams, history, reported = self._histories.add(ues, first.scheme, sweep, first.occasion, pairs_dbm)
+        beams, history, reported = self._histories.add(ues, cells, first.scheme, sweep, first.occasion, pairs_dbm)
         more: dict[str, Any] = {"pair_rsrp_dbm": history} if sweep.per_rx_beam else {}
         for field in Extended._fields[1:] if sweep.assistance else ():
             if getattr(first.extended, field) is not None:
@@ -229,7 +230,7 @@ class Inference:
             reported=reported.max(axis=3),
             beams=np.array(beams),
             ue=np.array(ues),
-            cell=np.array([request.cell for request in requests]),
+            cell=np.array(cells),
             time_s=self._scenario.occasion_s(first.occasion),
             rng=self._rngs[first.scheme],
             serving_beam=np.array([-1 if each.serving_beam is None else each.serving_beam for each in requests]),

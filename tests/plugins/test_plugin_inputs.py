@@ -161,7 +161,7 @@ def test_a_history_holds_what_was_measured_when(sets, length):
     for now, chosen in ((now, chosen) for now, chosen in enumerate(sets) if chosen):
         newest = -(10.0 * now + np.array(chosen))[None, :, None]
         beams, values, reported = histories.add(
-            [0], "s", Sweep(chosen, history=length, keeps_history=True), now, newest
+            [0], [0], "s", Sweep(chosen, history=length, keeps_history=True), now, newest
         )
         places, columns = np.nonzero(reported[0, ..., 0])
         found = {(now + 1 - length + p, beams[c]): values[0, p, c, 0] for p, c in zip(places, columns, strict=True)}

@@ -126,3 +126,26 @@ def test_what_crosses_a_change_of_cell_is_marked_lost(moving):
 
     messages = nrsim.run(moving, "exhaustive", procedures=[Greeting]).messages
     assert messages[messages.kind == "hello"].lost.tolist() == [True] * 36
+
+
+def test_a_report_that_reaches_the_old_cell_late_stays_out_of_the_new_cells_history(moving):
+    shown = {}
+
+    class Remembering:
+        def measure(self, occasion):
+            return nrsim.Sweep(range(8), history=20)
+
+        def choose(self, seen):
+            for ue, cell, reported in zip(seen.ue, seen.cell, seen.reported, strict=True):
+                shown.setdefault((ue, cell), reported.any(axis=1).sum())
+            return nrsim.Choice(np.zeros((len(seen.ue), 64)))
+
+    class Hasty:
+        replaces = "handover"
+
+        def at_ue(self, ue):
+            yield ue.wait(0.3)  # it leaves while this occasion's report is on its way
+            ue.change_cell((ue.cell + 1) % 3)
+
+    nrsim.run(moving, Remembering, procedures=[Hasty])
+    assert list(shown.values()) == [1] * 36
