@@ -124,6 +124,12 @@ class Mobility:
                     "beforehand, in `routes`."
                 )
             self._check_until(self._area.duration_s)
+            scored_s = np.linspace(self._scenario.warmup_s, self._area.duration_s, 7)
+            if self.top_speed_kmph and not np.ptp([self._ask(time_s) for time_s in scored_s], axis=0).any():
+                raise NrsimError(
+                    f"its top speed is {self.top_speed_kmph:g} km/h, but no UE moves after the warm-up. Times are "
+                    f"seconds from 0, and the routes must last for {self._area.duration_s:g} s."
+                )
 
     def _check_until(self, time_s: float) -> None:
         """At times that lie as close together as the channel's updates."""

@@ -104,8 +104,8 @@ def _checked(ue: int, packets: Any, duration_s: float, slots_per_s: float) -> Ue
         raise NrsimError(f"UE {ue} has a packet at {time_s.min():g} s. Times must be 0 or more.")
     if not (bits >= 1).all():
         raise NrsimError(f"UE {ue} has a packet of {bits.min():g} bits. Sizes must be 1 or more.")
-    if mean_mbps < 0:
-        raise NrsimError(f"UE {ue} has a mean_mbps of {mean_mbps:g}. It must be 0 or more.")
+    if mean_mbps < 0 or mean_mbps == np.inf:
+        raise NrsimError(f"UE {ue} has a mean_mbps of {mean_mbps:g}. It must be 0 or more, and finite.")
     if len(time_s) == 1 and time_s[0] == 0 and np.isinf(bits).all():
         return UePackets(np.zeros(0), np.zeros(0, np.int64), True, np.nan)
     order = np.argsort(time_s, kind="stable")[: np.count_nonzero(time_s < duration_s)]

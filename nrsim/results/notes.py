@@ -10,11 +10,12 @@ from nrsim.scenario.scenario import Scenario
 
 _OVERLOADED_SHARE = 0.05  # enough to move the 5th percentile
 _UNSERVED_SHARE = 0.05
+_UNDELIVERED_SHARE = 0.05
 _CROWDED_SHARE = 0.5  # of a cell's downlink symbols
 
 
-def notes_on(label: str, scenario: Scenario, summary: dict[str, Any], cells: Any) -> list[str]:
-    """`cells` is the run's table, in Arrow."""
+def notes_on(label: str, scenario: Scenario, summary: dict[str, Any], ues: Any, cells: Any) -> list[str]:
+    """`ues` and `cells` are the run's tables, in Arrow."""
     notes = []
     if (summary["unserved_share"] or 0) >= _UNSERVED_SHARE:
         notes.append(f"with {label}, UEs had no working beam for {summary['unserved_share']:.0%} of their time")
@@ -24,6 +25,15 @@ def notes_on(label: str, scenario: Scenario, summary: dict[str, Any], cells: Any
             "they are offered, so their queues grow without end, and their latency with the length of the drop. Lower "
             "the load, which for FTP is traffic.files_per_s"
         )
+    if (summary["undelivered_share"] or 0) >= _UNDELIVERED_SHARE:
+        notes.append(
+            f"with {label}, {summary['undelivered_share']:.0%} of the packets were undelivered at the end, so their "
+            "latencies are estimates, and the longest are lower bounds"
+        )
+    if starved := _starved(ues):
+        notes.append(f"with {label}, {starved} of {len(ues)} UEs received nothing, although they had data and a beam")
+    if not np.any(ues["packets"].to_numpy() != 0):
+        notes.append(f"with {label}, no packet arrived in the scored time")
     if summary["clipped_share"]:
         notes.append(
             f"with {label}, {100 * summary['clipped_share']:.2g}% of the reports were clipped, since their strongest "
@@ -38,6 +48,13 @@ def notes_on(label: str, scenario: Scenario, summary: dict[str, Any], cells: Any
     elif shares.max() >= _CROWDED_SHARE:
         notes.append(f"with {label}, reference signals took up to {shares.max():.0%} of a cell's downlink symbols")
     return notes
+
+
+def _starved(ues: Any) -> int:
+    """How many UEs had both data and a working beam for a tenth of the time, and no throughput."""
+    busy_share = np.nan_to_num(ues["busy_share"].to_numpy(), nan=1)  # a full buffer is always busy
+    ready_share = busy_share - ues["unserved_share"].to_numpy()
+    return int(np.count_nonzero((ready_share > 0.1) & (ues["throughput_mbps"].to_numpy() == 0)))
 
 
 def _reference_signal_shares(scenario: Scenario, cells: Any) -> np.ndarray:

@@ -38,7 +38,7 @@ class Result(Summarised):
             built_in = {"drop", *columns_of(self.scenario)["ues"]}
             manifest["kpi_names"] = [column for column in ues.column_names if column not in built_in]
             values = summarise(self.scenario, ues, cells, self.kpi_names)
-            notes = manifest["notes"] + notes_on(name, self.scenario, values, cells)
+            notes = manifest["notes"] + notes_on(name, self.scenario, values, ues, cells)
             manifest["summary"] = {"predictor": name, **values, "notes": notes}
 
     @cached_property

@@ -109,6 +109,7 @@ def test_a_shared_channel_gives_the_tables_of_a_run_alone(small):
         (by_formula(lambda time_s: [3, 4], 0), "at 0 s UE 0 comes within 5.0 m"),
         (by_formula(lambda time_s: [40.2 - 10 * time_s, 0], 36), "at 0.6 s UE 0 comes within 34.2 m"),
         (by_formula(lambda time_s: [100 + 10 * time_s, 0], 30), "moves at 36 km/h, but top_speed_kmph is 30"),
+        (Model(lambda area: nrsim.TimedWaypoints([[1e9, 1e9 + 1]] * 12, [[[99, 0], [98, 0]]] * 12)), "no UE moves"),
         (by_formula(lambda time_s: [100, np.nan], 0), "not finite"),
         (by_formula(lambda time_s: [100, 0], 600), "from 0 to 500"),
         (by_formula(lambda time_s, rng=np.random.default_rng(0): [100, rng.random()], 50), "asked again"),  # noqa: B008

@@ -103,3 +103,13 @@ def test_its_generator_follows_the_seed_and_the_drop(small):
 def test_a_broken_contract_is_named(small, rule, message):
     with pytest.raises(nrsim.PluginError, match=f"Rule.*{message}"):
         nrsim.run(small, "exhaustive", scheduler=Rule(rule))
+
+
+def test_a_starved_ue_is_noted(small):
+    class Unfair:
+        def schedule(self, slot):
+            return slot.best(np.where(np.arange(len(slot.cell)) == 0, np.nan, -slot.last_served))
+
+    note = "1 of 12 UEs received nothing, although they had data and a beam"
+    assert any(note in each for each in nrsim.run(small, scheduler=Unfair).summary["notes"])
+    assert not any("received nothing" in each for each in nrsim.run(small).summary["notes"])

@@ -146,3 +146,12 @@ def test_too_many_packets_are_refused_before_the_run(small, monkeypatch):
 def test_a_broken_contract_is_named(small, packets, message):
     with pytest.raises(nrsim.PluginError, match=f"Given: .*{message}"):
         nrsim.run(small, traffic=Given(packets))
+
+
+@pytest.mark.parametrize(("time_s", "note"), [(100, "no packet arrived"), (0.1, "the longest are lower bounds")])
+def test_traffic_that_never_comes_or_never_ends_is_noted(small, time_s, note):
+    class Huge:
+        def arrivals(self, ue, duration_s, rng):
+            return nrsim.Packets([time_s], bits=2e8)
+
+    assert any(note in each for each in nrsim.run(small, traffic=Huge).summary["notes"])

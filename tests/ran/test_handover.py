@@ -149,3 +149,20 @@ def test_a_report_that_reaches_the_old_cell_late_stays_out_of_the_new_cells_hist
 
     nrsim.run(moving, Remembering, procedures=[Hasty])
     assert list(shown.values()) == [1] * 36
+
+
+@pytest.mark.parametrize("interruption_ms", [20, 23, 26])
+def test_an_interruption_is_as_long_whenever_it_begins(moving, interruption_ms):
+    class Leaving:
+        replaces = "handover"
+
+        def at_ue(self, ue):
+            yield ue.wait(0.3 + ue.index / 900)
+            left_s = ue.time_s
+            ue.change_cell((ue.cell + 1) % 3)
+            yield ue.wait(0.001)
+            yield ue.next_beam()
+            ue.record("gaps", gap_ms=1000 * (ue.time_s - left_s))
+
+    result = nrsim.run(moving.override({"handover.interruption_ms": interruption_ms}), procedures=[Leaving])
+    assert result.gaps.gap_ms.tolist() == pytest.approx([interruption_ms + 1.5] * 18, abs=0.6)

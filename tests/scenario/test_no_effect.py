@@ -208,6 +208,7 @@ COULD_MATTER = [
     "switching.margin_db",
     "recovery.enabled",
     "recovery.timer_bursts",
+    "handover.backhaul_ms",
     "recovery.candidate_db",
     "recovery.give_up_ms",
     "handover.ideal",

@@ -8,7 +8,7 @@
      | ---------------- AccessRequest ---------------------->  |   `random_access` answers it
      |                         | <------ ContextRelease ------ |   until now the source has gone on sweeping for it
 
-A UE whose random access goes unanswered changes cell by itself, and comes without its context.
+A UE whose random access goes unanswered changes cell by itself, and has a context there only if that cell was prepared.
 """
 
 from collections.abc import Generator
@@ -52,6 +52,7 @@ class HandoverCommand(Message):
 
 class HandoverRequest(NamedTuple):
     report: HandoverReport
+    stay: int  # the one that is to begin
     context: HoldsState
 
 
@@ -69,7 +70,7 @@ class ContextRelease(NamedTuple):
 class _Prepared:
     """What a gNB keeps for the UEs that are to come."""
 
-    contexts: dict[int, HoldsState] = field(default_factory=dict)
+    requests: dict[int, HandoverRequest] = field(default_factory=dict)  # by UE
 
 
 class EventA3:
@@ -143,7 +144,9 @@ class CellChange:
         release = ContextRelease(request.ue, request.stay)
         _release(gnb, release)  # it may have come back before this cell heard that it had left
         if request.ue not in gnb.attachments:
-            gnb.attach(request.ue, gnb.state(_Prepared).contexts.pop(request.ue, None), request.stay)
+            prepared = gnb.state(_Prepared).requests.pop(request.ue, None)
+            context = prepared.context if prepared and prepared.stay == request.stay else None
+            gnb.attach(request.ue, context, request.stay)
             for cell in sorted(request.last_cells - {gnb.cell}):
                 self._backhaul.send(cell, release)
 
@@ -193,10 +196,11 @@ class Handover:
         self._backhaul.on(gnb.cell, HandoverAcknowledge, partial(self._command, gnb))
 
     def _request(self, source: Gnb, report: HandoverReport) -> None:
-        self._backhaul.send(report.target, HandoverRequest(report, source.attachments[report.ue].context()))
+        attachment = source.attachments[report.ue]
+        self._backhaul.send(report.target, HandoverRequest(report, attachment.stay + 1, attachment.context()))
 
     def _prepare(self, target: Gnb, request: HandoverRequest) -> None:
-        target.state(_Prepared).contexts[request.report.ue] = request.context
+        target.state(_Prepared).requests[request.report.ue] = request
         self._backhaul.send(request.report.cell, HandoverAcknowledge(request.report, target.thresholds))
 
     def _command(self, source: Gnb, answer: HandoverAcknowledge) -> None:

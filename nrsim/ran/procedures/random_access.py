@@ -1,7 +1,7 @@
 """Getting a beam by random access: at the start, in a new cell, and after a beam failure (TS 38.213 6 and 8).
 
 gNB                                   UE
- | <-------- AccessRequest ----------  |   at each SSB burst until it is answered, on the beam that it asks for
+ | <-------- AccessRequest ----------  |   on the beam that it asks for; again at each SSB burst until answered
  | --------- AccessResponse -------->  |   both ends use that beam 28 symbols later
 """
 
@@ -15,9 +15,9 @@ from nrsim.nr.configuration import Thresholds
 from nrsim.nr.reports import index_bits
 from nrsim.ran.clock import Clock
 from nrsim.ran.gnb import AccessGrant, Gnb
+from nrsim.ran.host import Attachment
 from nrsim.ran.message import Message
 from nrsim.ran.probe import Probe
-from nrsim.ran.receiver.measurement import Tracked
 from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.ran.ue import Ue
 from nrsim.scenario.scenario import Scenario
@@ -72,12 +72,13 @@ class RandomAccess:
         self._rx_beams = rx_beams
         self._probe = probe
         self._middle_beams = central_beams(scenario.gnb)
+        self._ssb_period_slots = scenario.ssb_period_slots
         self._noise_dbm = scenario.ue_noise_dbm
         self._patience_slots = scenario.carrier.slots(scenario.recovery.give_up_ms / 1000)
 
     def at_ue(self, ue: Ue) -> None:
         self.start(ue, from_slot=0)
-        ue.heard_ssb.listen(partial(self._ask, ue))
+        ue.heard_ssb.listen(lambda _: self._ask(ue))
         ue.on(AccessResponse, partial(self._take_response, ue))
 
     def at_gnb(self, gnb: Gnb) -> None:
@@ -88,6 +89,13 @@ class RandomAccess:
         state = ue.attachment.state(_Access)
         state.asking_from = from_slot
         state.last_cells = last_cells
+        if from_slot:
+            self._clock.at(from_slot, partial(self._ask_between_bursts, ue, ue.attachment))
+
+    def _ask_between_bursts(self, ue: Ue, attachment: Attachment) -> None:
+        """Waiting for the next burst would make an interruption's length depend on when it began."""
+        if not attachment.has_ended and self._rx_beams.known[ue.index] and self._clock.slot % self._ssb_period_slots:
+            self._ask(ue)
 
     def recover(self, ue: Ue) -> None:
         """Ask for another beam, since the one in use has failed."""
@@ -102,7 +110,7 @@ class RandomAccess:
         asking_from = ue.attachment.state(_Access).asking_from
         return asking_from is not None and self._clock.slot - asking_from >= self._patience_slots
 
-    def _ask(self, ue: Ue, _: Tracked) -> None:
+    def _ask(self, ue: Ue) -> None:
         state = ue.attachment.state(_Access)
         if state.asking_from is None or self._clock.slot < state.asking_from:
             return
