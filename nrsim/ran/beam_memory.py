@@ -51,17 +51,21 @@ class BeamMemory:
 
     def choose(self, occasion: int, gaps_db: Gaps) -> int:
         """Remember an occasion's report, and return the beam to serve."""
-        self._reports = {at: each for at, each in self._reports.items() if at > occasion - self._occasions}
         self._reports[occasion] = gaps_db
+        while (oldest := min(self._reports)) <= occasion - self._occasions:
+            del self._reports[oldest]
         first = next(iter(gaps_db))
         if self._beam is None or self._beam == first:
             self._beam = first
             return first
         reports = [(each, max(each.values()) + _UNNAMED_DB) for each in self._reports.values()]
+        own_db = sum([each.get(self._beam, unnamed_db) for each, unnamed_db in reports])
+        margin_db = self._margin_db * len(reports)
+        is_forgotten = self._beam not in gaps_db and not any(self._beam in each for each, _ in reports)
+        if own_db <= margin_db and not is_forgotten:
+            return self._beam  # no gap is below 0, so no beam can lead it by the margin
         totals_db = {beam: sum([each.get(beam, unnamed_db) for each, unnamed_db in reports]) for beam in gaps_db}
         best = min(totals_db, key=totals_db.__getitem__)
-        own_db = sum([each.get(self._beam, unnamed_db) for each, unnamed_db in reports])
-        is_forgotten = not any(self._beam in each for each, _ in reports)
-        if is_forgotten or own_db - totals_db[best] > self._margin_db * len(reports):
+        if is_forgotten or own_db - totals_db[best] > margin_db:
             self._beam = best
         return self._beam

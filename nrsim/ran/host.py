@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from nrsim.ran.clock import Clock, Signal
 from nrsim.ran.message import Message
@@ -11,22 +11,27 @@ State = TypeVar("State")
 Kind = TypeVar("Kind", bound=Message)
 
 
-class HoldsState:
-    def __init__(self) -> None:
-        self._states: dict[type, Any] = {}
+class _States(dict[type, Any]):
+    def __missing__(self, kind: type) -> Any:
+        self[kind] = kind()
+        return self[kind]
 
-    def state(self, kind: type[State]) -> State:
-        """A procedure's own state, by its class. It is made when it is first asked for."""
-        try:
-            return self._states[kind]
-        except KeyError:
-            self._states[kind] = kind()
-            return self._states[kind]
+
+class _StateByClass(Protocol):
+    def __call__(self, kind: type[State], /) -> State: ...
+
+
+class HoldsState:
+    """`state(SomeClass)` gives a procedure's own state. It is made when it is first asked for."""
+
+    def __init__(self) -> None:
+        self._states = _States()
+        self.state: _StateByClass = self._states.__getitem__  # quicker than a method, on the busiest path
 
     def context(self) -> "HoldsState":
         """The states as they are now, to pass to another gNB."""
         context = HoldsState()
-        context._states = {kind: copy(state) for kind, state in self._states.items()}
+        context._states.update({kind: copy(state) for kind, state in self._states.items()})
         return context
 
 

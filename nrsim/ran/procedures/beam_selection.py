@@ -96,7 +96,7 @@ class BeamSelection:
             if decision.active:
                 state = attachment.state(_Selection)
                 state.newest_occasion = max(decision.occasion, state.newest_occasion)
-            if decision.beams:
+            if decision.beams and self.inference.monitored:
                 self.monitoring.note_at_gnb(attachment, decision)
                 to_judge.append((decision, 0))
             if decision.second_round is not None and (decision.active or not decision.beams):

@@ -109,7 +109,8 @@ class CsiReporting:
             configuration = ue.attachment.configuration
             if configuration is None or not self.ssb.is_synchronised(ue):
                 continue
-            self.monitoring.repeat_refusal(ue, configuration)
+            if configuration.at_ue:
+                self.monitoring.repeat_refusal(ue, configuration)
 
             now = configuration.at(occasion, timing)
             monitored = request.beams if request else None

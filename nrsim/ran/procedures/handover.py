@@ -22,7 +22,7 @@ import simpy
 from nrsim.nr import bits
 from nrsim.nr.configuration import Thresholds
 from nrsim.ran.backhaul import Backhaul
-from nrsim.ran.clock import Batch, Clock, Phase, Process
+from nrsim.ran.clock import Batch, Clock, Phase, Process, Signal
 from nrsim.ran.gnb import Gnb
 from nrsim.ran.host import HoldsState
 from nrsim.ran.message import Message
@@ -178,10 +178,10 @@ class Handover:
 
     def at_ue(self, ue: Ue) -> Process:
         ue.on(HandoverCommand, partial(self._obey, ue))
+        is_due = Signal[None](self._clock.env)
+        ue.heard_ssb.listen(lambda _: None if self._clock.slot % self._slots_apart else is_due.emit(None))
         while True:
-            yield ue.heard_ssb.next()
-            if self._clock.slot % self._slots_apart:
-                continue
+            yield is_due.next()
             [target] = yield from self._measuring.ask(ue)
             if target is None:
                 continue
