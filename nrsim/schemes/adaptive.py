@@ -34,6 +34,7 @@ class Adaptive:
         if scenario.gnb.set_a != spec.set_a or scenario.measurement.skipped_occasions:
             raise NrsimError(f"it needs a Set A of {spec.set_a} beams, and no skipped occasions.")
         self._noise_dbm = scenario.ue_noise_dbm
+        self._sweeps_serving_beam = scenario.switching.is_on(scenario.measurement.period_ms)
         return Sweep(
             spec.set_b,
             side=scenario.inference.side,
@@ -58,4 +59,6 @@ class Adaptive:
         worth[:, 0] = worth[:, 1:].any(axis=1)  # the favourite is measured only against a rival
         again = np.zeros(scores.shape, bool)
         again[ues, ranked] = worth
+        if self._sweeps_serving_beam:  # or the gNB could not tell how far behind it is
+            again |= worth[:, :1] & (np.arange(scores.shape[1]) == seen.serving_beam[:, None])
         return Choice(scores, again, None, prediction.rsrp_dbm, prediction.probability)

@@ -139,3 +139,17 @@ def test_an_agent_that_always_picks_a_scheme_gets_its_memory_and_margin(walking)
     while not env.step(np.ones(walking.ues, int))[3]:
         pass
     assert env.simulation.run().beams.serving_beam.equals(nrsim.run(walking, "exhaustive").beams.serving_beam)
+
+
+@pytest.mark.parametrize("name", ["hierarchical", "adaptive"])
+def test_a_second_round_includes_the_beam_in_use(walking, name):
+    sim, included = nrsim.Simulation(walking, name), []
+
+    def note(message):
+        if message.kind == "second_round_request" and (beam := sim.gnbs[message.cell].beams[message.ue]) is not None:
+            included.append(message.resources[beam])
+
+    sim.subscribe(note)
+    sim.run()
+    assert len(included) > 50
+    assert all(included)
