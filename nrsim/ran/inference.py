@@ -93,7 +93,6 @@ class Inference:
         self._rngs = {name: streams.get("scheme", index) for index, name in enumerate(self.schemes)}
         self._histories = Histories(scenario.measurement)
         self._to_reset: dict[str, set[int]] = defaultdict(set)
-        self._cells: dict[tuple[str, int], int] = {}  # by scheme and UE, since its last reset
         self._latest_cells: dict[int, int] = {}  # of the UEs that have changed cell
         self._configuration = lru_cache(maxsize=4096)(self._configure)
         self._switching_is_on = scenario.switching.is_on(scenario.measurement.period_ms)
@@ -177,7 +176,6 @@ class Inference:
         for name, scheme in self.schemes.items():
             if hasattr(scheme, "reset"):
                 self._to_reset[name].add(ue)
-                self._cells[name, ue] = cell
 
     def is_in(self, ue: int, cell: int) -> bool:
         """A plugin meets each UE in one cell at a time, although its last cell may not yet know that it has left."""
@@ -185,7 +183,7 @@ class Inference:
 
     def is_stale(self, name: str, ue: int, cell: int) -> bool:
         """Whether this is news from a cell that the UE has left, which must not follow the plugin's reset."""
-        return bool(self._cells) and self._cells.get((name, ue), cell) != cell
+        return not self.is_in(ue, cell) and hasattr(self.schemes[name], "reset")
 
     def _reset(self, name: str) -> None:
         if handed_over := self._to_reset.pop(name, None):

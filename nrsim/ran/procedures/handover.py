@@ -52,7 +52,7 @@ class HandoverCommand(Message):
 
 class HandoverRequest(NamedTuple):
     report: HandoverReport
-    stay: int  # the one that is to begin
+    stay: int  # the UE's count of cell changes, once it is in the target
     context: HoldsState
 
 
@@ -63,7 +63,7 @@ class HandoverAcknowledge(NamedTuple):
 
 class ContextRelease(NamedTuple):
     ue: int
-    stay: int  # the one that has begun in the sender's cell
+    stay: int  # the UE's count of cell changes, as the sender heard it
 
 
 @dataclass

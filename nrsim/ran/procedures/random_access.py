@@ -38,7 +38,7 @@ class _OnItsOwnBeam(Message):
 @dataclass(eq=False)
 class AccessRequest(_OnItsOwnBeam):
     opens_connection = True
-    stay: int
+    stay: int  # the UE's count of cell changes, which tells a new arrival from a beam recovery
     last_cells: frozenset[int]  # those that may still take the UE for theirs
 
 
