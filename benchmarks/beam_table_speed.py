@@ -24,7 +24,8 @@ from nrsim.channel.serving import ServingSite
 from nrsim.channel.tr38901.source import Tr38901
 from nrsim.streams import Streams
 
-INSTANTS, PERIOD_SLOTS = 10, 160
+INSTANTS = 10
+PERIOD_SLOTS = 160
 
 
 def one_cell(links):
@@ -34,9 +35,11 @@ def one_cell(links):
 
 def nrsim_tables(links):
     scenario = one_cell(links)
-    layout, ues = Layout(scenario), np.arange(links)
+    layout = Layout(scenario)
+    ues = np.arange(links)
     source = Tr38901(scenario, layout, Streams(0, 0))
-    antennas, attachments = Antennas(scenario, layout, source.mobility), Attachments(0 * ues, layout.cell_site, 1)
+    antennas = Antennas(scenario, layout, source.mobility)
+    attachments = Attachments(0 * ues, layout.cell_site, 1)
 
     def tables(instants):
         # As in a simulation, the table fades between two updates of the geometry, so every link is built twice.
@@ -61,7 +64,8 @@ def sionna_tables(links):
 
     @torch.no_grad()
     def tables(instants):
-        site, indoor = torch.tensor([[[0, 0, 25.0]]]), torch.zeros(1, links, dtype=torch.bool)
+        site = torch.tensor([[[0, 0, 25.0]]])
+        indoor = torch.zeros(1, links, dtype=torch.bool)
         model.set_topology(places, site, torch.zeros(1, links, 3), torch.zeros(1, 1, 3), velocity, indoor)
         taps, _ = model(instants, 50.0)  # [1, ue, Rx port, 1, Tx port, tap, time]
         ports = taps[0, :, :, 0].permute(4, 0, 3, 1, 2).reshape(instants, links, -1, 4, 4, 32)
@@ -83,7 +87,8 @@ def seconds(tables, instants, links):
 
 def best(build, batches):
     """The least seconds for a new link and for a further instant, each with its batch size."""
-    new, further = [], []
+    new = []
+    further = []
     for links in batches:
         tables = build(links)
         first = seconds(tables, 1, links)
@@ -98,8 +103,10 @@ if __name__ == "__main__":
         rows = zip(best(sionna_tables, (1, 2, 4, 8, 16, 32, 64)), best(nrsim_tables, (64, 210, 640)), strict=True)
     print_table(
         {
-            "Work": work, "Sionna, µs (batch)": f"{theirs * 1e6:,.0f} ({their_batch})",
-            "nrsim, µs (batch)": f"{ours * 1e6:,.0f} ({our_batch})", "Ratio": f"{theirs / ours:.0f}x",
+            "Work": work,
+            "Sionna, µs (batch)": f"{theirs * 1e6:,.0f} ({their_batch})",
+            "nrsim, µs (batch)": f"{ours * 1e6:,.0f} ({our_batch})",
+            "Ratio": f"{theirs / ours:.0f}x",
         }
         for work, ((theirs, their_batch), (ours, our_batch)) in zip(("New link", "Further instant"), rows, strict=True)
-    )  # fmt: skip
+    )

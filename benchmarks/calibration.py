@@ -24,7 +24,8 @@ SIONNA_UES = 5700
 
 def port_gain(rows, columns, tilt_deg, zod, aod):
     """The 38.901 element times the array factor of a port steered to `tilt_deg`; angles in the array's frame."""
-    azimuth_deg, zenith_deg = (np.degrees(aod) + 180) % 360 - 180, np.degrees(np.arccos(np.cos(zod)))
+    azimuth_deg = (np.degrees(aod) + 180) % 360 - 180
+    zenith_deg = np.degrees(np.arccos(np.cos(zod)))
     gain = 10 ** (0.8 - np.minimum(1.2 * ((zenith_deg - 90) ** 2 + azimuth_deg**2) / 65**2, 3))
     for count, cosine in ((rows, np.cos(zod) - np.cos(np.radians(tilt_deg))), (columns, np.sin(zod) * np.sin(aod))):
         gain = gain * count * (np.sinc(count * cosine / 2) / np.sinc(cosine / 2)) ** 2
@@ -36,7 +37,8 @@ def sionna_drop(model, carrier_ghz, high_loss):
     import sionna.sys
     from sionna.phy.channel import tr38901
 
-    hz, element = carrier_ghz * 1e9, tr38901.Antenna("single", "V", "omni", carrier_ghz * 1e9)
+    hz = carrier_ghz * 1e9
+    element = tr38901.Antenna("single", "V", "omni", carrier_ghz * 1e9)
     if model == "InH":
         channel = tr38901.InH(hz, element, element, "downlink", spec_version="16.1")
         channel.set_topology(*sionna.sys.gen_tr38901_indoor_office_topology(1, 2))
@@ -44,7 +46,8 @@ def sionna_drop(model, carrier_ghz, high_loss):
         wall = "high" if high_loss else "low"
         channel = getattr(tr38901, model)(hz, wall, element, element, "downlink", spec_version="16.1")
         channel.set_topology(*sionna.sys.gen_tr38901_multicell_topology(model.lower(), 1, 1, hz))
-    scenario, lsp = channel._scenario, channel._lsp
+    scenario = channel._scenario
+    lsp = channel._lsp
     rays = channel._ray_sampler(lsp)
 
     def array(tensor):
@@ -64,7 +67,8 @@ def sionna_drop(model, carrier_ghz, high_loss):
         )
         for name in ("aod", "zod", "aoa", "zoa")
     )
-    local, tilt_deg = aod - array(scenario.bs_orientations)[:, :1, None], 110 if model == "InH" else 102
+    local = aod - array(scenario.bs_orientations)[:, :1, None]
+    tilt_deg = 110 if model == "InH" else 102
     # The mean over the UE's two polarisations takes half of the co-polar and cross-polar power.
     leak = np.concatenate([0 * k[..., None], 1 / array(rays.xpr).reshape(*k.shape, -1)], axis=-1)
     gains = (
@@ -102,7 +106,8 @@ if __name__ == "__main__":
     parser.add_argument("--sionna", action="store_true")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE")
     arguments = parser.parse_args()
-    setups, table = [(model, carrier) for model in ("UMa", "UMi", "InH") for carrier in (6, 30)], {}
+    setups = [(model, carrier) for model in ("UMa", "UMi", "InH") for carrier in (6, 30)]
+    table = {}
     for model, carrier in setups:
         scenario = calibration_scenario(model, carrier, parse_settings(arguments.set))
         results = (

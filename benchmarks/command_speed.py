@@ -47,10 +47,17 @@ def write_inputs(folder):
         )
     for steps in (100, 1000):
         step, site, ue, path = (each.ravel() for each in np.indices((steps, 3, 20, 30)))
-        drawn = {name: rng.uniform(*span, (3, 20, 30))[site, ue, path] for name, span in {
-            "aod_deg": (-180, 180), "zod_deg": (90, 120), "aoa_deg": (-180, 180), "zoa_deg": (60, 90),
-            "delay_ns": (100, 900), "gain_db": (-140, -115),
-        }.items()}  # fmt: skip
+        drawn = {
+            name: rng.uniform(*span, (3, 20, 30))[site, ue, path]
+            for name, span in {
+                "aod_deg": (-180, 180),
+                "zod_deg": (90, 120),
+                "aoa_deg": (-180, 180),
+                "zoa_deg": (60, 90),
+                "delay_ns": (100, 900),
+                "gain_db": (-140, -115),
+            }.items()
+        }
         links = {"time_ms": 20 * step, "site": site, "ue": ue, "phase_deg": rng.uniform(0, 360, len(step))}
         pd.DataFrame(links | drawn).to_parquet(folder / f"{steps}-steps.parquet")
     np.save(folder / "any-weights.npy", np.exp(2j * np.pi * rng.random((64, 32))))

@@ -41,9 +41,12 @@ def rows():
             rounds = [(sum(seconds(preset, [name]) for name in names), seconds(preset, names)) for _ in range(2)]
             apart, together = map(min, zip(*rounds, strict=True))
             yield {
-                "Preset": f"`{preset}`", "Through": through, "Five runs, s": f"{apart:.1f}",
-                "Compared, s": f"{together:.1f}", "Faster by": f"{apart / together:.2f}x",
-            }  # fmt: skip
+                "Preset": f"`{preset}`",
+                "Through": through,
+                "Five runs, s": f"{apart:.1f}",
+                "Compared, s": f"{together:.1f}",
+                "Faster by": f"{apart / together:.2f}x",
+            }
 
 
 if __name__ == "__main__":

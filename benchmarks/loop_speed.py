@@ -35,8 +35,12 @@ def measure(preset, predictor, changes):
 if __name__ == "__main__":
     print_table(
         {
-            "Case": label(*case), "GF per simulated s": f"{cost / each_s:.0f}", "CPU s per simulated s": f"{cost:.2f}",
-            "GFLOP/s": f"{1 / each_s:.0f}", "Set-up and warm-up, s": f"{first_s:.1f}", "Peak GB": f"{peak:.2f}",
+            "Case": label(*case),
+            "GF per simulated s": f"{cost / each_s:.0f}",
+            "CPU s per simulated s": f"{cost:.2f}",
+            "GFLOP/s": f"{1 / each_s:.0f}",
+            "Set-up and warm-up, s": f"{first_s:.1f}",
+            "Peak GB": f"{peak:.2f}",
         }
         for case, (cost, first_s, peak, each_s) in zip(CASES, best_apart(measure, CASES), strict=True)
-    )  # fmt: skip
+    )

@@ -16,8 +16,10 @@ from nrsim.results.intervals import estimate
 from nrsim.training.recipes import RECIPES
 
 SPATIAL, TEMPORAL = ([name for name in RECIPES if name.endswith(ending)] for ending in ("_64", "_32"))
-QUARTER, WHOLE = ["sbp2_16_64", "spatial_16_64"], ["tbp_32_32", "temporal_32_32"]
-REL19, BRIEF = {"signalling.profile": "rel19"}, {"duration_s": 0.4}
+QUARTER = ["sbp2_16_64", "spatial_16_64"]
+WHOLE = ["tbp_32_32", "temporal_32_32"]
+REL19 = {"signalling.profile": "rel19"}
+BRIEF = {"duration_s": 0.4}
 # Title, preset, settings, models.
 CASES = [
     ("paper-sbp", "paper-sbp", {}, SPATIAL),
@@ -43,12 +45,17 @@ def rows(drops, workers, only):
         baselines = [StrongestMeasured(nrsim.load_predictor(name).spec, scenario.gnb) for name in names]
         results = nrsim.compare(scenario, [*names, *baselines], drops=drops, workers=workers, seed=1, summary_only=True)
         for name, own, plain in zip(names, results, results[len(names) :], strict=False):
-            within, baseline = own.draws["within_1db"], plain.draws["within_1db"]
+            within = own.draws["within_1db"]
+            baseline = plain.draws["within_1db"]
             yield {
-                "Scenario": title, "Model": f"`{name}`", "Top-1": f"{own.summary['top1']:.3f}",
-                "Within 1 dB": f"{estimate(within, drops):.3f}", "Strongest of Set B": f"{baseline[0]:.3f}",
-                "Gain": f"{estimate(within - baseline, drops):.3f}", "Mean gap, dB": f"{own.summary['gap_db']:.2f}",
-            }  # fmt: skip
+                "Scenario": title,
+                "Model": f"`{name}`",
+                "Top-1": f"{own.summary['top1']:.3f}",
+                "Within 1 dB": f"{estimate(within, drops):.3f}",
+                "Strongest of Set B": f"{baseline[0]:.3f}",
+                "Gain": f"{estimate(within - baseline, drops):.3f}",
+                "Mean gap, dB": f"{own.summary['gap_db']:.2f}",
+            }
 
 
 if __name__ == "__main__":

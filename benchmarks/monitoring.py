@@ -24,7 +24,9 @@ from nrsim.results.intervals import drop_weights, estimate, pooled_draws
 from nrsim.results.summary import percentile
 from nrsim.schemes.adaptive import Adaptive
 
-MONITORED, UNMONITORED, NO_DATA = {"monitoring.enabled": True}, {"monitoring.enabled": False}, {"link.enabled": False}
+MONITORED = {"monitoring.enabled": True}
+UNMONITORED = {"monitoring.enabled": False}
+NO_DATA = {"link.enabled": False}
 AT_UE = {"inference.side": "ue"}
 LEAN = {
     "monitoring.beams": nrsim.load_predictor("spatial_16_64").spec.set_b,
@@ -33,7 +35,9 @@ LEAN = {
 }
 LADDER = {"monitoring.ladder": ["spatial_16_64", "spatial_32_64"]}
 KPIS = ("margin", "top_k", "gap", "rsrp_error", "confidence")
-HARMED_DB, UNHARMED_DB, FLOOR_MBPS = 3, 0.5, 0.1
+HARMED_DB = 3
+UNHARMED_DB = 0.5
+FLOOR_MBPS = 0.1
 
 
 def start_s(drop, period_s):
@@ -69,7 +73,8 @@ def ratio(result, reference, percent):
 
 def mean(values, result, form=".3f", then=lambda draws: draws):
     """Of a Series that is indexed by drop."""
-    groups, drops = values.astype(float).groupby("drop"), result.manifest["drops"]
+    groups = values.astype(float).groupby("drop")
+    drops = result.manifest["drops"]
     sums, counts = (each.reindex(drops, fill_value=0) for each in (groups.sum(), groups.count()))
     return text(then(pooled_draws(sums, counts)), result, form)
 
@@ -95,7 +100,8 @@ def is_off(result, time_s):
 
 def detection_ms(result, since_s):
     """For each (drop, ue) that was on the model, the time until it falls back; inf if it never does."""
-    modes, off = result.modes, is_off(result, since_s)
+    modes = result.modes
+    off = is_off(result, since_s)
     waited_ms = 1000 * (modes.start_s - since_s(modes["drop"]))
     first_ms = waited_ms[modes.fallback & (waited_ms > 1e-3)].groupby([modes["drop"], modes.ue]).min()
     return first_ms.reindex(off.index[~off]).fillna(np.inf)
@@ -114,7 +120,8 @@ def edge(run):
         ("30 km/h", "paper-sbp", {"ue.speed_kmph": 30}),
         ("default", "default", {}),
     ):
-        legacy, adaptive = run(preset, changes, "exhaustive"), run(preset, changes | MONITORED, "adaptive")
+        legacy = run(preset, changes, "exhaustive")
+        adaptive = run(preset, changes | MONITORED, "adaptive")
         period_ms = 5 * round(4 / (1 - adaptive.summary["mor_ue"]))
         slowed = {"measurement.period_ms": period_ms, "measurement.filter_samples": 1}
         cases = [
@@ -129,17 +136,21 @@ def edge(run):
         for name, how, more in [("adaptive", "monitored", None), *cases]:
             result = adaptive if more is None else run(preset, changes | more, name)
             yield {
-                "Scenario": title, "Scheme": f"`{name}`" + f", {how}" * bool(how),
-                "5th percentile": ratio(result, legacy, 5), "Median": ratio(result, legacy, 50),
-                "`mor_ue`": saving(result, "mor_ue"), "`mor_cell`": saving(result, "mor_cell"),
+                "Scenario": title,
+                "Scheme": f"`{name}`" + f", {how}" * bool(how),
+                "5th percentile": ratio(result, legacy, 5),
+                "Median": ratio(result, legacy, 50),
+                "`mor_ue`": saving(result, "mor_ue"),
+                "`mor_cell`": saving(result, "mor_cell"),
                 "Fallback": f"{result.summary['fallback_share']:.3f}",
-            }  # fmt: skip
+            }
 
 
 class BrokenForAWhile(Mirrored):
     def __init__(self, name, from_s, broken_s):
         super().__init__(name)
-        self.from_s, self.broken_s = from_s, broken_s
+        self.from_s = from_s
+        self.broken_s = broken_s
 
     def predict(self, seen):
         return (super() if 0 <= seen.time_s - self.from_s + 1e-9 < self.broken_s else self.model).predict(seen)
@@ -152,15 +163,19 @@ def breaking(name, broken_s, since_s, sim):
 
 
 def monitor_row(run, title, preset, name, changes):
-    temporal, changes = preset == "paper-tbp", changes | NO_DATA
+    temporal = preset == "paper-tbp"
+    changes = changes | NO_DATA
     period_s = 0.48 if temporal else changes.get("monitoring.period_ms", 400) / 1000
-    since_s, (limit_s, broken_s) = partial(start_s, period_s=period_s), (1.44, 1.92) if temporal else (0.5, 1.0)
+    since_s = partial(start_s, period_s=period_s)
+    limit_s, broken_s = (1.44, 1.92) if temporal else (0.5, 1.0)
     span = {"warmup_s": period_s, "duration_s": 5 * period_s}
     healthy, alone = (run(preset, changes | span | each, name) for each in (MONITORED, UNMONITORED))
     span = {"warmup_s": 0, "duration_s": round(since_s(9) + broken_s + 2.02, 2)}
     broken = run(preset, changes | span | MONITORED, name, partial(breaking, name, broken_s, since_s))
     return {
-        "Scenario": f"`{preset}`", "Model": f"`{name}`", "Monitor": title,
+        "Scenario": f"`{preset}`",
+        "Model": f"`{name}`",
+        "Monitor": title,
         "Off in time": mean(is_off(broken, lambda drop: since_s(drop) + limit_s), broken),
         "Median, ms": median_ms(detection_ms(broken, since_s), broken),
         "Back in 2 s": mean(~is_off(broken, lambda drop: since_s(drop) + broken_s + 2), broken),
@@ -168,7 +183,7 @@ def monitor_row(run, title, preset, name, changes):
         "Entries a minute": mean(entries_per_minute(healthy), healthy, ".2f"),
         "Cost, points of `mor_ue`": text(100 * (alone.draws["mor_ue"] - healthy.draws["mor_ue"]), healthy, ".1f"),
         "Cost, UL bit/s": round(healthy.summary["ul_bits_per_ue_s"] - alone.summary["ul_bits_per_ue_s"]),
-    }  # fmt: skip
+    }
 
 
 def monitor(run):
@@ -192,38 +207,48 @@ def drifts(run):
     for kind in DRIFTS:
         on, off = (run("paper-sbp", each, model, partial(drift, kind, model, 0.4)) for each in (MONITORED, UNMONITORED))
         yield {
-            "Drift": kind, "Model within 1 dB after it": f"{(off.beams.query('time_s > 0.8').gap_db < 1).mean():.3f}",
-            "5th percentile": ratio(on, off, 5), "Median": ratio(on, off, 50),
-            "Fallback": f"{on.summary['fallback_share']:.3f}", "`mor_ue`": f"{on.summary['mor_ue']:.3f}",
-        }  # fmt: skip
+            "Drift": kind,
+            "Model within 1 dB after it": f"{(off.beams.query('time_s > 0.8').gap_db < 1).mean():.3f}",
+            "5th percentile": ratio(on, off, 5),
+            "Median": ratio(on, off, 50),
+            "Fallback": f"{on.summary['fallback_share']:.3f}",
+            "`mor_ue`": f"{on.summary['mor_ue']:.3f}",
+        }
 
 
 def grid(run):
-    model, site, since_s = "spatial_16_64", {"network.sites": 1, "duration_s": 2.6}, partial(start_s, period_s=0.8)
+    model = "spatial_16_64"
+    site = {"network.sites": 1, "duration_s": 2.6}
+    since_s = partial(start_s, period_s=0.8)
     scripts = {kind: partial(drift, kind, model, 0.8) for kind in DRIFTS}
     legacy = {kind: run("paper-sbp", site, "exhaustive", script) for kind, script in scripts.items()}
     for kpi, period_ms, kind in product(KPIS, (100, 400, 800), DRIFTS):
         changes = site | MONITORED | {"monitoring.kpi": kpi, "monitoring.period_ms": period_ms}
         result = run("paper-sbp", changes, model, scripts[kind])
-        beams, waited_ms = result.beams, detection_ms(result, since_s)
+        beams = result.beams
+        waited_ms = detection_ms(result, since_s)
         after = beams[beams.time_s > since_s(beams["drop"])].eval("off = scheme == 'exhaustive'")
         gap_db, off = (after.groupby(["drop", "ue"])[column].mean() for column in ("gap_db", "off"))
         harmed = waited_ms[gap_db.reindex(waited_ms.index) > HARMED_DB]
         own, theirs = (each.ues.set_index("drop").throughput_mbps.clip(FLOOR_MBPS) for each in (result, legacy[kind]))
         yield {
-            "KPI": kpi, "Period, ms": period_ms, "Drift": kind, "Harmed UEs": len(harmed),
+            "KPI": kpi,
+            "Period, ms": period_ms,
+            "Drift": kind,
+            "Harmed UEs": len(harmed),
             "Caught": mean(np.isfinite(harmed), result, ".2f") if len(harmed) else "-",
             "Median, ms": median_ms(harmed, result) if len(harmed) else "-",
             "False fallback": mean(off[gap_db < UNHARMED_DB], result),
             "`mor_ue`": saving(result, "mor_ue"),
             "Throughput lost, %": mean(np.log(own / theirs), result, ".1f", lambda logs: 100 - 100 * np.exp(logs)),
-        }  # fmt: skip
+        }
 
 
 def figure(table):
     rows = table[table.Scenario == "3 km/h"]
     value, low, high = rows["5th percentile"].str.extract(r"(\S+) \((\S+) to (\S+)\)").astype(float).to_numpy().T
-    drawing, markers = Figure(figsize=(12, 5.5), layout="constrained"), "osD^v<>Ph*"
+    drawing = Figure(figsize=(12, 5.5), layout="constrained")
+    markers = "osD^v<>Ph*"
     for axes, key, unit in zip(
         drawing.subplots(1, 2, sharey=True), ("`mor_ue`", "`mor_cell`"), ("UE", "cell"), strict=True
     ):

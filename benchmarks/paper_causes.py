@@ -19,7 +19,8 @@ SPATIAL = nrsim.Scenario.load("paper-sbp").override(IN_ONE_CELL | {"warmup_s": 0
 TEMPORAL = nrsim.Scenario.load("paper-tbp").override(
     IN_ONE_CELL | {"ue.in_car": False, "warmup_s": 0, "duration_s": 0.96}
 )
-NO_DATA, ERROR = {"link.enabled": False}, {"measurement.error_db": 2}
+NO_DATA = {"link.enabled": False}
+ERROR = {"measurement.error_db": 2}
 
 
 def show(headings, rows):
@@ -39,7 +40,8 @@ def scarce_data(compare, workers):
     """One sample for each UE, from the paper's 200 drops and from a tenth of them."""
     with TemporaryDirectory() as scratch:
         for drops in (200, 20):
-            cells, folder = [], Path(scratch, str(drops))
+            cells = []
+            folder = Path(scratch, str(drops))
             for scenario, name in ((SPATIAL, "sbp2_16_64"), (TEMPORAL, "tbp_32_32")):
                 data = nrsim.collect(scenario, folder / name, drops=drops, workers=workers)
                 cells += within(compare, scenario, {}, [nrsim.train(data, folder, recipe=name, epochs=8).path])

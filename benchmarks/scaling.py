@@ -12,7 +12,8 @@ from timing import best_apart, label, timed_run
 import nrsim
 
 LARGE = {"network.sites": 19, "gnb.rows": 16, "gnb.columns": 16, "gnb.beam_azimuths": 64}
-USUAL, LONG = {"warmup_s": 0.24, "duration_s": 2.4}, {"duration_s": 24}  # whole updates of the geometry
+USUAL = {"warmup_s": 0.24, "duration_s": 2.4}
+LONG = {"duration_s": 24}  # whole updates of the geometry
 # Each run as it is, and then with each change.
 RUNS = {
     ("paper-sbp", "sbp2_16_64"): [{"network.ues_per_sector": 100}, LONG],
@@ -28,7 +29,8 @@ def measure(preset, predictor, changes):
 
 def in_turns(preset, predictor):
     """A drop of ten times the duration takes turns with ten usual ones, so that a busy spell slows both alike."""
-    usual, seconds = nrsim.Scenario.load(preset).override(USUAL), [0.0, 0.0]
+    usual = nrsim.Scenario.load(preset).override(USUAL)
+    seconds = [0.0, 0.0]
     long = nrsim.Simulation(usual.override(LONG), predictor)
     long.step(usual.warmup_s)
     for _ in range(10):
@@ -48,11 +50,14 @@ def rows():
         outcomes = best_apart(measure, cases, rounds=1 if LARGE in changes else 2)
         for case, (later_s, first_s, peak) in zip(cases, outcomes, strict=True):
             yield {
-                "Case": label(*case), "Set-up and warm-up, s": f"{first_s:.1f}", "Then, s": f"{later_s:.1f}",
+                "Case": label(*case),
+                "Set-up and warm-up, s": f"{first_s:.1f}",
+                "Then, s": f"{later_s:.1f}",
                 "That, over the first": f"{later_s / outcomes[0][0]:.1f}",
-                "Both, over the first": f"{(first_s + later_s) / sum(outcomes[0][:2]):.1f}", "Peak GB": f"{peak:.2f}",
+                "Both, over the first": f"{(first_s + later_s) / sum(outcomes[0][:2]):.1f}",
+                "Peak GB": f"{peak:.2f}",
                 "Memory, over the first": f"{peak / outcomes[0][2]:.2f}",
-            }  # fmt: skip
+            }
 
 
 if __name__ == "__main__":

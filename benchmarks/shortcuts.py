@@ -29,10 +29,13 @@ PERCENTILES = (5, 50, 95)
 
 def filtered_rsrp_dbm(scenario, drop):
     """[(tap powers summed, band averaged), ue, Set A], over three occasions."""
-    channel, ues = NetworkChannel(scenario, Streams(0, drop)), np.arange(scenario.ues)
-    source, antennas = channel.source, Antennas(scenario, channel.layout, channel.source.mobility)
+    channel = NetworkChannel(scenario, Streams(0, drop))
+    ues = np.arange(scenario.ues)
+    source = channel.source
+    antennas = Antennas(scenario, channel.layout, channel.source.mobility)
     paths = source.paths(ues, channel.layout.cell_site[channel.serving_cell], 0)
-    projection, frames = antennas.project(paths, ues, 0), [antennas.gnbs[cell][1][0] for cell in channel.serving_cell]
+    projection = antennas.project(paths, ues, 0)
+    frames = [antennas.gnbs[cell][1][0] for cell in channel.serving_cell]
     velocity_mps = np.pad(scenario.ue.speed_kmph / 3.6 * heading(source.terminals.course_deg), ((0, 0), (0, 1)))
     space = projection.space(antennas.gnbs[0][0], np.array(frames), source.max_taps)
     space = space._replace(doppler_hz=doppler_hz(paths, velocity_mps, scenario.carrier.frequency_ghz * 1e9))
@@ -61,7 +64,8 @@ def tap_powers(drops):
 
 def percentiles(samples):
     """[percentile, row] of `samples` [row, ue]."""
-    ranked, count = np.sort(samples, axis=1), samples.shape[1]
+    ranked = np.sort(samples, axis=1)
+    count = samples.shape[1]
     return np.array([ranked[:, (p - 2) * count // 100 : (p + 2) * count // 100].mean(axis=1) for p in PERCENTILES])
 
 

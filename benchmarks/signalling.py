@@ -67,7 +67,8 @@ def cases():
 
 
 def describe(result, legacy):
-    summary, seconds = result.summary, result.scenario.duration_s
+    summary = result.summary
+    seconds = result.scenario.duration_s
     row = {
         key: summary[key]
         for key in ("mor", "rs_per_cell_s", "measurements_per_ue_s", "ul_bits_per_ue_s", "dl_bits_per_ue_s")
@@ -97,7 +98,8 @@ def figure(table):
     measured.barh(labels, rows.measurements_per_ue_s, color="0.5")
     measured.set_xlabel("Measurements per UE and s")
     for axes, prefix, name in ((uplink, "ul_", "Uplink"), (downlink, "dl_", "Downlink")):
-        parts, left = rows.filter(regex=f"^{prefix}.+_bits").fillna(0), np.zeros(len(rows))
+        parts = rows.filter(regex=f"^{prefix}.+_bits").fillna(0)
+        left = np.zeros(len(rows))
         major = parts.loc[:, parts.max() > 0.02 * parts.sum(axis=1).max()]
         for column, bits in major.assign(**{f"{prefix}other": parts.sum(axis=1) - major.sum(axis=1)}).items():
             axes.barh(labels, bits, left=left, label=column[3:].removesuffix("_bits_per_ue_s").replace("_", " "))
@@ -140,7 +142,8 @@ def shown_rows(table):
 
 
 def benchmark(scenario, drops, workers):
-    rows, legacy = [], {}
+    rows = []
+    legacy = {}
     for group, predictor, changes in cases():
         print(group, predictor, changes, file=sys.stderr)
         base = TEMPORAL if group == "Temporal" else scenario

@@ -15,7 +15,8 @@ import nrsim
 
 def seconds_per_gflop() -> float:
     """Of one core, in float32."""
-    matrix, best = np.ones((2000, 2000), np.float32), np.inf
+    matrix = np.ones((2000, 2000), np.float32)
+    best = np.inf
     with threadpool_limits(1):
         for _ in range(5):
             start = time.process_time()

@@ -33,7 +33,8 @@ class PlanarArray:
 def rotation(orientation_deg: np.ndarray) -> np.ndarray:
     """[..., (bearing, downtilt, slant)] to matrices [..., 3, 3] whose columns are the array's axes (eq. 7.1-4)."""
     angles = np.moveaxis(np.radians(orientation_deg), -1, 0)
-    (ca, cb, cg), (sa, sb, sg) = np.cos(angles), np.sin(angles)
+    ca, cb, cg = np.cos(angles)
+    sa, sb, sg = np.sin(angles)
     rows = [
         [ca * cb, ca * sb * sg - sa * cg, ca * sb * cg + sa * sg],
         [sa * cb, sa * sb * sg + ca * cg, sa * sb * cg - ca * sg],

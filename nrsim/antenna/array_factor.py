@@ -34,9 +34,11 @@ class Terms(NamedTuple):
         form = _waves(weights.shape[1]).T @ weights @ _waves(weights.shape[2])
         left, sizes, right = np.linalg.svd(np.stack([form.real, form.imag], axis=1), full_matrices=False)
         beam, part, rank = np.nonzero(sizes > _NEGLIGIBLE * sizes.max(axis=(1, 2), keepdims=True))
-        rows, columns = left[beam, part, :, rank], right[beam, part, rank] * sizes[beam, part, rank, None]
+        rows = left[beam, part, :, rank]
+        columns = right[beam, part, rank] * sizes[beam, part, rank, None]
         sign = np.sign(rows @ np.exp(np.linspace(0, 1, rows.shape[1])) + 1e-12)[:, None]
-        rows, columns = rows * sign, columns * sign
+        rows = rows * sign
+        columns = columns * sign
         repeats = np.append(False, (np.abs(np.diff(rows, axis=0)).max(axis=1) < 1e-9) & (np.diff(part) == 0))
         first = np.searchsorted(beam, np.arange(len(weights) + 1))
         return cls(first, np.ascontiguousarray(rows, f32), np.ascontiguousarray(columns, f32), part.copy(), repeats)
@@ -47,7 +49,8 @@ def _waves(count: int) -> np.ndarray:
     waves = np.zeros((count, count), complex)
     for pair in range(count // 2):
         elements = [(count + 1) // 2 + pair, count // 2 - 1 - pair]
-        waves[elements, 2 * pair], waves[elements, 2 * pair + 1] = 1, (1j, -1j)
+        waves[elements, 2 * pair] = 1
+        waves[elements, 2 * pair + 1] = (1j, -1j)
     waves[count // 2, -1] += count % 2
     return waves
 
@@ -56,9 +59,11 @@ def _waves(count: int) -> np.ndarray:
 def _write_functions(cosine: Any, out: np.ndarray) -> None:
     """`out` [function, path], from the direction cosine along the line."""
     cos, sin = cos_sin(cosine * f32(np.pi / 2))
-    step_cos, step_sin = f32(1) - f32(2) * sin * sin, f32(2) * sin * cos
+    step_cos = f32(1) - f32(2) * sin * sin
+    step_sin = f32(2) * sin * cos
     if len(out) % 2:
-        cos, sin = step_cos, step_sin
+        cos = step_cos
+        sin = step_sin
         store(out, (len(out) - 1, 0), zeros32() + f32(1))
     for pair in range(len(out) // 2):
         store(out, (2 * pair, 0), cos)
@@ -80,7 +85,8 @@ def write_factors(terms: Terms, y: np.ndarray, z: np.ndarray, bit: int, out: np.
 
     Complex factors need each path twice. Then those with this `bit`, 1 or 2, in their place take the imaginary part.
     """
-    of_z, of_y = scratch(terms.rows.shape[1], BLOCK), scratch(terms.columns.shape[1], BLOCK)
+    of_z = scratch(terms.rows.shape[1], BLOCK)
+    of_y = scratch(terms.columns.shape[1], BLOCK)
     first = terms.first[-1 - len(out) :]
     for path in range(0, len(y), BLOCK):
         _write_functions(load32(z, (path,)), of_z)

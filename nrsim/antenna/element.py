@@ -7,7 +7,8 @@ import numpy as np
 from nrsim.compiled.jit import kernel
 
 f32 = np.float32
-_FINEST_DEG, _FLOOR_DBI = 0.25, -100
+_FINEST_DEG = 0.25
+_FLOOR_DBI = -100
 
 
 class Element(NamedTuple):
@@ -32,15 +33,20 @@ class Element(NamedTuple):
 def write_gain_dbi(element: Element, zenith_deg: np.ndarray, azimuth_deg: np.ndarray, out: np.ndarray) -> None:
     table = element.table_dbi
     if not table.size:
-        slope, floor_db, peak_dbi = f32(12 / element.beamwidth_deg**2), f32(element.floor_db), f32(element.peak_dbi)
+        slope = f32(12 / element.beamwidth_deg**2)
+        floor_db = f32(element.floor_db)
+        peak_dbi = f32(element.peak_dbi)
         for at in range(len(out)):
             # The tables also cap each cut at the same floor, which the cap on their sum makes redundant.
             out[at] = peak_dbi - min(((zenith_deg[at] - f32(90)) ** 2 + azimuth_deg[at] ** 2) * slope, floor_db)
         return
-    rows, columns = table.shape[0] - 1, table.shape[1] - 1
+    rows = table.shape[0] - 1
+    columns = table.shape[1] - 1
     for at in range(len(out)):
-        down, across = zenith_deg[at] / 180 * rows, (azimuth_deg[at] / 360 + 0.5) * columns
-        row, column = min(int(down), rows - 1), min(int(across), columns - 1)
+        down = zenith_deg[at] / 180 * rows
+        across = (azimuth_deg[at] / 360 + 0.5) * columns
+        row = min(int(down), rows - 1)
+        column = min(int(across), columns - 1)
         upper = table[row, column] + (across - column) * (table[row, column + 1] - table[row, column])
         lower = table[row + 1, column] + (across - column) * (table[row + 1, column + 1] - table[row + 1, column])
         out[at] = upper + (down - row) * (lower - upper)

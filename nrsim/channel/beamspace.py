@@ -51,11 +51,16 @@ class BeamSpace(NamedTuple):
     @classmethod
     def zeros(cls, links: int, tx_beams: int, panels: int, rx_beams: int, paths: int, taps: int) -> "BeamSpace":
         return cls(
-            zeros((links, tx_beams, paths)), zeros((links, panels, rx_beams, paths)),
-            zeros((links, panels, paths, 2, 2), np.complex64), zeros((links, paths), np.int32), zeros((links, paths)),
-            zeros((links, paths)), np.zeros((links, taps, 2), np.uint64), np.zeros((links, taps)),
+            zeros((links, tx_beams, paths)),
+            zeros((links, panels, rx_beams, paths)),
+            zeros((links, panels, paths, 2, 2), np.complex64),
+            zeros((links, paths), np.int32),
+            zeros((links, paths)),
+            zeros((links, paths)),
+            np.zeros((links, taps, 2), np.uint64),
+            np.zeros((links, taps)),
             np.zeros(links, np.int64),
-        )  # fmt: skip
+        )
 
 
 @inlined
@@ -84,7 +89,8 @@ def set_phases(
 @inlined
 def _receive(space: BeamSpace, link: int, panel: int, first: int, turns: np.ndarray, out: np.ndarray, at: int) -> None:
     """Write each path, as four Rx beams from `first` receive it, to `out` [path, `at` + beam x polarisation x part]."""
-    rx, last = space.rx, space.rx.shape[2] - 1
+    rx = space.rx
+    last = space.rx.shape[2] - 1
     for path in range(_used(space, link)):
         factor = zeros16()
         for beam in range(4):
@@ -96,8 +102,11 @@ def _receive(space: BeamSpace, link: int, panel: int, first: int, turns: np.ndar
 @inlined
 def _tap_powers(space: BeamSpace, link: int, received: np.ndarray, first: int, last: int) -> Any:
     """Σ over taps of the squared sums, for four Tx beams from `first`: [Tx beam x Rx beam]."""
-    tx, b0 = space.tx, np.uintp(first)
-    b1, b2, b3 = np.uintp(min(first + 1, last)), np.uintp(min(first + 2, last)), np.uintp(min(first + 3, last))
+    tx = space.tx
+    b0 = np.uintp(first)
+    b1 = np.uintp(min(first + 1, last))
+    b2 = np.uintp(min(first + 2, last))
+    b3 = np.uintp(min(first + 3, last))
     power0 = power1 = power2 = power3 = zeros_wide()
     for tap in range(space.taps[link]):
         sum0 = sum1 = sum2 = sum3 = zeros_wide()
@@ -115,16 +124,21 @@ def _tap_powers(space: BeamSpace, link: int, received: np.ndarray, first: int, l
 
 
 @kernel
-def add_gains(space: BeamSpace, links: np.ndarray, times_s: np.ndarray, first: int, weights: np.ndarray,
-              out: np.ndarray) -> None:  # fmt: skip
+def add_gains(
+    space: BeamSpace, links: np.ndarray, times_s: np.ndarray, first: int, weights: np.ndarray, out: np.ndarray
+) -> None:
     """Add power gains times `weights` [time, link] to `out` [time, link, panel x Rx beam, Tx beam from `first`].
 
     A gain is from Tx polarisation 0, as the mean of the two at Rx. Several times cost less each than one, since a
     network's links outgrow the cache.
     """
-    (_, panels, rx_beams, paths), beams, at_once = space.rx.shape, out.shape[3], WIDE // LANES
+    _, panels, rx_beams, paths = space.rx.shape
+    beams = out.shape[3]
+    at_once = WIDE // LANES
     fours = [(panel, rx) for panel in range(panels) for rx in range(0, rx_beams, 4)]
-    turns, powers, received = scratch(2, paths), np.empty((beams + 3, WIDE // 4), f32), scratch(paths, WIDE)
+    turns = scratch(2, paths)
+    powers = np.empty((beams + 3, WIDE // 4), f32)
+    received = scratch(paths, WIDE)
     for row, link in enumerate(links):
         for instant, time_s in enumerate(times_s):
             for path in range(_used(space, link)):
@@ -145,8 +159,9 @@ def add_gains(space: BeamSpace, links: np.ndarray, times_s: np.ndarray, first: i
 
 
 @inlined
-def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: float, work: np.ndarray,
-              out: np.ndarray) -> None:  # fmt: skip
+def pair_taps(
+    space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: float, work: np.ndarray, out: np.ndarray
+) -> None:
     """Write the complex taps of one beam pair to `out` [tap, Tx polarisation, Rx polarisation].
 
     `rx_beam` counts through the panels; `work` is [2, path].
@@ -155,9 +170,11 @@ def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: f
     for path in range(_used(space, link)):
         cos, sin = _turn(space, link, path, time_s)
         factor = space.tx[link, tx_beam, path] * space.rx[link, panel, beam, path]
-        work[0, path], work[1, path] = factor * cos, factor * sin
+        work[0, path] = factor * cos
+        work[1, path] = factor * sin
     for tap in range(space.taps[link]):
-        first, end = np.intp(space.tap_paths[link, tap, 0]), np.intp(space.tap_paths[link, tap, 1])
+        first = np.intp(space.tap_paths[link, tap, 0])
+        end = np.intp(space.tap_paths[link, tap, 1])
         in_phase = quadrature = zeros16()
         for path in range(first, end - 1, 2):
             two = load16(space.coupling, (link, panel, path, 0, 0))
@@ -171,10 +188,18 @@ def pair_taps(space: BeamSpace, link: int, tx_beam: int, rx_beam: int, time_s: f
 
 
 @kernel
-def add_pair_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: int, weights: np.ndarray,
-                   wanted: np.ndarray, out: np.ndarray) -> None:  # fmt: skip
+def add_pair_gains(
+    space: BeamSpace,
+    links: np.ndarray,
+    time_s: float,
+    first: int,
+    weights: np.ndarray,
+    wanted: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """Like `add_gains` for one time, and just for the `wanted` [link, Rx beam, Tx beam]."""
-    taps, work = np.empty((space.tap_paths.shape[1], 2, 2), np.complex64), scratch(2, space.tx.shape[2])
+    taps = np.empty((space.tap_paths.shape[1], 2, 2), np.complex64)
+    work = scratch(2, space.tx.shape[2])
     for row, link in enumerate(links):
         for rx in range(wanted.shape[1]):
             for beam in range(wanted.shape[2]):
@@ -190,7 +215,8 @@ def add_pair_gains(space: BeamSpace, links: np.ndarray, time_s: float, first: in
 def all_taps(space: BeamSpace, rx_beam: int, time_s: float) -> np.ndarray:
     """`pair_taps` for every link and Tx beam: [link, Tx beam, tap, Tx polarisation, Rx polarisation]."""
     links, beams, paths = space.tx.shape
-    taps, work = np.zeros((links, beams, space.tap_paths.shape[1], 2, 2), np.complex64), np.empty((2, paths), f32)
+    taps = np.zeros((links, beams, space.tap_paths.shape[1], 2, 2), np.complex64)
+    work = np.empty((2, paths), f32)
     for link in range(links):
         for beam in range(beams):
             pair_taps(space, link, beam, rx_beam, time_s, work, taps[link, beam])

@@ -29,9 +29,11 @@ def plane_waves(rng: np.random.Generator, distance_m: ArrayLike, count: int, str
 
 @kernel
 def _sum_waves(waves: np.ndarray, copies: np.ndarray, xy_m: np.ndarray, variables: int) -> np.ndarray:
-    totals, values = np.zeros((len(xy_m), variables), np.float32), np.empty(waves.shape[2], np.float32)
+    totals = np.zeros((len(xy_m), variables), np.float32)
+    values = np.empty(waves.shape[2], np.float32)
     for point, copy in enumerate(copies):
-        x, y = np.float32(xy_m[point, 0]), np.float32(xy_m[point, 1])
+        x = np.float32(xy_m[point, 0])
+        y = np.float32(xy_m[point, 1])
         for wave in range(len(values)):
             values[wave] = phasor(waves[copy, 0, wave] * x + waves[copy, 1, wave] * y + waves[copy, 2, wave])[0]
         total = totals[point]
@@ -45,11 +47,13 @@ class NormalField:
     """Independent standard normal variables, one for each entry of `distance_m`, in a copy for each generator."""
 
     def __init__(self, rngs: Sequence[np.random.Generator], distance_m: ArrayLike) -> None:
-        self._shape, distances = np.shape(distance_m), np.tile(np.ravel(distance_m), _WAVES)
+        self._shape = np.shape(distance_m)
+        distances = np.tile(np.ravel(distance_m), _WAVES)
         self._waves = np.array([plane_waves(rng, distances, len(distances), _WAVES) for rng in rngs])
 
     def at(self, xy_m: np.ndarray, copy: np.ndarray | int = 0) -> np.ndarray:
         """[point, *distance_m.shape]."""
-        copies, xy_m = np.zeros(len(xy_m), np.int64) + copy, np.ascontiguousarray(xy_m, float)
+        copies = np.zeros(len(xy_m), np.int64) + copy
+        xy_m = np.ascontiguousarray(xy_m, float)
         totals = _sum_waves(self._waves, copies, xy_m, self._waves.shape[2] // _WAVES)
         return totals.reshape(len(xy_m), *self._shape) * np.sqrt(2 / _WAVES)

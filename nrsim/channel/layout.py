@@ -19,13 +19,19 @@ def _nearest_copy(offset_m: np.ndarray, period_m: np.ndarray, inverse: np.ndarra
     """The shortest of each offset [n, 2] less whole periods. It leads from a corner of the tile that holds it."""
     nearest_m = np.empty_like(offset_m)
     for row in range(len(offset_m)):
-        x, y, least = offset_m[row, 0], offset_m[row, 1], np.inf
-        first, second = np.floor(x * inverse[0, 0] + y * inverse[1, 0]), np.floor(x * inverse[0, 1] + y * inverse[1, 1])
+        x = offset_m[row, 0]
+        y = offset_m[row, 1]
+        least = np.inf
+        first = np.floor(x * inverse[0, 0] + y * inverse[1, 0])
+        second = np.floor(x * inverse[0, 1] + y * inverse[1, 1])
         for i in (first, first + 1):
             for j in (second, second + 1):
-                dx, dy = x - (i * period_m[0, 0] + j * period_m[1, 0]), y - (i * period_m[0, 1] + j * period_m[1, 1])
+                dx = x - (i * period_m[0, 0] + j * period_m[1, 0])
+                dy = y - (i * period_m[0, 1] + j * period_m[1, 1])
                 if dx * dx + dy * dy < least:
-                    nearest_m[row, 0], nearest_m[row, 1], least = dx, dy, dx * dx + dy * dy
+                    nearest_m[row, 0] = dx
+                    nearest_m[row, 1] = dy
+                    least = dx * dx + dy * dy
     return nearest_m
 
 
@@ -45,7 +51,8 @@ class Layout:
         elif self.walls_m is not None:  # TR 38.901 Table 7.2-2
             self.site_xy_m = network.isd_m * np.array([(x - 2.5, y - 0.5) for y in range(2) for x in range(6)])
         else:
-            rings, axes = _RINGS[network.sites], network.isd_m * heading(np.array([30.0, 90.0]))
+            rings = _RINGS[network.sites]
+            axes = network.isd_m * heading(np.array([30.0, 90.0]))
             span = range(-rings, rings + 1)
             steps = [(i, j) for i in span for j in span if abs(i + j) <= rings]
             steps.sort(key=lambda step: step[0] ** 2 + step[0] * step[1] + step[1] ** 2)

@@ -27,7 +27,9 @@ class Antennas:
     """Every antenna of the network. `gnbs[cell]` is a cell's codebook and its frame."""
 
     def __init__(self, scenario: Scenario, layout: Layout, mobility: Motion) -> None:
-        self._layout, self._mobility, self._ue = layout, mobility, ue_codebook(scenario.ue)
+        self._layout = layout
+        self._mobility = mobility
+        self._ue = ue_codebook(scenario.ue)
         self._panels_deg = np.arange(scenario.ue.panels) * 360 / scenario.ue.panels
         self.gnbs = [self._gnb(cell, scenario.gnb) for cell in range(scenario.cells)]
         self._panel_frames = lru_cache(maxsize=4)(self._turn_panels)
@@ -71,7 +73,8 @@ class LinkSet:
     ) -> np.ndarray:
         """Returns their gains [link, Rx beam, Tx beam] averaged over fading, if the `mean` is asked for."""
         if (width := projection.width(gnb)) > self.space.tx.shape[2]:
-            narrow, (links, panels, rx_beams, _) = self.space, self.space.rx.shape
+            narrow = self.space
+            links, panels, rx_beams, _ = self.space.rx.shape
             self.space = BeamSpace.zeros(links, len(gnb), panels, rx_beams, width, narrow.tap_paths.shape[1])
             for whole, array in zip(self.space, narrow, strict=True):
                 whole[tuple(map(slice, array.shape))] = array

@@ -61,7 +61,8 @@ class NetworkChannel:
         self, scenario: Scenario, streams: Streams, mobility: tuple[str, MobilityModel] | None = None, runs: int = 1
     ) -> None:
         """The user's `mobility` comes with its name, and takes the place of the scenario's."""
-        self._scenario, self._ues = scenario, np.arange(scenario.ues)
+        self._scenario = scenario
+        self._ues = np.arange(scenario.ues)
         self._power_mw = np.float32(10 ** (scenario.rs_power_dbm / 10))
         self.layout = layout = Layout(scenario)
         self.source: PathSource = (
@@ -71,7 +72,8 @@ class NetworkChannel:
         )
         self._antennas = antennas = Antennas(scenario, layout, self.source.mobility)
         self._means = MeanGains(scenario, layout, self.source, antennas)
-        self.serving_cell, self._rows = self._means.ssb.argmax(axis=1), self._ues.copy()
+        self.serving_cell = self._means.ssb.argmax(axis=1)
+        self._rows = self._ues.copy()
         self._attached = attached = Attachments(
             self.serving_cell, layout.cell_site, runs if scenario.handover.enabled else 1
         )
@@ -89,7 +91,8 @@ class NetworkChannel:
     @staticmethod
     def depends_on(scenario: Scenario) -> Hashable:
         """All that it reads of a scenario."""
-        link, timing = scenario.link, (scenario.period_slots, scenario.scored_slots.stop)
+        link = scenario.link
+        timing = (scenario.period_slots, scenario.scored_slots.stop)
         radio = scenario.network, scenario.carrier, scenario.channel, scenario.paths, scenario.gnb, scenario.ue
         selection = scenario.selects_cells_ideally and scenario.neighbour_slots
         handover = scenario.handover.enabled, scenario.handover.neighbours, selection
@@ -98,7 +101,8 @@ class NetworkChannel:
     def twin(self) -> "NetworkChannel":
         """For another run, before any has started."""
         twin = copy(self)
-        twin.serving_cell, twin._rows = self.serving_cell.copy(), self._rows.copy()
+        twin.serving_cell = self.serving_cell.copy()
+        twin._rows = self._rows.copy()
         return twin
 
     def steady_until(self, slot: int) -> int:
@@ -163,15 +167,20 @@ class NetworkChannel:
     def downlink(self, slot: int) -> Downlink:
         """The serving site at its nearer node, and the other sites at the nearer node of a slower grid."""
         self._take_changes()
-        near, far, start = self._near, self._far, self._near.seek(slot)[0]
+        near = self._near
+        far = self._far
+        start = self._near.seek(slot)[0]
         node = near.node(int(near.grid.nearest(slot)[0] != start))
         self._means.update(self._slow_node(slot)[0])
         far.update()
         return Downlink(
-            self._rows, FadingLinks(node.links.space, node.links.turns, near.cells, start),
-            FadingLinks(far.links.space, far.links.turns, far.cells, far.slot), node.mean_gain, self._means.table,
+            self._rows,
+            FadingLinks(node.links.space, node.links.turns, near.cells, start),
+            FadingLinks(far.links.space, far.links.turns, far.cells, far.slot),
+            node.mean_gain,
+            self._means.table,
             self._geometry_end(slot),
-        )  # fmt: skip
+        )
 
     def cell_levels_mw(self, slot: int) -> np.ndarray:
         """[ue, cell]: the best SSB pair's power, averaged over fading, at the nearer node; 0 but for neighbours."""
@@ -218,7 +227,8 @@ class NetworkChannel:
 
     def set_blocker(self, blocker: PlacedBlocker, present: bool) -> None:
         (self.source.placed_blockers.append if present else self.source.placed_blockers.remove)(blocker)
-        self._means.stale[blocker.ue], row = True, self._rows[blocker.ue]
+        self._means.stale[blocker.ue] = True
+        row = self._rows[blocker.ue]
         self._far.stale[row] = self._changed[row] = self._neighbours.stale[row] = True
         self._neighbours.ranked_slot = self._strongest.slot = -1
 
@@ -235,7 +245,8 @@ class NetworkChannel:
 
     def motion(self, time_s: float) -> tuple[np.ndarray, np.ndarray]:
         """Each UE's position and velocity, [ue, 2]."""
-        xy_m, rate = self.position_m(time_s), self._scenario.carrier.slots_per_s
+        xy_m = self.position_m(time_s)
+        rate = self._scenario.carrier.slots_per_s
         if np.isnan(xy_m).any():
             raise NrsimError("the file of paths holds no positions.")
         return xy_m.copy(), (self.position_m(time_s + 1 / rate) - xy_m) * rate

@@ -13,9 +13,12 @@ class OccasionTables:
     """They are worked out several at a time, while each link is in the cache. `stale` [row] is what has changed."""
 
     def __init__(self, scenario: Scenario, near: ServingSite, attachments: Attachments) -> None:
-        self._near, self._attached, self._period = near, attachments, scenario.period_slots
+        self._near = near
+        self._attached = attachments
+        self._period = scenario.period_slots
         self._beams = range(scenario.gnb.resources if scenario.tracks_ssb else scenario.gnb.set_a)
-        self._last, self.stale = scenario.scored_slots.stop, np.zeros(len(attachments.ue), bool)
+        self._last = scenario.scored_slots.stop
+        self.stale = np.zeros(len(attachments.ue), bool)
         self.clear()
 
     def clear(self) -> None:

@@ -30,16 +30,22 @@ class MeanGains:
     """
 
     def __init__(self, scenario: Scenario, layout: Layout, source: PathSource, antennas: Antennas) -> None:
-        self._scenario, self._layout, self._source, self._antennas = scenario, layout, source, antennas
+        self._scenario = scenario
+        self._layout = layout
+        self._source = source
+        self._antennas = antennas
         shape = (scenario.ues, scenario.cells, scenario.ue.rx_beams, scenario.gnb.resources)
-        self.table, self.ssb = np.empty(shape, np.float32), np.empty(shape[:2], np.float32)
-        self.stale, self.slot = np.ones((scenario.ues, len(layout.site_xy_m)), bool), 0
+        self.table = np.empty(shape, np.float32)
+        self.ssb = np.empty(shape[:2], np.float32)
+        self.stale = np.ones((scenario.ues, len(layout.site_xy_m)), bool)
+        self.slot = 0
         self._paths = Paths.zeros(min(_AT_ONCE, self.stale.size), source.max_paths)
         self.update(0)
 
     def update(self, slot: int) -> None:
         if slot != self.slot:
-            self.slot, self.stale[:] = slot, True
+            self.slot = slot
+            self.stale[:] = True
         for ues, cell, gains in self.of(self.stale, slot):
             self.table[ues, cell] = gains
             self.ssb[ues, cell] = gains[..., self._scenario.gnb.set_a :].max(axis=(1, 2))
@@ -58,7 +64,8 @@ class MeanGains:
         """For the `wanted` [ue, site] in any slot: some UEs, a cell, and gains [ue, Rx beam, Tx beam from `first`]."""
         time_s = slot / self._scenario.carrier.slots_per_s
         for links in chunks(np.flatnonzero(wanted.T), _AT_ONCE):
-            (sites, ues), places = np.divmod(links, len(wanted)), np.arange(len(links))
+            sites, ues = np.divmod(links, len(wanted))
+            places = np.arange(len(links))
             self._source.paths(ues, sites, time_s, (self._paths, places))
             for site in np.unique(sites):
                 for part in chunks(places[sites == site]):
@@ -86,9 +93,14 @@ class Neighbours:
     """The cells that each row's UE measures for a handover. `stale` [row] is what must be worked out again."""
 
     def __init__(self, scenario: Scenario, layout: Layout, means: MeanGains, attachments: Attachments) -> None:
-        self._scenario, self._cell_site, self._means, self._attached = scenario, layout.cell_site, means, attachments
-        self._levels, self.slot = np.zeros((len(attachments.ue), scenario.cells), np.float32), -1
-        self.stale, self.ranked_slot = np.ones(len(attachments.ue), bool), -1
+        self._scenario = scenario
+        self._cell_site = layout.cell_site
+        self._means = means
+        self._attached = attachments
+        self._levels = np.zeros((len(attachments.ue), scenario.cells), np.float32)
+        self.slot = -1
+        self.stale = np.ones(len(attachments.ue), bool)
+        self.ranked_slot = -1
 
     def levels(self, slot: int, slow_slot: int) -> np.ndarray:
         """[row, cell]: the best SSB pair's gain, averaged over fading, at the node in `slot`.
@@ -97,18 +109,22 @@ class Neighbours:
         strongest in `slow_slot`.
         """
         if slow_slot != self.ranked_slot:
-            self.ranked_slot, self._ranking = slow_slot, self._means.ssb_of(np.ones_like(self._means.stale), slow_slot)
+            self.ranked_slot = slow_slot
+            self._ranking = self._means.ssb_of(np.ones_like(self._means.stale), slow_slot)
         self.stale |= slot != self.slot
-        self.slot, rows = slot, self._attached.rows[self.stale[self._attached.rows]]
+        self.slot = slot
+        rows = self._attached.rows[self.stale[self._attached.rows]]
         if len(rows):
-            ues, each = self._attached.ue[rows], np.arange(len(rows))[:, None]
+            ues = self._attached.ue[rows]
+            each = np.arange(len(rows))[:, None]
             wanted = np.zeros_like(self._means.stale)
             sites = np.zeros((len(rows), wanted.shape[1]), bool)
             sites[each, self._cell_site[self._strongest(self._ranking[ues], rows)]] = True
             np.logical_or.at(wanted, ues, sites)
             levels = self._means.ssb_of(wanted, slot)[ues] * sites[:, self._cell_site]
             kept = self._strongest(levels, rows)
-            self._levels[rows], self.stale[rows] = 0, False
+            self._levels[rows] = 0
+            self.stale[rows] = False
             self._levels[rows[:, None], kept] = levels[each, kept]
         return self._levels
 
@@ -123,11 +139,21 @@ class Interferers:
     """The strongest cells of other sites, `cells` [row, link], which are -1 until chosen, and their `links`."""
 
     def __init__(
-        self, scenario: Scenario, layout: Layout, source: PathSource, antennas: Antennas, means: MeanGains,
+        self,
+        scenario: Scenario,
+        layout: Layout,
+        source: PathSource,
+        antennas: Antennas,
+        means: MeanGains,
         attachments: Attachments,
-    ) -> None:  # fmt: skip
-        self._scenario, self._cell_site, self._source, self._antennas = scenario, layout.cell_site, source, antennas
-        self._means, self._attached, self.slot = means, attachments, -1
+    ) -> None:
+        self._scenario = scenario
+        self._cell_site = layout.cell_site
+        self._source = source
+        self._antennas = antennas
+        self._means = means
+        self._attached = attachments
+        self.slot = -1
         self.cells = np.full((len(attachments.ue), far_links(scenario)), -1)
         self.links = LinkSet(scenario, source, self.cells.size, scenario.gnb.resources, True)
         self.stale = np.zeros(self.cells.shape, bool)
@@ -135,21 +161,23 @@ class Interferers:
     def update(self) -> None:
         """To the node of the mean gains."""
         if self.slot != self._means.slot:
-            self.slot, self.cells[:] = self._means.slot, -1
+            self.slot = self._means.slot
+            self.cells[:] = -1
         if len(unset := np.flatnonzero((self.cells[self._attached.rows] < 0).any(axis=1))):
-            self.cells[unset], self.stale[unset] = self._choose(unset), True
+            self.cells[unset] = self._choose(unset)
+            self.stale[unset] = True
         stale = np.flatnonzero(self.stale[self._attached.rows])
         for links in chunks(stale[np.argsort(self.cells.ravel()[stale], kind="stable")], _AT_ONCE):
             self._load(links)
         self.stale[:] = False
 
     def _load(self, links: np.ndarray) -> None:
-        rate, source, places = self._scenario.carrier.slots_per_s, self._source, np.arange(len(links))
-        cells, ues, time_s = (
-            self.cells.ravel()[links],
-            self._attached.ue[links // self.cells.shape[1]],
-            self.slot / rate,
-        )
+        rate = self._scenario.carrier.slots_per_s
+        source = self._source
+        places = np.arange(len(links))
+        cells = self.cells.ravel()[links]
+        ues = self._attached.ue[links // self.cells.shape[1]]
+        time_s = self.slot / rate
         paths = source.paths(ues, self._cell_site[cells], time_s)
         for cell in np.unique(cells):
             for part in chunks(places[cells == cell]):

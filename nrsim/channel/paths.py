@@ -43,7 +43,8 @@ class Paths(NamedTuple):
     def of(cls, *arrays: np.ndarray) -> "Paths":
         """From the first six fields, in any precision, with the paths in any order."""
         order = np.argsort(arrays[4], axis=1, kind="stable")
-        paths, links = cls.zeros(*order.shape), np.arange(len(order))[:, None]
+        paths = cls.zeros(*order.shape)
+        links = np.arange(len(order))[:, None]
         for padded, array in zip(paths, (*(array[links, order] for array in arrays), order + 1), strict=True):
             padded[:, : order.shape[1]] = array
         return paths
@@ -88,9 +89,13 @@ class PathSource(Protocol):
     def mobility(self) -> Motion: ...
 
     def paths(
-        self, ues: np.ndarray, sites: np.ndarray, time_s: float, into: tuple[Paths, np.ndarray] | None = None,
+        self,
+        ues: np.ndarray,
+        sites: np.ndarray,
+        time_s: float,
+        into: tuple[Paths, np.ndarray] | None = None,
         xy_m: np.ndarray | None = None,
-    ) -> Paths:  # fmt: skip
+    ) -> Paths:
         """The links from `sites` to `ues`, with the UEs where they are at that time, or else at `xy_m`.
 
         They are written `into` some rows of other paths, if those are given.

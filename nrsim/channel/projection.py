@@ -16,7 +16,8 @@ from nrsim.compiled.simd import LANES, fold, load2_repeated, load8, load16, stor
 
 f32 = np.float32
 _Y, _Z, _THETA, _PHI, _GAIN = range(5)  # the rows of a view
-_NO_SPACE, _NO_ROWS = BeamSpace.zeros(0, 0, 0, 0, 0, 0), np.zeros(0, int)
+_NO_SPACE = BeamSpace.zeros(0, 0, 0, 0, 0, 0)
+_NO_ROWS = np.zeros(0, int)
 
 
 class _Side(NamedTuple):
@@ -54,7 +55,9 @@ class Projection:
     """
 
     def __init__(self, paths: Paths, ue: Codebook, panel_frames: np.ndarray, links: np.ndarray | None = None) -> None:
-        self._paths, self._ue, self._frames = paths, ue, panel_frames
+        self._paths = paths
+        self._ue = ue
+        self._frames = panel_frames
         self._links = np.arange(len(paths.identity)) if links is None else links
         self._received: dict[bool, tuple[Paths, np.ndarray, _Arrivals]] = {}
 
@@ -95,15 +98,22 @@ class Projection:
 
     def _receive(self, doubled: bool) -> tuple[Paths, np.ndarray, _Arrivals]:
         if doubled not in self._received:
-            paths, links = self._paths, self._links
+            paths = self._paths
+            links = self._links
             for _ in range(self._ue.is_complex + doubled):
-                paths, links = paths.doubled(links), np.arange(len(links))
+                paths = paths.doubled(links)
+                links = np.arange(len(links))
             side = _Side.of(self._ue, self._frames, len(links), [0, 0, 1, 1, 0, 0, 1, 1], 1 + doubled)
-            shape, width = side.frames.shape[:2], paths.identity.shape[1]
+            shape = side.frames.shape[:2]
+            width = paths.identity.shape[1]
             arrivals = _Arrivals(
-                np.empty(len(links), int), zeros((*shape, 5, width)), zeros((*shape, len(self._ue), width)),
-                zeros((len(links), width)), np.zeros(len(links)), side.slants,
-            )  # fmt: skip
+                np.empty(len(links), int),
+                zeros((*shape, 5, width)),
+                zeros((*shape, len(self._ue), width)),
+                zeros((len(links), width)),
+                np.zeros(len(links)),
+                side.slants,
+            )
             _arrive(paths, links, side, arrivals)
             self._received[doubled] = paths, links, arrivals
         return self._received[doubled]
@@ -127,7 +137,9 @@ def _direction(zenith_deg: float, azimuth_deg: float) -> tuple[Any, ...]:
 def _along(paths: Paths, links: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     products = np.empty((len(links), paths.identity.shape[1]), f32)
     for row, link in enumerate(links):
-        x, y, z = vectors[row, 0], vectors[row, 1], vectors[row, 2]
+        x = vectors[row, 0]
+        y = vectors[row, 1]
+        z = vectors[row, 2]
         for path in range(products.shape[1]):
             up, flat, cos, sin = _direction(paths.zoa_deg[link, path], paths.aoa_deg[link, path])
             products[row, path] = flat * (cos * x + sin * y) + up * z
@@ -143,22 +155,34 @@ def _view(
     That is their cosines along its y and z axes, an upright element's field along θ and φ, and its power gain.
     """
     paths = len(zenith_deg)
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = frame[:, 0], frame[:, 1], frame[:, 2]
-    y, z, theta, phi, gain = out[_Y], out[_Z], out[_THETA], out[_PHI], out[_GAIN, :paths]
-    own_zenith_deg, own_azimuth_deg = np.empty(paths, f32), np.empty(paths, f32)
+    xx, xy, xz = frame[:, 0]
+    yx, yy, yz = frame[:, 1]
+    zx, zy, zz = frame[:, 2]
+    y = out[_Y]
+    z = out[_Z]
+    theta = out[_THETA]
+    phi = out[_PHI]
+    gain = out[_GAIN, :paths]
+    own_zenith_deg = np.empty(paths, f32)
+    own_azimuth_deg = np.empty(paths, f32)
     for path in range(paths):
         up, flat, cos, sin = _direction(zenith_deg[path], azimuth_deg[path])
         gain[path] = flat * (cos * xx + sin * xy) + up * xz  # for now, the cosine along x
-        y[path], z[path] = flat * (cos * yx + sin * yy) + up * yz, flat * (cos * zx + sin * zy) + up * zz
-        theta[path], phi[path] = zz * flat - (zx * cos + zy * sin) * up, zx * sin - zy * cos  # ψ of eq. 7.1-12
+        y[path] = flat * (cos * yx + sin * yy) + up * yz
+        z[path] = flat * (cos * zx + sin * zy) + up * zz
+        theta[path] = zz * flat - (zx * cos + zy * sin) * up
+        phi[path] = zx * sin - zy * cos  # ψ of eq. 7.1-12
     for path in range(paths):
         own_zenith_deg[path] = arctan2_deg(np.sqrt(gain[path] * gain[path] + y[path] * y[path]), z[path])
         own_azimuth_deg[path] = arctan2_deg(y[path], gain[path])
     write_gain_dbi(element, own_zenith_deg, own_azimuth_deg, gain)
     for path in range(paths):
-        size, cos = amplitude(gain[path]), theta[path] + f32(1e-15)  # along the z axis, any ψ will do
+        size = amplitude(gain[path])
+        cos = theta[path] + f32(1e-15)  # along the z axis, any ψ will do
         scale = size / np.sqrt(cos * cos + phi[path] * phi[path])
-        theta[path], phi[path], gain[path] = scale * cos, scale * phi[path], size * size
+        theta[path] = scale * cos
+        phi[path] = scale * phi[path]
+        gain[path] = size * size
 
 
 @kernel
@@ -185,24 +209,36 @@ def _arrive(paths: Paths, links: np.ndarray, side: _Side, out: _Arrivals) -> Non
 @inlined
 def _eighths(amplitudes: np.ndarray, link: int, path: int) -> Any:
     """In the first eight lanes, the squared norms of eight paths."""
-    a, b = load16(amplitudes, (link, path, 0, 0)), load16(amplitudes, (link, path + 2, 0, 0))
-    c, d = load16(amplitudes, (link, path + 4, 0, 0)), load16(amplitudes, (link, path + 6, 0, 0))
+    a = load16(amplitudes, (link, path, 0, 0))
+    b = load16(amplitudes, (link, path + 2, 0, 0))
+    c = load16(amplitudes, (link, path + 4, 0, 0))
+    d = load16(amplitudes, (link, path + 6, 0, 0))
     return fold(fold(fold(a * a, b * b), fold(c * c, d * d)), zeros16())
 
 
 @inlined
 def _field(view: np.ndarray, path: int, slants: np.ndarray) -> tuple[Any, Any]:
     """Along θ and φ, of slanted elements, by polarisation model 2 of 7.3.2."""
-    cos, sin, theta, phi = load8(slants, (0, 0)), load8(slants, (1, 0)), view[_THETA, path], view[_PHI, path]
+    cos = load8(slants, (0, 0))
+    sin = load8(slants, (1, 0))
+    theta = view[_THETA, path]
+    phi = view[_PHI, path]
     return cos * theta - sin * phi, sin * theta + cos * phi
 
 
 @kernel
-def _couple(amplitudes: np.ndarray, tx: np.ndarray, tx_slants: np.ndarray, rx: np.ndarray, rx_slants: np.ndarray,
-            out: np.ndarray) -> None:  # fmt: skip
+def _couple(
+    amplitudes: np.ndarray,
+    tx: np.ndarray,
+    tx_slants: np.ndarray,
+    rx: np.ndarray,
+    rx_slants: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """Rx fieldᵀ · amplitude · Tx field of eq. 7.5-22, from two views, as [path, Tx polarisation, Rx polarisation]."""
     for path in range(len(amplitudes)):
-        (tx_theta, tx_phi), (rx_theta, rx_phi) = _field(tx, path, tx_slants), _field(rx, path, rx_slants)
+        tx_theta, tx_phi = _field(tx, path, tx_slants)
+        rx_theta, rx_phi = _field(rx, path, rx_slants)
         theta = load2_repeated(amplitudes, (path, 0, 0)) * tx_theta + load2_repeated(amplitudes, (path, 0, 1)) * tx_phi
         phi = load2_repeated(amplitudes, (path, 1, 0)) * tx_theta + load2_repeated(amplitudes, (path, 1, 1)) * tx_phi
         store(out, (path, 0, 0), rx_theta * theta + rx_phi * phi)
@@ -211,7 +247,8 @@ def _couple(amplitudes: np.ndarray, tx: np.ndarray, tx_slants: np.ndarray, rx: n
 @inlined
 def _find_taps(paths: Paths, link: int, used: int, space: BeamSpace, row: int) -> None:
     """Runs of paths of equal delay."""
-    taps, delay_s = 0, np.nan
+    taps = 0
+    delay_s = np.nan
     for path in range(used):
         space.identity[row, path] = paths.identity[link, path]
         if paths.identity[link, path]:
@@ -228,29 +265,57 @@ def _find_taps(paths: Paths, link: int, used: int, space: BeamSpace, row: int) -
 @kernel
 def _average(tx: np.ndarray, rx_power: np.ndarray, used: int, out: np.ndarray) -> None:
     """Write Σ over paths of tx² [Tx beam, path] x `rx_power` [Rx beam, path] to `out` [Rx beam, Tx beam]."""
-    last_rx, last_tx = len(out) - 1, out.shape[1] - 1
+    last_rx = len(out) - 1
+    last_tx = out.shape[1] - 1
     for r0 in range(0, len(out), 4):
-        r1, r2, r3 = min(r0 + 1, last_rx), min(r0 + 2, last_rx), min(r0 + 3, last_rx)
+        r1 = min(r0 + 1, last_rx)
+        r2 = min(r0 + 2, last_rx)
+        r3 = min(r0 + 3, last_rx)
         for t0 in range(0, out.shape[1], 2):
             t1 = min(t0 + 1, last_tx)
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = zeros16()
             for path in range(0, used, LANES):
-                a, b = load16(tx, (t0, path)), load16(tx, (t1, path))
-                a, b = a * a, b * b
-                p0, p1 = load16(rx_power, (r0, path)), load16(rx_power, (r1, path))
-                p2, p3 = load16(rx_power, (r2, path)), load16(rx_power, (r3, path))
-                a0, a1, a2, a3 = a0 + a * p0, a1 + a * p1, a2 + a * p2, a3 + a * p3
-                b0, b1, b2, b3 = b0 + b * p0, b1 + b * p1, b2 + b * p2, b3 + b * p3
+                a = load16(tx, (t0, path))
+                b = load16(tx, (t1, path))
+                a = a * a
+                b = b * b
+                p0 = load16(rx_power, (r0, path))
+                p1 = load16(rx_power, (r1, path))
+                p2 = load16(rx_power, (r2, path))
+                p3 = load16(rx_power, (r3, path))
+                a0 = a0 + a * p0
+                a1 = a1 + a * p1
+                a2 = a2 + a * p2
+                a3 = a3 + a * p3
+                b0 = b0 + b * p0
+                b1 = b1 + b * p1
+                b2 = b2 + b * p2
+                b3 = b3 + b * p3
             sums = fold(fold(fold(fold(a0, a1), fold(a2, a3)), fold(fold(b0, b1), fold(b2, b3))), zeros16())
-            out[r0, t0], out[r1, t0], out[r2, t0], out[r3, t0] = sums[0], sums[1], sums[2], sums[3]
-            out[r0, t1], out[r1, t1], out[r2, t1], out[r3, t1] = sums[4], sums[5], sums[6], sums[7]
+            out[r0, t0] = sums[0]
+            out[r1, t0] = sums[1]
+            out[r2, t0] = sums[2]
+            out[r3, t0] = sums[3]
+            out[r0, t1] = sums[4]
+            out[r1, t1] = sums[5]
+            out[r2, t1] = sums[6]
+            out[r3, t1] = sums[7]
 
 
 @kernel
-def _send(paths: Paths, links: np.ndarray, arrivals: _Arrivals, side: _Side, space: BeamSpace, rows: np.ndarray,
-          mean_gain: np.ndarray) -> None:  # fmt: skip
+def _send(
+    paths: Paths,
+    links: np.ndarray,
+    arrivals: _Arrivals,
+    side: _Side,
+    space: BeamSpace,
+    rows: np.ndarray,
+    mean_gain: np.ndarray,
+) -> None:
     _, panels, rx_beams, width = arrivals.factors.shape
-    view, tx, rx_power = scratch(5, width), scratch(mean_gain.shape[2], width), scratch(panels * rx_beams, width)
+    view = scratch(5, width)
+    tx = scratch(mean_gain.shape[2], width)
+    rx_power = scratch(panels * rx_beams, width)
     for at, link in enumerate(links):
         used = arrivals.used[at]
         _view(side.element, side.frames[at, 0], paths.zod_deg[link, :used], paths.aod_deg[link, :used], view)
@@ -259,7 +324,8 @@ def _send(paths: Paths, links: np.ndarray, arrivals: _Arrivals, side: _Side, spa
             _find_taps(paths, link, used, space, rows[at])
         write_factors(side.terms, view[_Y, :used], view[_Z, :used], side.bit, tx)
         for panel in range(panels):
-            theirs, factors = arrivals.views[at, panel], arrivals.factors[at, panel]
+            theirs = arrivals.views[at, panel]
+            factors = arrivals.factors[at, panel]
             if len(rows):
                 coupling = space.coupling[rows[at], panel]
                 _couple(paths.amplitude[link, :used], view, side.slants, theirs, arrivals.slants, coupling)

@@ -29,7 +29,9 @@ class Node:
     """
 
     def __init__(self, scenario: Scenario, source: PathSource, rows: int, links: int, for_data: bool) -> None:
-        self.time_s, self.paths, self.gain = 0.0, Paths.zeros(rows, source.max_paths), np.zeros(rows)
+        self.time_s = 0.0
+        self.paths = Paths.zeros(rows, source.max_paths)
+        self.gain = np.zeros(rows)
         self.links = LinkSet(scenario, source, rows * links, scenario.gnb.resources, for_data)
         self.probes: dict[Probe, LinkSet] = {}
         self.stale = np.zeros(rows, bool)
@@ -42,8 +44,12 @@ class ServingSite:
     def __init__(
         self, scenario: Scenario, source: PathSource, antennas: Antennas, attachments: Attachments, for_data: bool
     ) -> None:
-        self._scenario, self._source, self._antennas, self._attached = scenario, source, antennas, attachments
-        self._for_data, self._sectors = for_data, np.arange(scenario.network.sectors_per_site if for_data else 1)
+        self._scenario = scenario
+        self._source = source
+        self._antennas = antennas
+        self._attached = attachments
+        self._for_data = for_data
+        self._sectors = np.arange(scenario.network.sectors_per_site if for_data else 1)
         self.cells = self._cells_of(attachments.cell)
         self.grid = Grid(scenario, source.mobility.top_speed_kmph)
         self._nodes = [self._new_node()]
@@ -65,11 +71,13 @@ class ServingSite:
 
     def pair_gains(self, rows: np.ndarray, slot: int, beams: range, wanted: np.ndarray) -> np.ndarray:
         """[row, Rx beam, Tx beam] in one slot, and 0 for some of those that are not `wanted`."""
-        gains, slots = np.zeros(wanted.shape, np.float32), np.array([slot], float)
+        gains = np.zeros(wanted.shape, np.float32)
+        slots = np.array([slot], float)
         many = np.count_nonzero(wanted, axis=(1, 2)) > wanted[0].size * _PAIRS_IN_A_TABLE
         if many.any():
             gains[many] = self.gains(rows[many], slots, beams)[0]
-        (elapsed_s, nodes), wanted = self._blend(rows, slots), wanted & ~many[:, None, None]
+        elapsed_s, nodes = self._blend(rows, slots)
+        wanted = wanted & ~many[:, None, None]
         for node, weights in nodes:
             links = rows * len(self._sectors)
             add_pair_gains(node.links.space, links, elapsed_s[0], beams.start, weights[0], wanted, gains)
@@ -134,7 +142,8 @@ class ServingSite:
         After a handover, whose time depends on the scheme, the paths have the phases that they would have had all
         along. Ideal selection is the same for every scheme, so there the paths go on from the phases that the row has.
         """
-        ues, sites = self._attached.ue[rows], self._attached.site[rows]
+        ues = self._attached.ue[rows]
+        sites = self._attached.site[rows]
         self.cells[rows] = self._cells_of(self._attached.cell[rows])
         if not self._scenario.selects_cells_ideally and self._source.own_doppler(ues, sites, 0) is None:
             for row, ue, site in zip(rows.tolist(), ues.tolist(), sites.tolist(), strict=True):
@@ -146,11 +155,13 @@ class ServingSite:
         """[1, identity]: a link's phases at the earlier node."""
         start, cycles = self._followed.get((ue, site), (0, np.zeros((1, self._source.identities))))
         for segments in chunks(np.arange(start, self._index)):
-            nodes, links = np.append(segments, segments[-1] + 1), np.arange(len(segments))
+            nodes = np.append(segments, segments[-1] + 1)
+            links = np.arange(len(segments))
             places_m = np.array([self._source.mobility.position_m(self._time_s(node))[ue] for node in nodes])
             paths = self._source.paths(0 * nodes + ue, 0 * nodes + site, 0, xy_m=places_m)
             spans_s = np.array([self._span_s(segment) for segment in segments])
-            ends, velocity_mps = [(paths, links), (paths, links + 1)], np.diff(places_m, axis=0) / spans_s[:, None]
+            ends = [(paths, links), (paths, links + 1)]
+            velocity_mps = np.diff(places_m, axis=0) / spans_s[:, None]
             for shifts, span_s in zip(
                 shifts_hz(self._scenario, self._source, ends, velocity_mps), spans_s, strict=True
             ):
@@ -163,7 +174,8 @@ class ServingSite:
 
     def _cells_of(self, serving_cell: np.ndarray) -> np.ndarray:
         """[row, link], with the serving cell as link 0."""
-        count, first = self._scenario.network.sectors_per_site, serving_cell[:, None]
+        count = self._scenario.network.sectors_per_site
+        first = serving_cell[:, None]
         return first - first % count + (first + self._sectors) % count
 
     def _time_s(self, index: int) -> float:
@@ -191,7 +203,9 @@ class ServingSite:
         return moving
 
     def _restart(self) -> None:
-        self._index, self._cycles[self._attached.rows], self._followed = 0, 0, {}
+        self._index = 0
+        self._cycles[self._attached.rows] = 0
+        self._followed = {}
         self._resume()
 
     def _resume(self) -> None:
@@ -200,20 +214,24 @@ class ServingSite:
 
     def _load(self, which: int, rows: np.ndarray) -> None:
         node = self._nodes[which]
-        node.time_s, node.stale[rows] = self._time_s(self._index + which), True
+        node.time_s = self._time_s(self._index + which)
+        node.stale[rows] = True
         self._source.paths(self._attached.ue[rows], self._attached.site[rows], node.time_s, (node.paths, rows))
 
     def _start_segment(self, rows: np.ndarray) -> None:
         self._doppler_hz[rows] = 0
         if len(self._nodes) > 1:
             start_m, end_m = (self._source.mobility.position_m(n.time_s)[self._attached.ue[rows]] for n in self._nodes)
-            ends, velocity_mps = [(n.paths, rows) for n in self._nodes], (end_m - start_m) / self._span_s(self._index)
+            ends = [(n.paths, rows) for n in self._nodes]
+            velocity_mps = (end_m - start_m) / self._span_s(self._index)
             self._doppler_hz[rows] = shifts_hz(self._scenario, self._source, ends, np.nan_to_num(velocity_mps))
         if len(projected := rows[~self._nodes[0].stale[rows]]):
             self._set_phases(self._nodes[0], projected)
 
     def _set_phases(self, node: Node, rows: np.ndarray) -> None:
-        ues, sites, links = self._attached.ue[rows], self._attached.site[rows], len(self._sectors)
+        ues = self._attached.ue[rows]
+        sites = self._attached.site[rows]
+        links = len(self._sectors)
         own = own_phases(self._source, ues, sites, node.time_s, self._time_s(self._index))
         places, phases = (np.arange(len(rows)), own) if own else (rows, (self._doppler_hz, self._cycles))
         set_phases(node.links.space, (rows[:, None] * links + self._sectors).ravel(), places.repeat(links), *phases)

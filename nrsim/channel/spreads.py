@@ -13,7 +13,8 @@ def angle_spread_deg(angle_deg: np.ndarray, share: np.ndarray) -> np.ndarray:
     order = np.argsort(angle_deg % 360, axis=1)
     angle, share = (np.take_along_axis(values, order, axis=1) for values in (angle_deg.astype(float) % 360, share))
     # Cutting after a path adds a full turn to it and to all before it.
-    moved, moment = share.cumsum(axis=1), (share * angle).cumsum(axis=1)
+    moved = share.cumsum(axis=1)
+    moment = (share * angle).cumsum(axis=1)
     mean = moment[:, -1:] + 360 * moved
     square = (share * angle**2).sum(axis=1, keepdims=True) + 720 * moment + 360**2 * moved
     return np.sqrt(np.maximum((square - mean**2).min(axis=1), 0))
@@ -22,7 +23,8 @@ def angle_spread_deg(angle_deg: np.ndarray, share: np.ndarray) -> np.ndarray:
 def spreads(paths: Paths) -> dict[str, np.ndarray]:
     """Each spread, [link]. A ray counts with its co-polar power, which is its share of its cluster."""
     power = np.square(np.abs(paths.amplitude[..., 0, 0]).astype(float))
-    share, delay_ns = power / power.sum(axis=1, keepdims=True), paths.delay_s * 1e9
+    share = power / power.sum(axis=1, keepdims=True)
+    delay_ns = paths.delay_s * 1e9
     centred_ns = delay_ns - (share * delay_ns).sum(axis=1, keepdims=True)
     angles = {"asd_deg": paths.aod_deg, "zsd_deg": paths.zod_deg, "asa_deg": paths.aoa_deg, "zsa_deg": paths.zoa_deg}
     return {"delay_spread_ns": np.sqrt((share * centred_ns**2).sum(axis=1))} | {

@@ -37,7 +37,8 @@ def drop_ues(scenario: Scenario, layout: Layout, streams: Streams, xy_m: np.ndar
 
     Indoor states follow 7.6.3.3.
     """
-    settings, ues = scenario.ue, np.arange(scenario.ues)
+    settings = scenario.ue
+    ues = np.arange(scenario.ues)
     cell, place = (
         np.divmod(ues, scenario.cells)[::-1]
         if scenario.network.ues
@@ -75,17 +76,21 @@ def turned_deg(scenario: Scenario, bearing_deg: np.ndarray, time_s: float) -> np
 
 def _scatter(scenario: Scenario, layout: Layout, cells: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
     """Uniform over the office, or over each sector's third of its site's hexagon."""
-    network, normals = scenario.network, heading(np.arange(30.0, 390, 60))
-    xy_m, waiting = np.empty((len(rngs), 2)), np.arange(len(rngs))
+    network = scenario.network
+    normals = heading(np.arange(30.0, 390, 60))
+    xy_m = np.empty((len(rngs), 2))
+    waiting = np.arange(len(rngs))
     for _ in range(_TRIES):
-        draws, cell = np.array([rngs[ue].random(2) for ue in waiting]), cells[waiting]
+        draws = np.array([rngs[ue].random(2) for ue in waiting])
+        cell = cells[waiting]
         if layout.walls_m is None:
             angle_deg = layout.cell_bearing_deg[cell] + SECTOR_WIDTH_DEG * (draws[:, 1] - 0.5)
             offset_m = network.isd_m * np.sqrt(draws[:, :1] / 3) * heading(angle_deg)
             xy_m[waiting] = layout.site_xy_m[layout.cell_site[cell]] + offset_m
             outside = (offset_m @ normals.T).max(axis=1) > network.isd_m / 2
         else:
-            xy_m[waiting], outside = layout.walls_m * (2 * draws - 1), np.zeros(len(waiting), bool)
+            xy_m[waiting] = layout.walls_m * (2 * draws - 1)
+            outside = np.zeros(len(waiting), bool)
         too_near = np.hypot(*layout.closest_approach_m(xy_m[waiting], xy_m[waiting]).T) < network.min_distance_m
         waiting = waiting[outside | too_near]
         if not len(waiting):

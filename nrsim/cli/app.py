@@ -19,9 +19,12 @@ from nrsim.errors import NrsimError
 from nrsim.simulation.memory_caps import check_loadable, explaining_memory_errors
 
 app = typer.Typer(
-    help="Simulate 5G-Advanced AI/ML beam management.", no_args_is_help=True, add_completion=False,
-    pretty_exceptions_enable=False, rich_markup_mode=None,
-)  # fmt: skip
+    help="Simulate 5G-Advanced AI/ML beam management.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 def _show_events(verbose: int) -> None:
@@ -103,7 +106,8 @@ def compare(
 
     print_json = json_printer() if as_json else None
     _show_events(verbose)
-    loaded, grid = o.parse_scenario(scenario, settings, trace, trace_unit, paths), o.parse_grid(vary)
+    loaded = o.parse_scenario(scenario, settings, trace, trace_unit, paths)
+    grid = o.parse_grid(vary)
     with progress_bars(kept_in=out) as bar:
         results = nrsim.compare(
             loaded,

@@ -20,15 +20,19 @@ def calibrate(
     reference: Annotated[Path | None, typer.Option(metavar="CSV", help="Curves to compare with and plot.")] = None,
     figure: Annotated[Path | None, typer.Option(metavar="FILE", help="A new file for the plot.")] = None,
     ues: Annotated[int, typer.Option(help="UEs, rounded up to whole drops.")] = 5700,
-    settings: o.Settings = None, seed: o.Seed = 0, workers: o.Workers = 1, as_json: o.Json = False,
-) -> None:  # fmt: skip
+    settings: o.Settings = None,
+    seed: o.Seed = 0,
+    workers: o.Workers = 1,
+    as_json: o.Json = False,
+) -> None:
     """Calibrate the channel by TR 38.901 7.8."""
     from nrsim.study import calibration
     from nrsim.study.reference_curves import deviations, read_reference
 
     print_json = json_printer() if as_json else None
     scenario = calibration.calibration_scenario(model, carrier_ghz, o.parse_settings(settings))
-    model, carrier_ghz = scenario.channel.model, scenario.carrier.frequency_ghz
+    model = scenario.channel.model
+    carrier_ghz = scenario.carrier.frequency_ghz
     theirs = read_reference(reference, model, carrier_ghz, phase, config) if reference else {}
     title = f"{model} {carrier_ghz:g} GHz {phase}" + (f" config {config or 1}" if phase == "full" else "")
     if figure is None and reference:

@@ -17,9 +17,14 @@ def check(
     scenario: Annotated[
         str | None, typer.Option(metavar="S", help="A preset's name or a TOML file. By default, a preset that fits.")
     ] = None,
-    settings: o.Settings = None, set_b: o.SetB = None, seed: o.Seed = 0, as_json: o.Json = False,
-    trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
-) -> None:  # fmt: skip
+    settings: o.Settings = None,
+    set_b: o.SetB = None,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+    trace: o.Trace = None,
+    trace_unit: o.TraceUnit = None,
+    paths: o.RayPaths = None,
+) -> None:
     """Look for faults in a predictor or scheme, and give its size, FLOPs, latency and accuracy.
 
     P may also be your own procedure, scheduler, traffic, mobility or KPI, as file.py:Name.

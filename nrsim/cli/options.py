@@ -100,7 +100,8 @@ def parse_set_b(text: str | None) -> list[int] | None:
             if word != "...":
                 beams.append(int(word))
                 continue
-            step, last = beams[-1] - beams[-2], int(next(words))
+            step = beams[-1] - beams[-2]
+            last = int(next(words))
             steps = range(beams[-1] + step, last + step, step)
             if steps[:_LONGEST_RUN][-1] != last:
                 raise ValueError

@@ -25,7 +25,8 @@ from rich.table import Table
 if TYPE_CHECKING:
     from nrsim.results.result import Result
 
-_FEWEST_COLUMNS, _PADDING = 3, 2
+_FEWEST_COLUMNS = 3
+_PADDING = 2
 
 
 def console(stderr: bool = False) -> Console:

@@ -30,8 +30,9 @@ def paper(
     drops: Annotated[int | None, typer.Option(help="By default, the paper's ten.")] = None,
     seed: o.Seed = 0,
     workers: Annotated[int | None, typer.Option(help="Processes. By default, one for each core that fits.")] = None,
-    scheduler: o.Scheduler = None, as_json: o.Json = False,
-) -> None:  # fmt: skip
+    scheduler: o.Scheduler = None,
+    as_json: o.Json = False,
+) -> None:
     """Repeat the whole evaluation of arXiv 2404.15326, and set its numbers beside nrsim's."""
     from nrsim.report.paper import claims_text, table_ii_text, write_paper_report
     from nrsim.results.folders import unlinked

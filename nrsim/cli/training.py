@@ -36,21 +36,27 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 
 def collect(
     out: Annotated[Path, _option("DIR", "A new folder for the data set, or one to go on with.")],
-    scenario: o.ScenarioName = "default", settings: o.Settings = None,
+    scenario: o.ScenarioName = "default",
+    settings: o.Settings = None,
     drops: Annotated[int | None, _option("N", "By default 200, or 1 where the channel comes from a file.")] = None,
     samples: Annotated[str | None, _option("N|all", _SAMPLES_HELP)] = None,
     every: Annotated[int, _option("K", "Keep one occasion in K.")] = 1,
     side: Annotated[Side, typer.Option(help="Store what UEs measured, or what their reports carried.")] = "ue",
     set_b: Annotated[str | None, _option("0,4,...,60", "Set B. By default, that of the scenario's predictor.")] = None,
     predictor: Annotated[str | None, _option("P", "Take this predictor's Set B.")] = None,
-    seed: o.Seed = 0, workers: o.Workers = 1, as_json: o.Json = False,
-    trace: o.Trace = None, trace_unit: o.TraceUnit = None, paths: o.RayPaths = None,
+    seed: o.Seed = 0,
+    workers: o.Workers = 1,
+    as_json: o.Json = False,
+    trace: o.Trace = None,
+    trace_unit: o.TraceUnit = None,
+    paths: o.RayPaths = None,
     extend: Annotated[list[str] | None, _option("file.py:Name", "Your own procedure or mobility model.")] = None,
-) -> None:  # fmt: skip
+) -> None:
     """Collect a data set of beam measurements, on drops that no run meets."""
     from nrsim.training.collection import usual_drops
 
-    print_json, changes = json_printer() if as_json else None, o.parse_settings(settings)
+    print_json = json_printer() if as_json else None
+    changes = o.parse_settings(settings)
     samples = samples or ("all" if "duration_s" in changes else None)
     if samples is not None and samples != "all" and (not samples.isdecimal() or "duration_s" in changes):
         raise NrsimError("--samples takes a whole number, or `all` to go with duration_s.")
@@ -63,10 +69,18 @@ def collect(
     drops = usual_drops(loaded) if drops is None else drops
     with progress_bars(kept_in=out) as bar:
         data = nrsim.collect(
-            loaded, out, drops=drops, every=every, side=side, set_b=predictor or o.parse_set_b(set_b), seed=seed,
-            samples="all" if samples == "all" else int(samples) if samples else None, workers=workers,
-            progress=bar("Collecting", drops), **extensions,
-        )  # fmt: skip
+            loaded,
+            out,
+            drops=drops,
+            every=every,
+            side=side,
+            set_b=predictor or o.parse_set_b(set_b),
+            seed=seed,
+            samples="all" if samples == "all" else int(samples) if samples else None,
+            workers=workers,
+            progress=bar("Collecting", drops),
+            **extensions,
+        )
     notes = data.manifest["notes"]
     if print_json:
         about = {"data": data.name, "drops": drops, "rows": len(data), "side": data.side, "set_b": data.set_b}
@@ -93,8 +107,9 @@ def train(
     device: Annotated[str | None, _option("NAME", "A torch device. By default a GPU, where there is one.")] = None,
     keep_data: Annotated[Path | None, _option("DIR", "Keep the data sets of a recipe here, or reuse them.")] = None,
     seed: Annotated[int, typer.Option(help="Of the first weights and the order of samples.")] = 0,
-    workers: Annotated[int, typer.Option(help="Processes that collect a recipe's data.")] = 1, as_json: o.Json = False,
-) -> None:  # fmt: skip
+    workers: Annotated[int, typer.Option(help="Processes that collect a recipe's data.")] = 1,
+    as_json: o.Json = False,
+) -> None:
     """Train a predictor and export it to ONNX. Needs the `train` extra."""
     from nrsim.report.images import image
     from nrsim.report.training import curves_figure
@@ -102,10 +117,23 @@ def train(
     print_json = json_printer() if as_json else None
     with progress_bars() as bar:
         trained = nrsim.train(
-            data, out, recipe=recipe, start_from=start_from, network=network, set_b=o.parse_set_b(set_b),
-            history=history, horizon=horizon, labels=labels, epochs=epochs, seed=seed, device=device,
-            keep_data=keep_data, workers=workers, stage=bar, _draw_curves=lambda curves: image(curves_figure(curves)),
-        )  # fmt: skip
+            data,
+            out,
+            recipe=recipe,
+            start_from=start_from,
+            network=network,
+            set_b=o.parse_set_b(set_b),
+            history=history,
+            horizon=horizon,
+            labels=labels,
+            epochs=epochs,
+            seed=seed,
+            device=device,
+            keep_data=keep_data,
+            workers=workers,
+            stage=bar,
+            _draw_curves=lambda curves: image(curves_figure(curves)),
+        )
     _show(trained.held_out, print_json)
     files = {"Model": trained.path.suffix, "Card": ".md", "Curves": ".png"}
     say("\n".join(f"{what}: {trained.path.with_suffix(suffix)}" for what, suffix in files.items()), stderr=as_json)
@@ -116,12 +144,15 @@ def evaluate(
     predictor: Annotated[list[str], _option("P", f"{o.PREDICTOR_HELP} Repeat for each.")],
     split: Annotated[Split, typer.Option(help="The drops to score.")] = "test",
     side: Annotated[Side | None, typer.Option(help="Where the predictor runs. By default, as in the scenario.")] = None,
-    set_b: o.SetB = None, as_json: o.Json = False,
-) -> None:  # fmt: skip
+    set_b: o.SetB = None,
+    as_json: o.Json = False,
+) -> None:
     """Score predictors on data sets, beside the strongest beam of their Set B."""
     from nrsim.plugins.loader import takes_set_b
 
-    print_json, datasets, rows = json_printer() if as_json else None, list(map(nrsim.Dataset, data)), []
+    print_json = json_printer() if as_json else None
+    datasets = list(map(nrsim.Dataset, data))
+    rows = []
     with progress_bars() as bar:
         progress = bar("Scoring", len(predictor) * sum(len(each.drops(split)) for each in datasets))
         for name in predictor:

@@ -77,9 +77,17 @@ def _zeros(width: int) -> Callable[..., Any]:
 
 
 # Each takes (array, index tuple) and reads consecutive floats; a complex64 is two of them.
-load32, load16, load8, load_wide = _loader(32, 32), _loader(16, 16), _loader(8, 8), _loader(WIDE, WIDE)
-load4_repeated, load2_repeated, load2_spread = _loader(4, 16), _loader(2, 8), _loader(2, 16, each=8)
-zeros32, zeros16, zeros8, zeros_wide = _zeros(32), _zeros(16), _zeros(8), _zeros(WIDE)
+load32 = _loader(32, 32)
+load16 = _loader(16, 16)
+load8 = _loader(8, 8)
+load_wide = _loader(WIDE, WIDE)
+load4_repeated = _loader(4, 16)
+load2_repeated = _loader(2, 8)
+load2_spread = _loader(2, 16, each=8)
+zeros32 = _zeros(32)
+zeros16 = _zeros(16)
+zeros8 = _zeros(8)
+zeros_wide = _zeros(WIDE)
 
 
 @intrinsic

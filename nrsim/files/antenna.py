@@ -15,15 +15,25 @@ from nrsim.limits import MAX_BEAMS
 MAX_FILE_BYTES = 500_000_000
 # What a pattern's zero gain, -inf dBi, becomes.
 NULL_DBI = -200.0
-_AZIMUTH, _ZENITH, _ELEVATION = ("azimuth", "az", "phi", "φ"), ("zenith", "theta", "θ"), ("elevation", "el")
-_BEAM, _ELEMENT = ("beam", "beam_index", "beam_id"), ("element", "element_index", "element_id", "antenna")
-_REAL, _IMAGINARY, _AMPLITUDE = ("re", "real"), ("im", "imag", "imaginary"), ("amplitude", "amp", "magnitude", "mag")
+_AZIMUTH = ("azimuth", "az", "phi", "φ")
+_ZENITH = ("zenith", "theta", "θ")
+_ELEVATION = ("elevation", "el")
+_BEAM = ("beam", "beam_index", "beam_id")
+_ELEMENT = ("element", "element_index", "element_id", "antenna")
+_REAL = ("re", "real")
+_IMAGINARY = ("im", "imag", "imaginary")
+_AMPLITUDE = ("amplitude", "amp", "magnitude", "mag")
 _LIKE_AMPLITUDE = "a$|abs|amp|att|gain|mag|power|taper"
 # The first that a file has is used: nrsim's own, then HFSS's and CST's, with the most losses counted first.
 _GAINS = (
-    "gain_dbi", "dB(RealizedGainTotal)", "dB(GainTotal)", "dB(DirTotal)",
-    "Abs(Grlz)[dBi]", "Abs(Gain)[dBi]", "Abs(Dir.)[dBi]",
-)  # fmt: skip
+    "gain_dbi",
+    "dB(RealizedGainTotal)",
+    "dB(GainTotal)",
+    "dB(DirTotal)",
+    "Abs(Grlz)[dBi]",
+    "Abs(Gain)[dBi]",
+    "Abs(Dir.)[dBi]",
+)
 
 
 class BeamFile(NamedTuple):
@@ -53,7 +63,8 @@ def read_codebook(path: Path) -> BeamFile:
             for beam in np.flatnonzero(~weights.any(axis=1)):
                 raise NrsimError(f"every weight of beam {beam} (from 0) is zero. Remove the beam.")
             return BeamFile(None, None, weights)
-        azimuth, zenith = table.quantity(_AZIMUTH, DEGREES), _zenith(table)
+        azimuth = table.quantity(_AZIMUTH, DEGREES)
+        zenith = _zenith(table)
         if azimuth is None:
             raise table.lacks("a column named azimuth_deg, or weights in columns re_0, im_0, re_1, im_1, ...")
         for column, name in enumerate(table.keys):
@@ -69,12 +80,14 @@ def read_codebook(path: Path) -> BeamFile:
 def _zenith(table: Table, limit_deg: float = 0) -> np.ndarray | None:
     """[row], from a zenith or an elevation column, refused below `limit_deg` and above 180."""
     if (found := table.find_unit(_ZENITH, DEGREES)) is not None:
-        zenith, problem = table.numbers(found[0]) * found[1], "is not a zenith angle, from 0 (up) to 180 degrees"
+        zenith = table.numbers(found[0]) * found[1]
+        problem = "is not a zenith angle, from 0 (up) to 180 degrees"
         elevation = table.quantity(_ELEVATION, DEGREES)
         if elevation is not None:
             table.refuse(np.abs(zenith + elevation - 90) > 0.01, found[0], "disagrees with the elevation. Keep one")
     elif (found := table.find_unit(_ELEVATION, DEGREES)) is not None:
-        zenith, problem = 90 - table.numbers(found[0]) * found[1], "is not an elevation, from -90 to 90 degrees (up)"
+        zenith = 90 - table.numbers(found[0]) * found[1]
+        problem = "is not an elevation, from -90 to 90 degrees (up)"
     else:
         return None
     table.refuse((zenith < limit_deg - 0.01) | (zenith > 180.01), found[0], problem)
@@ -128,7 +141,8 @@ def _weights(table: Table) -> np.ndarray | None:
             # "w3_re" and "re_3" are both the real part of element 3.
             part = re.sub("^(weights?|w|element)", "", key(match[1] + match[3])) or "weight"
             one = by_element.setdefault(int(match[2]), Table([], [], table.lines, decimal_mark=table.decimal_mark))
-            one.headings, one.columns = [*(one.headings or ()), part], [*one.columns, values]
+            one.headings = [*(one.headings or ()), part]
+            one.columns = [*one.columns, values]
     found = {number: values for number, one in sorted(by_element.items()) if (values := _weight(one)) is not None}
     if not found:
         return None
@@ -139,10 +153,12 @@ def _weights(table: Table) -> np.ndarray | None:
 
 
 def _long_weights(table: Table, element_column: int) -> np.ndarray:
-    beam_column, values = table.find(*_BEAM), _weight(table)
+    beam_column = table.find(*_BEAM)
+    values = _weight(table)
     if beam_column is None or values is None:
         raise table.lacks("the columns beam, element, and either re and im or amplitude and phase_deg")
-    beam, element = _from_zero(table, beam_column), _from_zero(table, element_column)
+    beam = _from_zero(table, beam_column)
+    element = _from_zero(table, element_column)
     elements = element.max() + 1
     table.refuse(_repeats(beam * elements + element), element_column, "is there twice for its beam")
     table.refuse(np.bincount(beam)[beam] < elements, beam_column, f"lacks some of the {elements} elements")
@@ -151,7 +167,8 @@ def _long_weights(table: Table, element_column: int) -> np.ndarray:
 
 def _weight(table: Table) -> np.ndarray | None:
     """[row], from a complex column, from real and imaginary parts, or from a phase and any amplitude."""
-    real, imaginary = table.find(*_REAL), table.find(*_IMAGINARY)
+    real = table.find(*_REAL)
+    imaginary = table.find(*_IMAGINARY)
     if real is not None and imaginary is not None:
         return table.numbers(real) + 1j * table.numbers(imaginary)
     if real is not None or imaginary is not None:
@@ -181,7 +198,8 @@ def read_pattern(path: Path) -> PatternFile:
     """From a row per direction. The element faces azimuth 0, zenith 90."""
     with reading(path, MAX_FILE_BYTES):
         table = read_table(path)
-        zenith, azimuth = _zenith(table, limit_deg=-180), table.required(_AZIMUTH, DEGREES)
+        zenith = _zenith(table, limit_deg=-180)
+        azimuth = table.required(_AZIMUTH, DEGREES)
         if zenith is None:
             raise table.lacks("a column named zenith_deg or elevation_deg")
         column = _gain_column(table)
@@ -194,7 +212,8 @@ def read_pattern(path: Path) -> PatternFile:
         _check_cover(zeniths, azimuths)
         if len(zeniths) * len(azimuths) > 4 * len(table):
             raise NrsimError("the directions do not form a grid. Give every azimuth at every zenith angle.")
-        grid, gain = np.full((len(zeniths), len(azimuths)), np.nan), np.maximum(gain, NULL_DBI)
+        grid = np.full((len(zeniths), len(azimuths)), np.nan)
+        gain = np.maximum(gain, NULL_DBI)
         first = ~_repeats(row * len(azimuths) + place)
         grid[row[first], place[first]] = gain[first]
         # Two numerical solutions of one direction, such as azimuths 0 and 360, may differ in a deep null.

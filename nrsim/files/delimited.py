@@ -47,10 +47,13 @@ def read_delimited(file: TextIO, max_cells: int) -> Delimited:
     width = len(headings or max(rows[start:], key=lambda row: len(_filled(row))))
 
     chunks: list[list[Any]] = [[] for _ in range(width)]
-    lines, empty_lines, count = [np.zeros(0, int)], [np.zeros(0, int)], 0
+    lines = [np.zeros(0, int)]
+    empty_lines = [np.zeros(0, int)]
+    count = 0
     for block, numbers in _blocks(head[start:], file, delimiter, start + 1):
         cells = pc.utf8_trim_whitespace(block.flatten())
-        firsts, lengths = block.offsets.to_numpy()[:-1], np.diff(block.offsets.to_numpy())
+        firsts = block.offsets.to_numpy()[:-1]
+        lengths = np.diff(block.offsets.to_numpy())
         ends = np.arange(1, len(cells) + 1) * (pc.binary_length(cells).to_numpy() > 0)
         filled = np.maximum(np.maximum.reduceat(ends, firsts) - firsts, 0)
         kept = (filled > 0) & ~_remarks(cells.take(firsts), lengths < width)
@@ -72,7 +75,8 @@ def read_delimited(file: TextIO, max_cells: int) -> Delimited:
         empty_lines.append(numbers[(filled == 0) & (lengths >= max(width, 2))])
     if not count:
         raise NrsimError("the file holds no rows.")
-    line, empty = np.concatenate(lines), np.concatenate(empty_lines)
+    line = np.concatenate(lines)
+    empty = np.concatenate(empty_lines)
     columns = [pa.chunked_array(chunk) for chunk in chunks[:width]]
     if re.fullmatch("total|sum|mean|average", last := str(columns[0][-1]), re.IGNORECASE):
         raise NrsimError(f"line {line[-1]} is a summary, '{last}'. Delete it.")
@@ -82,7 +86,8 @@ def read_delimited(file: TextIO, max_cells: int) -> Delimited:
 
 def _head(file: TextIO) -> list[str]:
     """Enough lines to tell the layout, however many comments come first."""
-    lines, rows = [], 0
+    lines = []
+    rows = 0
     while rows < _SAMPLE_LINES and (line := file.readline()):
         lines.append(line)
         rows += _has_content(line)
@@ -165,20 +170,24 @@ def _header(sample: list[str], rows: list[list[str]], delimiter: str) -> tuple[l
     if not numeric:
         top = next(index for index, row in enumerate(rows) if len(_filled(row)) >= width)
         return (None, 0) if width == 1 else (_filled(rows[top]), top + 1)
-    headings, start = None, 0
+    headings = None
+    start = 0
     for index, row in enumerate(rows):
         cells = [row[place] for place in numeric if place < len(row)]
-        texts, numbers = sum(map(_is_text, cells)), sum(map(_is_number, cells))
+        texts = sum(map(_is_text, cells))
+        numbers = sum(map(_is_number, cells))
         if headings is None and _counts_up(row) and 2 * numbers > len(numeric) and _is_heading(row, rows[index + 1 :]):
             return _filled(row), index + 1
         if 2 * numbers > len(numeric) and not any(map(_is_text, cells[:1])):
             break
         if headings and row and all(map(_UNIT.fullmatch, row)):
             units = zip(headings, chain(row, repeat("")), strict=False)
-            headings, start = [_with_unit(*pair) for pair in units], index + 1
+            headings = [_with_unit(*pair) for pair in units]
+            start = index + 1
         # pandas leaves its index without a heading.
         elif texts and 2 * (texts + (not cells[0])) > len(numeric):
-            headings, start = _filled(row), index + 1
+            headings = _filled(row)
+            start = index + 1
         elif headings is None and any(map(_is_text, row)) and 2 * numbers <= len(numeric):
             start = index + 1
     first = next((index for index, row in enumerate(rows) if row and index >= start), None)
@@ -221,7 +230,8 @@ def _blocks(head: list[str], file: TextIO, delimiter: str, line: int) -> Iterato
         if any('"' in text for text in lines):
             # A quoted cell may run past the block's last line.
             reader = csv.reader(chain(lines, file), delimiter=delimiter, skipinitialspace=True, strict=True)
-            rows, starts = [], []
+            rows = []
+            starts = []
             while reader.line_num < len(lines):
                 starts.append(reader.line_num)
                 try:

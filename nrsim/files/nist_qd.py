@@ -23,7 +23,8 @@ def read_nist_qd(path: Path, gnbs: Sequence[int] | None, carrier_ghz: float | No
     ues = [node for node in nodes if node not in gnbs]
     if not gnbs or not ues or len(gnbs) + len(ues) != len(nodes):
         raise NrsimError(f"the gNBs must be some of its nodes {nodes}, each once and leaving a UE, not {gnbs}.")
-    parts, counts = [], set()
+    parts = []
+    counts = set()
     for (site, tx), (ue, rx) in product(enumerate(gnbs), enumerate(ues)):
         if (tx, rx) not in links:
             raise NrsimError(f"no line has TX {tx} and RX {rx}.")
@@ -49,9 +50,21 @@ def read_nist_qd(path: Path, gnbs: Sequence[int] | None, carrier_ghz: float | No
     ray = 10 ** (gain_db / 20) * np.exp(1j * phase)
     amplitude = ray.astype(np.complex64)[:, None, None] * CO_POLAR
     return PathFile(
-        step, sites, ue_of, delay_s, aod, zod, aoa, zoa, amplitude, np.zeros(len(step)),
-        steps, len(gnbs), len(ues), carrier_ghz=stated_ghz,
-    )  # fmt: skip
+        step,
+        sites,
+        ue_of,
+        delay_s,
+        aod,
+        zod,
+        aoa,
+        zoa,
+        amplitude,
+        np.zeros(len(step)),
+        steps,
+        len(gnbs),
+        len(ues),
+        carrier_ghz=stated_ghz,
+    )
 
 
 def _links(path: Path) -> dict[tuple[int, int], tuple[int, np.ndarray, np.ndarray]]:
@@ -104,7 +117,9 @@ def _direct_path(values: np.ndarray) -> tuple[float | None, bool]:
     delay_s, aod, zod, aoa, zoa, gain_db, phase = values
     straight = (delay_s > 0) & (np.abs(zod + zoa - 180) + np.abs((aod - aoa) % 360 - 180) < 0.01)
     if straight.any():
-        delay_s, gain_db, phase = delay_s[straight], gain_db[straight], phase[straight]
+        delay_s = delay_s[straight]
+        gain_db = gain_db[straight]
+        phase = phase[straight]
         carriers_ghz = 10 ** (-gain_db / 20) / (4 * np.pi * delay_s) / 1e9
         path = carriers_ghz.argmin()
         carrier_ghz = float(f"{carriers_ghz[path]:.5g}")

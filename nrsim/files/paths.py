@@ -47,7 +47,8 @@ def read_paths(path: Path, gnbs: Sequence[int] | None = None, carrier_ghz: float
 def _from_table(table: Table) -> PathFile:
     delay_s = table.required(["delay"], SECONDS, missing=True)
     step, step_s = _steps(table)
-    site, ue = _nodes(table, ("site", "gnb", "tx", "bs"), _LIKE_SITE), _nodes(table, ("ue", "rx", "user"), _LIKE_UE)
+    site = _nodes(table, ("site", "gnb", "tx", "bs"), _LIKE_SITE)
+    ue = _nodes(table, ("ue", "rx", "user"), _LIKE_UE)
     steps, sites, ues = (int(index.max()) + 1 for index in (step, site, ue))
     check_size(steps, sites, ues)
     angles = [table.required([name], DEGREES, missing=True) for name in _ANGLES]
@@ -77,9 +78,24 @@ def _from_table(table: Table) -> PathFile:
     step_of, site_of, ue_of, delay_s, aod, zod, aoa, zoa = (array[rows] for array in (step, site, ue, delay_s, *angles))
     site_xyz_m = _positions(table, "site", np.zeros_like(step), site)
     return PathFile(
-        step_of, site_of, ue_of, delay_s, aod, zod, aoa, zoa, amplitude[rows], doppler_hz[rows], steps, sites, ues,
-        step_s, _carrier_ghz(table), _positions(table, "ue", step, ue), None if site_xyz_m is None else site_xyz_m[0],
-    )  # fmt: skip
+        step_of,
+        site_of,
+        ue_of,
+        delay_s,
+        aod,
+        zod,
+        aoa,
+        zoa,
+        amplitude[rows],
+        doppler_hz[rows],
+        steps,
+        sites,
+        ues,
+        step_s,
+        _carrier_ghz(table),
+        _positions(table, "ue", step, ue),
+        None if site_xyz_m is None else site_xyz_m[0],
+    )
 
 
 def _nodes(table: Table, names: Sequence[str], alike: str) -> np.ndarray:
@@ -91,7 +107,8 @@ def _nodes(table: Table, names: Sequence[str], alike: str) -> np.ndarray:
 
 def _steps(table: Table) -> tuple[np.ndarray, float | None]:
     """[row] from 0, and the time from one to the next."""
-    column, timed = table.find("step"), table.find_unit(["time", "t"], SECONDS)
+    column = table.find("step")
+    timed = table.find_unit(["time", "t"], SECONDS)
     if column is None and timed is None:
         table.refuse_stand_in(_LIKE_STEP, "step or time_s")
     time_s = np.zeros(len(table)) if timed is None else table.numbers(timed[0]) * timed[1]

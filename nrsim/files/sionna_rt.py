@@ -44,7 +44,8 @@ def save_sionna_paths(file: str | Path, snapshots: Any, scene: Any, step_s: floa
 def _check_antennas(paths: Any, scene: Any) -> None:
     """nrsim applies its own arrays, so the coefficients must be those of the global θ and φ fields."""
     floats = type(paths.sources.x)
-    zenith, azimuth = floats([0.4, 1.5, 2.5]), floats([2.0, 0.1, -1.0])
+    zenith = floats([0.4, 1.5, 2.5])
+    azimuth = floats([2.0, 0.1, -1.0])
     for name, array in (("tx_array", paths.tx_array), ("rx_array", paths.rx_array)):
         fields = [
             [np.broadcast_to(field.numpy(), 3) for field in pattern(zenith, azimuth)]
@@ -74,7 +75,21 @@ def _step(paths: Any, step: int, carrier_hz: float) -> PathFile:
     amplitude = passband[ue, :, site, :, path] * np.exp(-2j * np.pi * carrier_hz * delay_s)[:, None, None]
     aod, zod, aoa, zoa = np.degrees([aod, zod, aoa, zoa])
     return PathFile(
-        np.full(len(ue), step), site, ue, delay_s, aod, zod, aoa, zoa, amplitude.astype(np.complex64), doppler_hz,
-        1, paths.num_tx, paths.num_rx, None, float(f"{carrier_hz / 1e9:.7g}"),
-        paths.targets.numpy().T[None].astype(float), paths.sources.numpy().T.astype(float),
-    )  # fmt: skip
+        np.full(len(ue), step),
+        site,
+        ue,
+        delay_s,
+        aod,
+        zod,
+        aoa,
+        zoa,
+        amplitude.astype(np.complex64),
+        doppler_hz,
+        1,
+        paths.num_tx,
+        paths.num_rx,
+        None,
+        float(f"{carrier_hz / 1e9:.7g}"),
+        paths.targets.numpy().T[None].astype(float),
+        paths.sources.numpy().T.astype(float),
+    )

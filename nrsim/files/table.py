@@ -174,7 +174,8 @@ class Table:
             texts = distinct.astype(str).tolist()
         else:
             encoded = values.combine_chunks().dictionary_encode()
-            texts, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+            texts = encoded.dictionary.to_pylist()
+            codes = encoded.indices.to_numpy()
             self.refuse(np.array([not text for text in texts])[codes], column, "is empty, where a name is needed")
         texts = [_whole(unicodedata.normalize("NFC", text)) for text in texts]
         names = sorted(set(texts), key=_natural)
@@ -307,7 +308,8 @@ def _from_arrow(name: str, column: Any) -> Any:
 
 def _table(named: Iterable[tuple[str, Any]]) -> Table:
     """From pairs of a name and a column. One with several values in a row becomes name_0, name_1, ..."""
-    headings, columns = [], []
+    headings = []
+    columns = []
     for name, values in named:
         several = isinstance(values, np.ndarray) and values.ndim == 2
         headings += [f"{name}_{index}" for index in range(values.shape[1])] if several else [name]

@@ -12,7 +12,8 @@ from nrsim.files.table import LIKE_PASS, LIKE_UE, METRES, SECONDS, Table, key, r
 from nrsim.limits import MAX_BEAMS
 
 _TIMES = ("time", "timestamp", "t", "datetime")
-_UES, _PASSES = ("ue", "ue_id", "ue_index"), ("pass", "pass_id", "pass_index", "seq_index")
+_UES = ("ue", "ue_id", "ue_index")
+_PASSES = ("pass", "pass_id", "pass_index", "seq_index")
 _LIKE_TIME = ".*time.*|epoch.*|elapsed.*|seconds?|ts"
 # "db" says only that the values are not linear.
 Unit = Literal["dbm", "linear", "db"] | None
@@ -41,7 +42,8 @@ def read_trace(path: Path) -> Trace:
         values = np.ascontiguousarray(np.stack([table.numbers(column, missing=True) for column in beams]).T)
         if not table.headings:
             _refuse_other_data(values, is_text=table.lines is not None)
-        labels, time_s = _labels(table), _times(table)
+        labels = _labels(table)
+        time_s = _times(table)
         _refuse_stand_ins(table, has_times=time_s is not None)
         if len(table.empty_lines) and len(beams) == len(table.columns):
             raise NrsimError(
@@ -53,7 +55,9 @@ def read_trace(path: Path) -> Trace:
             raise table.lacks("both x_m and y_m, or neither")
         xy_m = None if x_m is None or y_m is None else np.stack([x_m, y_m], axis=1)
         if time_s is not None and (order := _in_time(table, time_s, labels)) is not None:
-            values, time_s, xy_m = values[order], time_s[order], None if xy_m is None else xy_m[order]
+            values = values[order]
+            time_s = time_s[order]
+            xy_m = None if xy_m is None else xy_m[order]
         return Trace(values, labels, time_s, xy_m, unit)
 
 
@@ -165,7 +169,8 @@ def _times(table: Table) -> np.ndarray | None:
 def _in_time(table: Table, time_s: np.ndarray, labels: np.ndarray | None) -> np.ndarray | None:
     """The rows to take so that each label's times rise, or None if they already do."""
     groups = np.zeros(len(time_s), int) if labels is None else np.unique(labels, return_inverse=True)[1]
-    by_time, places = np.lexsort((time_s, groups)), np.argsort(groups, kind="stable")
+    by_time = np.lexsort((time_s, groups))
+    places = np.argsort(groups, kind="stable")
     for at in np.flatnonzero((np.diff(time_s[by_time]) == 0) & (np.diff(groups[by_time]) == 0)):
         raise NrsimError(
             f"{table.place(by_time[at])} and {table.place(by_time[at + 1])} have the same time. "

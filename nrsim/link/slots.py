@@ -29,11 +29,17 @@ _BOLDEST_MARGIN_DB = -20.0
 CSI = np.dtype([("precoder", "i8"), ("sinr_db", "f8", 3)], align=True)  # effective SINR by modulation
 UE_STATE = np.dtype(
     [
-        ("tx_beam", "i8"), ("rx_beam", "i8"), ("measured", CSI), ("known", CSI), ("margin_db", "f8"),
-        ("bits", "i8"), ("blocks", "i8"), ("errors", "i8"),
+        ("tx_beam", "i8"),
+        ("rx_beam", "i8"),
+        ("measured", CSI),
+        ("known", CSI),
+        ("margin_db", "f8"),
+        ("bits", "i8"),
+        ("blocks", "i8"),
+        ("errors", "i8"),
     ],
     align=True,
-)  # fmt: skip
+)
 
 
 class Rules(NamedTuple):

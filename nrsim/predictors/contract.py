@@ -155,21 +155,28 @@ class CheckedPrediction(Prediction):
 
 def checked_prediction(predictor: Predictor, seen: Observation) -> CheckedPrediction:
     """Ask a predictor, and hold its answer to the contract."""
-    spec, axes = predictor.spec, "ue, horizon, Set A"
-    shape, prediction = (len(seen.ue), spec.horizon, spec.set_a), predictor.predict(seen)
+    spec = predictor.spec
+    axes = "ue, horizon, Set A"
+    shape = (len(seen.ue), spec.horizon, spec.set_a)
+    prediction = predictor.predict(seen)
     if not isinstance(prediction, Prediction):
         raise NrsimError(f"predict must return an nrsim.Prediction, not {type(prediction).__name__}.")
-    scores, rx_beam = prediction.scores, None
+    scores = prediction.scores
+    rx_beam = None
     if spec.rx_beams is not None:
         pairs = _real(scores, (*shape, spec.rx_beams), f"{axes}, Rx beam", "scores")
         scores = pairs.max(axis=3)
         rx_beam = np.where(scores > -np.inf, pairs.argmax(axis=3), -1)
     optional = {"probability": prediction.probability, "rsrp_dbm": prediction.rsrp_dbm}
     return CheckedPrediction(
-        checked_scores(scores, shape, axes), rx_beam=rx_beam,
-        **{name: checked_scores(values, shape, axes, f"the values of {name}")
-           for name, values in optional.items() if values is not None},
-    )  # fmt: skip
+        checked_scores(scores, shape, axes),
+        rx_beam=rx_beam,
+        **{
+            name: checked_scores(values, shape, axes, f"the values of {name}")
+            for name, values in optional.items()
+            if values is not None
+        },
+    )
 
 
 def _real(values: Any, shape: tuple[int, ...], axes: str, name: str) -> np.ndarray:

@@ -58,7 +58,8 @@ def read_model(path: Path) -> bytes:
         return content
     import onnx
 
-    model, folder = _parsed(content), path.parent.resolve()
+    model = _parsed(content)
+    folder = path.parent.resolve()
     tensors = [each for each in _within(model, onnx.TensorProto) if each.data_location == each.EXTERNAL]
     places = [_place(folder, {entry.key: entry.value for entry in each.external_data}) for each in tensors]
     _check_size(len(content) + sum(length for *_, length in places))
@@ -84,7 +85,8 @@ def _place(folder: Path, entries: dict[str, str]) -> tuple[Path, int, int]:
         raise NrsimError(f"its external data '{name:.200}' lies outside its folder. Save both in one folder.")
     if not file.is_file():
         raise NrsimError(f"its weights are in '{name:.200}', which is not beside it. Copy that file too.")
-    size, offset = file.stat().st_size, int(entries.get("offset", 0))
+    size = file.stat().st_size
+    offset = int(entries.get("offset", 0))
     length = int(entries.get("length", size - offset))
     if not 0 <= offset <= offset + length <= size:
         raise NrsimError(f"its external data '{name:.200}' is cut short, or another model's. Copy that file again.")
@@ -120,7 +122,8 @@ def runnable(content: bytes, float32: bool) -> bytes:
                 return content
     from onnx import AttributeProto, TensorProto, TypeProto, numpy_helper
 
-    model, kinds = _parsed(content), [TensorProto.BFLOAT16, *[TensorProto.FLOAT16, TensorProto.DOUBLE] * float32]
+    model = _parsed(content)
+    kinds = [TensorProto.BFLOAT16, *[TensorProto.FLOAT16, TensorProto.DOUBLE] * float32]
     for tensor in [each for each in _within(model, TensorProto) if each.data_type in kinds]:
         if tensor.data_type == TensorProto.BFLOAT16:  # the upper half of a float32
             bits = np.frombuffer(tensor.raw_data, "<u2") if tensor.raw_data else np.array(tensor.int32_data)

@@ -29,10 +29,12 @@ class Inputs:
     """The RSRP input, and any of beam indices. `batch` is the number of UEs that each call must have, if any."""
 
     def __init__(self, tensors: Sequence[Any], options: Options, spec: PredictorSpec, history: int | None) -> None:
-        (rsrp, indices), beams = _roles(tensors, options), len(spec.set_b)
+        rsrp, indices = _roles(tensors, options)
+        beams = len(spec.set_b)
         if options.strongest and (indices is None or options.strongest > beams):
             raise NrsimError(f"strongest needs an input of beam indices, and can be at most Set B's {beams}.")
-        beams, axes = options.strongest or beams, options.input_axes
+        beams = options.strongest or beams
+        axes = options.input_axes
         axis = batch_axis(axes, len(rsrp.shape), "input_axes")
         layout = fitted(rsrp.shape, axis, axes, history, beams)
         widths = {len(each) for each in spec.set_b_patterns or ()}
@@ -40,7 +42,9 @@ class Inputs:
         if indices is not None and len(widths) == 1 and history in (None, 1) and not options.strongest:
             [width] = widths
             if as_measured := fitted(rsrp.shape, axis, axes, 1, width):
-                layout, beams, self._columns = as_measured, width, None
+                layout = as_measured
+                beams = width
+                self._columns = None
         if layout is None:
             raise NrsimError(
                 f"its input '{rsrp.name}' does not hold [history, Set B] = [{history or '?'}, {beams}] for each UE. "
@@ -55,7 +59,9 @@ class Inputs:
         self.batch = own if isinstance(own, int) and own > 0 else options.batch
         if options.batch not in (None, self.batch):
             raise NrsimError(f"its batch size is fixed at {self.batch}. Leave batch out.")
-        self.history, self._options, self._rsrp = layout.steps, options, (rsrp.name, FLOATS[rsrp.type], layout)
+        self.history = layout.steps
+        self._options = options
+        self._rsrp = (rsrp.name, FLOATS[rsrp.type], layout)
         if options.relative is True and self.history > 1:
             raise NrsimError("say whose strongest beam it is relative to: relative=occasion, history or newest.")
         self._indices = None
@@ -69,7 +75,8 @@ class Inputs:
 
     def feeds(self, seen: Observation) -> list[dict[str, np.ndarray]]:
         """For each call that it takes to serve all the UEs. Where the batch size is fixed, UEs are repeated."""
-        rsrp_dbm, beams = np.asarray(seen.rsrp_dbm), np.asarray(seen.beams)
+        rsrp_dbm = np.asarray(seen.rsrp_dbm)
+        beams = np.asarray(seen.beams)
         if self._columns:  # Set B changes, and each of its beams keeps its column
             rsrp_dbm = np.full((*rsrp_dbm.shape[:2], len(self._columns)), NOT_REPORTED_DBM)
             rsrp_dbm[:, :, [self._columns[beam] for beam in beams]] = seen.rsrp_dbm
@@ -83,7 +90,8 @@ class Inputs:
         arrays = [(self._rsrp, self._prepared(rsrp_dbm))]
         if self._indices:
             arrays.append((self._indices, beams[:, -self._indices[2].steps :]))
-        count, batch = len(rsrp_dbm), self.batch
+        count = len(rsrp_dbm)
+        batch = self.batch
         calls: Any = np.arange(count + -count % batch).reshape(-1, batch) % count if batch else [slice(None)]
         return [
             {name: np.ascontiguousarray(layout.tensor(array[rows]), kind) for (name, kind, layout), array in arrays}
@@ -91,7 +99,8 @@ class Inputs:
         ]
 
     def _prepared(self, rsrp_dbm: np.ndarray) -> np.ndarray:
-        options, values = self._options, rsrp_dbm
+        options = self._options
+        values = rsrp_dbm
         if options.unreported_dbm is not None:
             values = np.where(rsrp_dbm == NOT_REPORTED_DBM, options.unreported_dbm, values)
         if options.relative:
@@ -120,7 +129,8 @@ def _roles(tensors: Sequence[Any], options: Options) -> tuple[Any, Any]:
         floats = [each for each in floats if each is named(tensors, "input", options.input)]
     if not floats:
         raise NrsimError("its input of RSRP must be a tensor of floats, other than that of beam indices.")
-    rsrp, other = floats[0], next((each for each in tensors if each is not floats[0]), None)
+    rsrp = floats[0]
+    other = next((each for each in tensors if each is not floats[0]), None)
     if other is not None and other.type not in FLOATS | INTEGERS:
         raise NrsimError(f"its input '{other.name}' must hold beam indices, as numbers.")
     if other is not None and other is not indices and other.type in FLOATS:

@@ -63,7 +63,8 @@ def fitted(
         own_steps, own_beams = long if steps_first else long[::-1]
         if steps is None and own_beams not in (None, beams or own_beams):
             return None
-        steps, beams = steps or own_steps, beams or own_beams
+        steps = steps or own_steps
+        beams = beams or own_beams
     elif len(long) <= 1:
         steps = steps or 1
         beams = beams or ((long or [1])[0] or 0) // steps

@@ -43,8 +43,10 @@ class OnnxPredictor:
 
     def _open(self, path: Path, spec: PredictorSpec | None, arguments: dict[str, Any]) -> None:
         said = {key: arguments.pop(key) for key in _SPEC_FIELDS if key in arguments}
-        options, content = checked_options(arguments), read_model(path)
-        self.sha256, self.content = sha256(content).hexdigest(), runnable(content, options.float32)
+        options = checked_options(arguments)
+        content = read_model(path)
+        self.sha256 = sha256(content).hexdigest()
+        self.content = runnable(content, options.float32)
         session = session_of(self.content)
         self.metadata: dict[str, str] = session.get_modelmeta().custom_metadata_map
         try:
@@ -60,19 +62,27 @@ class OnnxPredictor:
 
     def _fit(self, stated: dict[str, Any], options: Options) -> None:
         """Settle the layouts and the spec, and try the model, so that its faults show before a run."""
-        session, draft = session_of(self.content), replace(PredictorSpec(MAX_BEAMS, [0]), **stated)
+        session = session_of(self.content)
+        draft = replace(PredictorSpec(MAX_BEAMS, [0]), **stated)
         history, horizon, set_a = (stated.get(key) for key in ("history", "horizon", "set_a"))
         if draft.assistance or draft.per_rx_beam or draft.rx_beams:
             raise NrsimError("for assistance, per_rx_beam or rx_beams, call the model from a Python predictor.")
         self._inputs = inputs = Inputs(session.get_inputs(), options, draft, history)
-        draft, count = replace(draft, history=inputs.history), inputs.batch or _TRIAL_UES
+        draft = replace(draft, history=inputs.history)
+        count = inputs.batch or _TRIAL_UES
         feed = self.feeds(_trial(draft, count))
         if not next(iter(feed.values())).any() and not options.relative:
             raise NrsimError(f"powers in {options.unit} are too small for its type. Add relative, or mean and std.")
         self._outputs = outputs = Outputs(
-            self.content, session.get_outputs(), options, lambda names: self._run(names, feed), count, inputs.history,
-            horizon, set_a,
-        )  # fmt: skip
+            self.content,
+            session.get_outputs(),
+            options,
+            lambda names: self._run(names, feed),
+            count,
+            inputs.history,
+            horizon,
+            set_a,
+        )
         named = [] if outputs.classes is None else outputs.classes.tolist()
         if max(named, default=0) >= draft.set_a:
             raise NrsimError(f"its classes name beam {max(named)}, but Set A's beams are 0 to {draft.set_a - 1}.")
@@ -122,7 +132,8 @@ class OnnxPredictor:
         return self._inputs.feeds(seen)[0]
 
     def predict(self, seen: Observation) -> Prediction:
-        count, outputs = len(seen.rsrp_dbm), self._outputs
+        count = len(seen.rsrp_dbm)
+        outputs = self._outputs
         rows = self.batch or count
         parts = [outputs.arrays(self._run(outputs.names, feed), rows) for feed in self._inputs.feeds(seen)]
         arrays = [np.concatenate(output)[:count] for output in zip(*parts, strict=True)]
@@ -154,5 +165,7 @@ def _stated(spec: PredictorSpec | None, stored: str | None, said: dict[str, Any]
 
 def _trial(spec: PredictorSpec, count: int) -> Observation:
     beams = np.array(spec.set_b_patterns[0] if spec.set_b_patterns else spec.set_b)
-    rng, shape, ues = np.random.default_rng(0), (count, spec.history, len(beams)), np.arange(count)
+    rng = np.random.default_rng(0)
+    shape = (count, spec.history, len(beams))
+    ues = np.arange(count)
     return Observation(rng.uniform(-105, -75, shape), np.ones(shape, bool), beams, ues, 0 * ues, 0, rng)

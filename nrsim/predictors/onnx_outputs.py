@@ -15,9 +15,13 @@ from nrsim.predictors.onnx_options import LINEAR, UNIT_DBM, Options
 _ROLES = ("scores", "logits", "probability", "rsrp", "label")  # the first that a model has ranks the beams
 # `probabilities` and `output_probability` are skl2onnx's, which hold decision values for a model that has no others.
 _BY_NAME = {
-    "scores": "scores", "logits": "logits", "probability": "probability", "rsrp_dbm": "rsrp",
-    "probabilities": "scores", "output_probability": "scores",
-}  # fmt: skip
+    "scores": "scores",
+    "logits": "logits",
+    "probability": "probability",
+    "rsrp_dbm": "rsrp",
+    "probabilities": "scores",
+    "output_probability": "scores",
+}
 _LABELS = ("label", "output_label")
 _WHOLE = (*INTEGERS, "tensor(string)")
 _ROUNDING = 0.02  # of a sum of probabilities in 16 bits
@@ -30,14 +34,25 @@ class Outputs:
     """
 
     def __init__(
-        self, content: bytes, tensors: Sequence[Any], options: Options, trial: Callable[[list[str]], list[Any]],
-        count: int, history: int, horizon: int | None, set_a: int | None,
-    ) -> None:  # fmt: skip
+        self,
+        content: bytes,
+        tensors: Sequence[Any],
+        options: Options,
+        trial: Callable[[list[str]], list[Any]],
+        count: int,
+        history: int,
+        horizon: int | None,
+        set_a: int | None,
+    ) -> None:
         """`trial` gives the outputs that it is asked for, for `count` UEs."""
-        roles, self._options = _roles(tensors, options), options
-        self._roles, self.names = list(roles), list(roles.values())
+        roles = _roles(tensors, options)
+        self._options = options
+        self._roles = list(roles)
+        self.names = list(roles.values())
         self._is_per_step = "history" in (options.output_axes or ())
-        self.horizon, self.beams, self.classes = 1, 0, None
+        self.horizon = 1
+        self.beams = 0
+        self.classes = None
         self._layouts: list[Layout] = []
         given = trial(self.names)
         if "rsrp" not in roles and (unused := [key for key in options.model_fields_set if key.startswith("rsrp_")]):
@@ -52,11 +67,14 @@ class Outputs:
             self.classes = _beams(classes) - options.first_beam
             if self.classes.min() < 0 or len(set(self.classes)) < len(classes):
                 raise NrsimError(f"its classes must be distinct beams, from {options.first_beam}: {classes!r:.80}.")
-        steps, beams = history if self._is_per_step else horizon, set_a if classes is None else len(classes)
+        steps = history if self._is_per_step else horizon
+        beams = set_a if classes is None else len(classes)
         for name, values in zip(self.names, given, strict=True):
             self._layouts.append(self._layout_of(name, _dense(values).shape, count, steps, beams))
-            steps, beams = self._layouts[0].steps, self._layouts[0].beams
-        self.horizon, self.beams = 1 if self._is_per_step else self._layouts[0].steps, self._layouts[0].beams
+            steps = self._layouts[0].steps
+            beams = self._layouts[0].beams
+        self.horizon = 1 if self._is_per_step else self._layouts[0].steps
+        self.beams = self._layouts[0].beams
         if horizon is None and self.horizon == history > 1 and options.output_axes is None:
             raise NrsimError(
                 f"its output has as many occasions as its input. If they lie ahead, say horizon={history}. If only "
@@ -76,11 +94,13 @@ class Outputs:
             best = np.asarray(own or classes)[arrays["scores"].argmax(axis=2).ravel()]
             if best.dtype.kind == "i" and not (best == trial([label])[0].ravel()).any():  # as for an SVC of two classes
                 raise NrsimError(f"its '{label}' is never its best column. Read that instead: label='{label}'.")
-        shape, steps_first = (self.horizon, self.beams), self._layouts[0].steps_first
+        shape = (self.horizon, self.beams)
+        steps_first = self._layouts[0].steps_first
         self._rsrp_mean, self._rsrp_std = (options.numbers(k, shape, steps_first) for k in ("rsrp_mean", "rsrp_std"))
 
     def _layout_of(self, name: str, shape: tuple[int, ...], count: int, steps: int | None, beams: int | None) -> Layout:
-        axes, own = self._options.output_axes, shape
+        axes = self._options.output_axes
+        own = shape
         axis = batch_axis(axes, len(shape), "output_axes")
         if axis == 0 and shape[1:] == (1,) and shape[0] % count == 0:  # skl2onnx puts an MLP's rows in one column
             own = (count, shape[0] // count)

@@ -11,18 +11,42 @@ import onnx.inliner
 from nrsim.predictors.onnx_file import new_session
 
 _PRODUCTS = (
-    "MatMul", "MatMulInteger", "QLinearMatMul", "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "MatMulNBits", "Gemm",
+    "MatMul",
+    "MatMulInteger",
+    "QLinearMatMul",
+    "DynamicQuantizeMatMul",
+    "MatMulIntegerToFloat",
+    "MatMulNBits",
+    "Gemm",
     "QGemm",
-)  # fmt: skip
+)
 _CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "ConvTranspose": 1}  # where the weights are
 _RECURRENT = ("RNN", "GRU", "LSTM", "DynamicQuantizeLSTM")
 _LINEAR = ("LinearRegressor", "LinearClassifier")
 _COUNTED = {*_PRODUCTS, *_CONVOLUTIONS, *_RECURRENT, *_LINEAR, "Einsum"}
 _NO_ARITHMETIC = {
-    "Cast", "CastLike", "Concat", "Constant", "ConstantOfShape", "Dropout", "Expand", "Flatten", "Gather", "Identity",
-    "Pad", "Reshape", "SequenceAt", "Shape", "Slice", "Split", "SplitToSequence", "Squeeze", "Tile", "Transpose",
+    "Cast",
+    "CastLike",
+    "Concat",
+    "Constant",
+    "ConstantOfShape",
+    "Dropout",
+    "Expand",
+    "Flatten",
+    "Gather",
+    "Identity",
+    "Pad",
+    "Reshape",
+    "SequenceAt",
+    "Shape",
+    "Slice",
+    "Split",
+    "SplitToSequence",
+    "Squeeze",
+    "Tile",
+    "Transpose",
     "Unsqueeze",
-}  # fmt: skip
+}
 _INDICES = (onnx.TensorProto.INT64, onnx.TensorProto.BOOL, onnx.TensorProto.STRING)
 
 
@@ -46,8 +70,10 @@ def flops(content: bytes, feeds: Mapping[str, np.ndarray]) -> tuple[int, list[st
 
 
 def _multiplications(node: Any, shapes: Mapping[str, tuple[int, ...]]) -> int:
-    kind, takes = node.op_type, [shapes.get(name, ()) for name in node.input]
-    given, settings = prod(shapes.get(node.output[0], ())), _attributes(node)
+    kind = node.op_type
+    takes = [shapes.get(name, ()) for name in node.input]
+    given = prod(shapes.get(node.output[0], ()))
+    settings = _attributes(node)
     if kind in _PRODUCTS:
         return given * takes[0][0 if settings.get("transA") else -1]
     if kind in _CONVOLUTIONS:
@@ -60,7 +86,8 @@ def _multiplications(node: Any, shapes: Mapping[str, tuple[int, ...]]) -> int:
 
 
 def _einsum(equation: str, takes: list[tuple[int, ...]]) -> int:
-    sizes, batches = dict[str, int](), []
+    sizes = dict[str, int]()
+    batches = []
     for term, shape in zip(equation.partition("->")[0].split(","), takes, strict=True):
         before, _, after = term.partition("...")
         end = len(shape) - len(after)

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from nrsim.report.plot import Plot, draw_lines, for_each
 from nrsim.results.result import Result
 
-_KS, _GAPS_DB = np.arange(1, 11), np.arange(201) / 20
+_KS = np.arange(1, 11)
+_GAPS_DB = np.arange(201) / 20
 
 
 def _shares(result: Result, column: str, limits: np.ndarray) -> np.ndarray:

@@ -31,7 +31,8 @@ def comparison_figure(results: Sequence[Result]) -> Figure:
     bars_height = min(1.8 + 0.25 * len(results), 40)
     figure = Figure(figsize=(11, 3.6 + bars_height), layout="constrained")
     rows = figure.add_gridspec(2, height_ratios=[3.6, bars_height])
-    above, below = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
+    above = figure.add_subfigure(rows[0])
+    below = figure.add_subfigure(rows[1])
     panels = [*above.subplots(1, 2), *below.subplots(1, 2)]
     for plot, axes in zip((plot_gap, plot_throughput, plot_measurements, plot_signalling), panels, strict=True):
         plot(results, axes)
@@ -49,7 +50,9 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
     shown = told_apart(results)
     if out is None or not shown:
         raise NrsimError("A report needs at least one result, and a folder to be written to.")
-    folder, first, alone = report_folder(out), shown[0], list(enumerate(shown[:MOST_SHOWN_ALONE], 1))
+    folder = report_folder(out)
+    first = shown[0]
+    alone = list(enumerate(shown[:MOST_SHOWN_ALONE], 1))
     with_data = [each for each in shown if each.summary["throughput_mbps"]]
     rates = [Panel.of("throughput", "Each UE's mean throughput", plot_throughput, with_data)] if with_data else []
     if len(with_data) > 1:
@@ -64,37 +67,56 @@ def write_report(results: Result | Iterable[Result] | Folder, out: Folder | None
         if with_values(shown, name)
     ]
     sections = [
-        Section("Summary", "In brackets are 95% intervals, where a comparison has five drops or more.",
-                shown.overview().reset_index(names="")),
-        Section("Accuracy", _UNRANKED, figures=[
-            Panel.of("top_k", "How often the best beam is among the K predicted", plot_top_k, shown),
-            Panel.of("gap", "How far the predicted beam lies below the best", plot_gap, shown),
-        ]),
+        Section(
+            "Summary",
+            "In brackets are 95% intervals, where a comparison has five drops or more.",
+            shown.overview().reset_index(names=""),
+        ),
+        Section(
+            "Accuracy",
+            _UNRANKED,
+            figures=[
+                Panel.of("top_k", "How often the best beam is among the K predicted", plot_top_k, shown),
+                Panel.of("gap", "How far the predicted beam lies below the best", plot_gap, shown),
+            ],
+        ),
         *[Section("Throughput", figures=rates)] * bool(rates),
-        Section("Overhead", figures=[
-            Panel.of("measurements", "Every reference signal measured", plot_measurements, shown),
-            Panel.of("signalling", "Beam-management bits, by message", plot_signalling, shown),
-        ]),
+        Section(
+            "Overhead",
+            figures=[
+                Panel.of("measurements", "Every reference signal measured", plot_measurements, shown),
+                Panel.of("signalling", "Beam-management bits, by message", plot_signalling, shown),
+            ],
+        ),
         Section("Your KPIs", figures=own),
         Section("Modes", limit, figures=[Panel.of(f"modes-{n}", each.label, plot_modes, [each]) for n, each in alone]),
-        Section("Maps", limit, figures=[
-            Panel.of(f"{name}-{number}", each.label, plot, [each])
-            for number, each in alone if each.summary["samples"] and has_places(each)
-            for name, plot in (("accuracy_map", plot_accuracy_map), ("gap_map", plot_gap_map))
-        ]),
-        Section("Network", figures=[
-            *(Panel.of("layout", each.label, plot_layout, [each]) for each in [first] if has_places(each)),
-            *(Panel.of(f"beams-{number}", name, plot_patterns, [each]) for name, (number, each) in arrays.items()),
-        ]),
+        Section(
+            "Maps",
+            limit,
+            figures=[
+                Panel.of(f"{name}-{number}", each.label, plot, [each])
+                for number, each in alone
+                if each.summary["samples"] and has_places(each)
+                for name, plot in (("accuracy_map", plot_accuracy_map), ("gap_map", plot_gap_map))
+            ],
+        ),
+        Section(
+            "Network",
+            figures=[
+                *(Panel.of("layout", each.label, plot_layout, [each]) for each in [first] if has_places(each)),
+                *(Panel.of(f"beams-{number}", name, plot_patterns, [each]) for name, (number, each) in arrays.items()),
+            ],
+        ),
         Section("Settings", "Where the first result's differ from the defaults.", _settings(first.scenario)),
-    ]  # fmt: skip
+    ]
     sections = [each for each in sections if each.figures or each.table is not None]
     origins = " ".join(dict.fromkeys(map(about, shown)))
     return write_page(folder, "nrsim report", origins, shown.notes(), sections, {"summary": shown.table})
 
 
 def about(result: Result) -> str:
-    manifest, version = result.manifest, result.manifest["versions"]["nrsim"]
+    manifest = result.manifest
+    version = result.manifest["versions"]["nrsim"]
     return f"{len(manifest['drops'])} drop(s) with seed {manifest['seed']}, simulated by nrsim {version}."
 
 

@@ -16,7 +16,9 @@ from nrsim.report.plot import Plot, for_each
 from nrsim.results.result import Result
 
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
-_AZIMUTHS_DEG, _UES_IN_A_BIN, _MOST_BINS = np.arange(-180, 181) / 2, 6, 40
+_AZIMUTHS_DEG = np.arange(-180, 181) / 2
+_UES_IN_A_BIN = 6
+_MOST_BINS = 40
 _WIDEST_GAP_DB = 6
 
 
@@ -33,14 +35,16 @@ def has_beams(result: Result) -> bool:
 
 
 def _places(result: Result) -> pd.DataFrame:
-    layout, ues = Layout(result.scenario), next(result.by_drop("ues", "cell", "x_m", "y_m"))
+    layout = Layout(result.scenario)
+    ues = next(result.by_drop("ues", "cell", "x_m", "y_m"))
     x_m, y_m = layout.site_xy_m[layout.cell_site].T
     cells = {"cell": np.arange(len(x_m)), "x_m": x_m, "y_m": y_m, "bearing_deg": layout.cell_bearing_deg}
     return pd.concat([pd.DataFrame(cells).assign(what="cell"), ues.assign(what="ue")])
 
 
 def _draw_layout(table: pd.DataFrame, axes: Axes) -> None:
-    cells, ues = table[table.what == "cell"], table[table.what == "ue"]
+    cells = table[table.what == "cell"]
+    ues = table[table.what == "ue"]
     axes.scatter(ues.x_m, ues.y_m, 9, [f"C{cell}" for cell in ues.cell])
     colours = [f"C{cell}" for cell in cells.cell]
     axes.quiver(cells.x_m, cells.y_m, *heading(cells.bearing_deg.to_numpy()).T, color=colours, scale=22, width=0.006)
@@ -51,7 +55,8 @@ def _draw_layout(table: pd.DataFrame, axes: Axes) -> None:
 def _patterns(result: Result) -> pd.DataFrame:
     """The first row of each codebook, in the cut through its zenith."""
     gnb = result.scenario.gnb
-    book, zenith_deg = gnb_codebook(gnb), np.full(len(_AZIMUTHS_DEG), gnb.beam_zeniths_deg[0])
+    book = gnb_codebook(gnb)
+    zenith_deg = np.full(len(_AZIMUTHS_DEG), gnb.beam_zeniths_deg[0])
     response = book.array.steer(zenith_deg, _AZIMUTHS_DEG).conj() @ book.weights.T * np.sqrt(gnb.rows * gnb.columns)
     gain_dbi = (
         20 * np.log10(np.abs(response).clip(1e-5)) + book.array.element.gain_dbi(zenith_deg, _AZIMUTHS_DEG)[:, None]
@@ -75,7 +80,8 @@ def _draw_patterns(table: pd.DataFrame, axes: Axes) -> None:
 
 def _binned(column: str, result: Result) -> pd.DataFrame:
     """Means over squares about the serving site, by where each UE was dropped."""
-    ues, layout = pd.concat(result.by_drop("ues", "cell", "x_m", "y_m", column)).dropna(), Layout(result.scenario)
+    ues = pd.concat(result.by_drop("ues", "cell", "x_m", "y_m", column)).dropna()
+    layout = Layout(result.scenario)
     offset_m = layout.offset_m(layout.cell_site[ues.cell], ues[["x_m", "y_m"]].to_numpy())
     reach_m = np.quantile(np.abs(offset_m), 0.98) if len(ues) else 1
     size_m = 2 * reach_m / np.clip(round(np.sqrt(len(ues) / _UES_IN_A_BIN)), 2, _MOST_BINS)

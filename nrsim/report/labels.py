@@ -7,7 +7,8 @@ from typing import Any
 from nrsim.results.comparison import Comparison
 from nrsim.results.result import Result
 
-_MOST_NAMED, _LONGEST = 3, 40
+_MOST_NAMED = 3
+_LONGEST = 40
 
 
 def told_apart(results: Result | Iterable[Result]) -> Comparison:
@@ -30,6 +31,7 @@ def _facts(result: Result) -> dict[str, Any]:
 
 
 def _with_settings(result: Result, more: dict[str, Any]) -> Result:
-    renamed, settings = copy(result), (result.summary.get("settings") or {}) | more
+    renamed = copy(result)
+    settings = (result.summary.get("settings") or {}) | more
     renamed.manifest = result.manifest | {"summary": result.summary | {"settings": settings}}
     return renamed

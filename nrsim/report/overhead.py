@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from nrsim.report.plot import Plot, as_text, for_each, name_rows
 from nrsim.results.result import Result
 
-_LEAST_SHARE, _UES_SHOWN = 0.01, 60
+_LEAST_SHARE = 0.01
+_UES_SHOWN = 60
 _BESIDE = {"fontsize": "small", "loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
@@ -25,7 +26,8 @@ def _draw_bits(table: pd.DataFrame, axes: Axes) -> None:
     is_small = table.groupby("kind").bits_per_ue_s.transform("max") < _LEAST_SHARE * table.bits_per_ue_s.max()
     kind = (table.direction.str.upper() + " " + table.kind.str.replace("_", " ")).mask(is_small, "other")
     parts = table.groupby([table.result, kind], sort=False).bits_per_ue_s.sum().unstack(fill_value=0, sort=False)
-    places, left = name_rows(axes, parts.index), np.zeros(len(parts))
+    places = name_rows(axes, parts.index)
+    left = np.zeros(len(parts))
     for index, (label, bits) in enumerate(parts.sort_index(axis=1).items()):
         axes.barh(places, bits, left=left, label=label, color=colormaps["tab20"](2 * index % 20 + index // 10))
         left += bits.to_numpy()

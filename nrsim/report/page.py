@@ -62,12 +62,18 @@ def report_folder(out: str | os.PathLike[str]) -> Path:
 
 
 def write_page(
-    folder: Path, title: str, about: str, notes: Sequence[str], sections: Sequence[Section],
+    folder: Path,
+    title: str,
+    about: str,
+    notes: Sequence[str],
+    sections: Sequence[Section],
     tables: dict[str, pd.DataFrame],
-) -> Path:  # fmt: skip
-    files, images = {f"{name}.csv": csv(table) for name, table in tables.items()}, {}
+) -> Path:
+    files = {f"{name}.csv": csv(table) for name, table in tables.items()}
+    images = {}
     for panel in (panel for section in sections for panel in section.figures):
-        figure, files[f"{panel.name}.csv"] = panel.figure(), csv(panel.table)
+        figure = panel.figure()
+        files[f"{panel.name}.csv"] = csv(panel.table)
         for form in ("png", "pdf"):
             files[f"{panel.name}.{form}"] = image(figure, form)
             figure.set_layout_engine(None)  # laying it out takes as long as drawing it

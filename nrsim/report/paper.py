@@ -61,8 +61,9 @@ def _studies(results: Comparison) -> Iterator[Section]:
     def pair(name: str, setting: str = "") -> list[Result]:
         return [find(name, setting), find(OWN[name], setting)]
 
-    def section(title: str, numbers: tuple[int | None, int, int], models: list[Result], rivals: list[Result],
-                baseline: Result) -> Section:  # fmt: skip
+    def section(
+        title: str, numbers: tuple[int | None, int, int], models: list[Result], rivals: list[Result], baseline: Result
+    ) -> Section:
         top_k, gap, ratios = numbers
         scored = models + [each for each in rivals if each.summary["predictor"] != "exhaustive"]
         panels = [Panel.of(f"figure-{top_k}", f"Figure {top_k}", plot_top_k, scored)] if top_k else []
@@ -71,21 +72,29 @@ def _studies(results: Comparison) -> Iterator[Section]:
         return Section(title, figures=[*panels, Panel(f"figure-{ratios}", f"Figure {ratios}", plot_ratios, table)])
 
     yield section("Wide against narrow beams", (6, 7, 8), pair(WIDE) + pair(NARROW), [], find(NARROW))
-    models, rivals = [each for n in SIZES for each in pair(f"sbp2_{n}_64")], [find(f"bl_{n}_64") for n in SIZES]
+    models = [each for n in SIZES for each in pair(f"sbp2_{n}_64")]
+    rivals = [find(f"bl_{n}_64") for n in SIZES]
     yield section("The size of Set B", (9, 10, 11), models, rivals, find("sbp2_32_64"))
     arrays = ["", *(f"gnb.columns={columns}" for columns in COLUMNS)]
-    models, rivals = [each for a in arrays for each in pair(NARROW, a)], [find("exhaustive", a) for a in arrays]
+    models = [each for a in arrays for each in pair(NARROW, a)]
+    rivals = [find("exhaustive", a) for a in arrays]
     yield section("Other arrays", (None, 12, 13), models, rivals, find("exhaustive"))
-    models, rivals = [each for n in SIZES for each in pair(f"tbp_{n}_32")], [find(f"snh_{n}_32") for n in SIZES]
+    models = [each for n in SIZES for each in pair(f"tbp_{n}_32")]
+    rivals = [find(f"snh_{n}_32") for n in SIZES]
     yield section("Temporal prediction", (14, 15, 16), models, rivals, find("snh_32_32"))
     speeds = ["", *(f"ue.speed_kmph={speed}" for speed in SPEEDS_KMPH)]
-    models, rivals = [each for s in speeds for each in pair("tbp_32_32", s)], [find("snh_32_32", s) for s in speeds]
+    models = [each for s in speeds for each in pair("tbp_32_32", s)]
+    rivals = [find("snh_32_32", s) for s in speeds]
     yield section("Other speeds", (17, 18, 19), models, rivals, find("tbp_32_32"))
-    yield Section("Around one site", figures=[
-        Panel.of(f"figure-20{part}-{name}", f"Figure 20({part}), {name}", plot, [each])
-        for each in pair("sbp2_8_64", "network.sites=1") for name in [each.summary["predictor"]]
-        for part, plot in (("a", plot_accuracy_map), ("b", plot_gap_map))
-    ])  # fmt: skip
+    yield Section(
+        "Around one site",
+        figures=[
+            Panel.of(f"figure-20{part}-{name}", f"Figure 20({part}), {name}", plot, [each])
+            for each in pair("sbp2_8_64", "network.sites=1")
+            for name in [each.summary["predictor"]]
+            for part, plot in (("a", plot_accuracy_map), ("b", plot_gap_map))
+        ],
+    )
 
 
 def _in_columns(table: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -97,7 +106,10 @@ def _in_columns(table: pd.DataFrame, *names: str) -> pd.DataFrame:
 
 
 def write_paper_report(results: Comparison, out: str | os.PathLike[str]) -> Path:
-    folder, stated, advice, sizes = report_folder(out), claims(results), table_ii(results), complexity()
+    folder = report_folder(out)
+    stated = claims(results)
+    advice = table_ii(results)
+    sizes = complexity()
     rule = "Throughput over that of exhaustive, or of snh_32_32 for a temporal model. ✓ is 0.95 or more."
     sections = [
         Section("The paper's numbers", _RULE, claims_text(stated)),

@@ -20,11 +20,16 @@ def _rows(result: Result, table: str, ue: int, drop: int | None) -> Any:
 
 
 def plot_messages(
-    result: Result, ue: int, start_s: float | None = None, end_s: float | None = None, drop: int | None = None,
+    result: Result,
+    ue: int,
+    start_s: float | None = None,
+    end_s: float | None = None,
+    drop: int | None = None,
     axes: Axes | None = None,
-) -> Axes:  # fmt: skip
+) -> Axes:
     """A message sequence chart, in order of sending. By default it shows the first three measurement periods."""
-    rows, beams = _rows(result, "messages", ue, drop), _rows(result, "beams", ue, drop)
+    rows = _rows(result, "messages", ue, drop)
+    beams = _rows(result, "beams", ue, drop)
     start_s = result.scenario.warmup_s if start_s is None else start_s
     end_s = start_s + 3 * result.scenario.measurement.period_ms / 1000 if end_s is None else end_s
     rows = rows[(rows.time_s >= start_s) & (rows.time_s < end_s - 1e-9)].sort_values("time_s", kind="stable")
@@ -40,7 +45,8 @@ def plot_messages(
     axes = axes or new_axes((7, 1 + 0.27 * len(rows)))
     cells = list(dict.fromkeys(rows.cell))
     for place, row in enumerate(rows.itertuples()):
-        gnb, is_burst = 1 + cells.index(row.cell), row.resources > 0
+        gnb = 1 + cells.index(row.cell)
+        is_burst = row.resources > 0
         source, target = (0.0, float(gnb)) if row.direction == "ul" else (float(gnb), 0.0)
         colour = "C3" if row.lost else "0.5" if is_burst else "C0" if row.direction == "dl" else "C2"
         if row.lost:

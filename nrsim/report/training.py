@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 
 def curves_figure(curves: "DataFrame") -> Figure:
-    figure, rows = Figure(figsize=(9, 3.5), layout="constrained"), curves[curves.epoch > 0]
+    figure = Figure(figsize=(9, 3.5), layout="constrained")
+    rows = curves[curves.epoch > 0]
     panels = {
         "Loss": {"train_loss": "training", "validation_loss": "validation"},
         "Accuracy on the validation drops": {"top1": "Top-1", "within_1db": "within 1 dB"},

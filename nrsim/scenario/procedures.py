@@ -89,9 +89,11 @@ class SignallingSettings(Section):
     rsrp_step_db: float = setting(1.0, "Step of a report's strongest L1-RSRP.", ge=0.05, le=16)
     differential_step_db: float = setting(2.0, "Step of the others' differences from it.", ge=0.05, le=16)
     max_report_beams: int = setting(
-        8, "Beams in one report. A predictor gets all of Set B in several, or this many if it accepts partial reports.",
-        ge=1, le=MAX_BEAMS,
-    )  # fmt: skip
+        8,
+        "Beams in one report. A predictor gets all of Set B in several, or this many if it accepts partial reports.",
+        ge=1,
+        le=MAX_BEAMS,
+    )
     legacy_report_beams: int = setting(
         4, "Beams in a report of a legacy sweep, SSB or second round.", ge=1, le=MAX_BEAMS
     )
@@ -190,9 +192,10 @@ KPIS = following(
 class MonitoringSettings(Section):
     enabled: bool = setting(True, "Check the predictor against sweeps, and fall back where it fails.")
     report: Literal["rsrp", "rs-pai", "event"] = setting(
-        "rsrp", "The UE reports the sweep, and the network judges; or it judges its own model, and reports the KPI "
+        "rsrp",
+        "The UE reports the sweep, and the network judges; or it judges its own model, and reports the KPI "
         "after each sweep, or only when a sweep speaks for a switch.",
-    )  # fmt: skip
+    )
     beams: tuple[Annotated[int, Field(ge=0, strict=True)], ...] = setting(
         (),
         "The beams to sweep, beside each model's latest. If empty, Set A, or the scheme's own choice.",
@@ -201,9 +204,10 @@ class MonitoringSettings(Section):
     period_ms: float = setting(400.0, "Time between a cell's sweeps, rounded up to whole occasions.", gt=0, le=1e7)
     recheck_ms: float = setting(40.0, "Time until a UE in doubt is checked again, rounded up likewise.", gt=0, le=1e7)
     kpi: Literal["margin", "top_k", "gap", "rsrp_error", "confidence"] = setting(
-        "margin", "Accuracy within margin_db; accuracy of the inference.top_k beams; RSRP gap; error of predicted "
+        "margin",
+        "Accuracy within margin_db; accuracy of the inference.top_k beams; RSRP gap; error of predicted "
         "RSRP; or the model's confidence, which needs no sweep. It sets threshold and hysteresis, unless they are set.",
-    )  # fmt: skip
+    )
     margin_db: float = setting(3.0, "A predicted beam further than this below the best is a miss.", ge=0, le=100)
     best_measured: Literal[1, 2] = setting(1, "A Top-K hit needs one of this many best beams among those predicted.")
     window: int = setting(3, "The KPI is the mean of this many checks.", ge=1, le=1000)

@@ -74,9 +74,11 @@ class NetworkSettings(Section):
     )
     sectors_per_site: Literal[1, 3] = setting(3, "Cells of a site, 120° apart.")
     bearings_deg: tuple[Annotated[float, Field(ge=-360, le=360)], ...] = setting(
-        (30.0,), "Where a site's first sector faces: one for all sites, or one for each.", min_length=1,
+        (30.0,),
+        "Where a site's first sector faces: one for all sites, or one for each.",
+        min_length=1,
         max_length=MAX_SITES,
-    )  # fmt: skip
+    )
     isd_m: float = setting(500.0, "Distance between sites.", ge=5, le=5000)
     ues_per_sector: int = setting(10, "UEs dropped in each sector. They attach to the strongest cell.", ge=1, le=1000)
     ues: int | None = setting(None, "UEs in all, dealt to the sectors in turn, in place of that.", ge=1, le=MAX_UES)

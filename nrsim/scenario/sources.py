@@ -25,9 +25,11 @@ class TraceSettings(Section):
         (), "The passes or UEs to run. If empty, all.", max_length=MAX_UES
     )
     interval_ms: float | None = setting(
-        None, "Time between sweeps. It follows the trace's times; without them, one measurement period.", gt=0,
+        None,
+        "Time between sweeps. It follows the trace's times; without them, one measurement period.",
+        gt=0,
         le=MAX_INTERVAL_MS,
-    )  # fmt: skip
+    )
 
 
 class PathSettings(Section):

@@ -20,13 +20,18 @@ from nrsim.schemes.contract import Choice, Occasion, Sweep
 def set_b_sweep(spec: PredictorSpec, scenario: Scenario) -> Sweep:
     """What a predictor with this spec has its UEs measure and report."""
     return Sweep(
-        spec.set_b, "ssb" if spec.set_b_codebook == "ssb" else "csi-rs", scenario.inference.side, spec.history,
+        spec.set_b,
+        "ssb" if spec.set_b_codebook == "ssb" else "csi-rs",
+        scenario.inference.side,
+        spec.history,
         skips=scenario.measurement.skipped_occasions > 0,
         strongest=scenario.signalling.max_report_beams if spec.partial_reports else None,
         latency_slots=scenario.carrier.slots(scenario.inference.latency_ms / 1000),
-        assistance=spec.assistance, patterns=spec.set_b_patterns, weights=spec.set_b_weights,
+        assistance=spec.assistance,
+        patterns=spec.set_b_patterns,
+        weights=spec.set_b_weights,
         per_rx_beam=spec.per_rx_beam,
-    )  # fmt: skip
+    )
 
 
 def codebook_notes(trained_on: Sequence[str], gnb: GnbSettings) -> list[str]:

@@ -27,9 +27,15 @@ PERCENTILES = range(5, 100, 5)
 Curves = dict[str, dict[int, float]]
 
 _SETTABLE = (
-    "network.", "channel.", "gnb.height_m", "ue.height_m", "ue.indoor_share", "ue.high_loss_share", "ue.in_car",
+    "network.",
+    "channel.",
+    "gnb.height_m",
+    "ue.height_m",
+    "ue.indoor_share",
+    "ue.high_loss_share",
+    "ue.in_car",
     "ue.positions_m",
-)  # fmt: skip
+)
 _NOISE_FIGURE_DB = 9
 _FREQUENCIES = 8  # every PRB has the same distribution, so a few across the band stand for all
 _UE = Codebook(PlanarArray(1, 1, GNB_ELEMENTS["isotropic"], (0, 90)), np.ones((1, 1), complex))
@@ -47,9 +53,15 @@ def calibration_scenario(model: str, carrier_ghz: float, settings: Mapping[str, 
 
 
 def calibrate(
-    scenario: Scenario, phase: str = "large_scale", config: int | None = None, *, ues: int = 5700, seed: int = 0,
-    workers: int = 1, progress: Callable[[int], Progress] | None = None,
-) -> Curves:  # fmt: skip
+    scenario: Scenario,
+    phase: str = "large_scale",
+    config: int | None = None,
+    *,
+    ues: int = 5700,
+    seed: int = 0,
+    workers: int = 1,
+    progress: Callable[[int], Progress] | None = None,
+) -> Curves:
     """Each metric at the percentiles 5 to 95, over whole drops that hold at least `ues`.
 
     `progress` is given the number of drops, and returns what to tell as they finish.
@@ -66,7 +78,8 @@ def calibrate(
 
 def _drop(scenario: Scenario, config: int, seed: int, drop: int, progress: Progress | None) -> dict[str, np.ndarray]:
     """Config 0 is the large-scale phase."""
-    layout, ues = Layout(scenario), np.arange(scenario.ues)
+    layout = Layout(scenario)
+    ues = np.arange(scenario.ues)
     if scenario.cells < 2:
         raise NrsimError("A calibration needs at least two cells, for there to be interference.")
     source = Tr38901(scenario, layout, Streams(seed, drop))
@@ -83,14 +96,16 @@ def _drop(scenario: Scenario, config: int, seed: int, drop: int, progress: Progr
             projection = _project(source.paths(chunk, sites, 0) if config else _direct_path(source, chunk, sites))
             for cell in np.flatnonzero(layout.cell_site == site):
                 gain[chunk, cell] = projection.project(port, frames[[cell]])[:, 0, 0]
-    serving, wanted = gain.argmax(axis=1), gain.max(axis=1)
+    serving = gain.argmax(axis=1)
+    wanted = gain.max(axis=1)
     others = np.sort(gain, axis=1)[:, :-1].sum(axis=1)
     metrics = {
         "coupling_gain_db": _db(wanted),
         "wideband_sir_db" if config else "geometry_sir_db": _db(wanted / others),
     }
 
-    sites, (power_dbm, bandwidth_hz) = layout.cell_site[serving], _power_and_bandwidth(scenario)
+    sites = layout.cell_site[serving]
+    power_dbm, bandwidth_hz = _power_and_bandwidth(scenario)
     if config == 0:
         noise = 10 ** ((THERMAL_NOISE_DBM_HZ + _NOISE_FIGURE_DB - power_dbm) / 10) * bandwidth_hz
         metrics["geometry_sinr_db"] = _db(wanted / (others + noise))
@@ -123,8 +138,11 @@ def _path_gain(source: Tr38901, ues: np.ndarray, sites: np.ndarray) -> np.ndarra
 
 def _direct_path(source: Tr38901, ues: np.ndarray, sites: np.ndarray) -> Paths:
     """Without fast fading, all the power takes the LOS direction, between matched polarisations."""
-    links, paths = source.geometry(ues, sites, 0), Paths.zeros(len(ues), 1)
-    paths.aod_deg[:, 0], paths.zod_deg[:, 0], paths.identity[:, 0] = links.aod_deg, links.zod_deg, 1
+    links = source.geometry(ues, sites, 0)
+    paths = Paths.zeros(len(ues), 1)
+    paths.aod_deg[:, 0] = links.aod_deg
+    paths.zod_deg[:, 0] = links.zod_deg
+    paths.identity[:, 0] = 1
     paths.amplitude[:, 0] = np.sqrt(_path_gain(source, ues, sites))[:, None, None]
     return paths
 

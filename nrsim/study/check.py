@@ -26,14 +26,19 @@ from nrsim.study.check_size import held
 
 _FIGURES = ("top1", "top4", "within_1db", "gap_db", "served_within_1db", "mor_ue", "samples")
 _MEASURES = ("bytes", "parameters", "flops", "latency_us", "batch", "batch_latency_us_per_ue", "accuracy", "baseline")
-_OCCASIONS, _CYCLES = 20, 2
+_OCCASIONS = 20
+_CYCLES = 2
 
 
 @explaining_memory_errors()
 def check(
-    predictor: Any, scenario: ScenarioLike | None = None, *, settings: Mapping[str, Any] | None = None,
-    set_b: Sequence[int] | None = None, seed: int = 0,
-) -> dict[str, Any]:  # fmt: skip
+    predictor: Any,
+    scenario: ScenarioLike | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    set_b: Sequence[int] | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
     """A report, as docs/check.md describes it. It is `sound` if it has no `findings`.
 
     Args:
@@ -55,7 +60,8 @@ def check(
 
 def _fitting(instance: Any) -> tuple[str, dict[str, Any]]:
     """The preset, and changes to it, that give a predictor the sizes and the period that it was made for."""
-    spec, changes = getattr(instance, "spec", None), dict[str, Any]()
+    spec = getattr(instance, "spec", None)
+    changes = dict[str, Any]()
     if hasattr(instance, "update"):
         changes["monitoring.enabled"] = True
     if not isinstance(spec, PredictorSpec):
@@ -77,15 +83,23 @@ def _fitting(instance: Any) -> tuple[str, dict[str, Any]]:
 def _spec_of(sweep: Sweep, scenario: Scenario) -> PredictorSpec:
     codebook: Any = "own" if sweep.weights is not None else "ssb" if sweep.rs == "ssb" else "set_a"
     return PredictorSpec(
-        scenario.gnb.set_a, sweep.beams, set_b_codebook=codebook, partial_reports=sweep.strongest is not None,
-        set_b_patterns=sweep.patterns, set_b_weights=sweep.weights,
-    )  # fmt: skip
+        scenario.gnb.set_a,
+        sweep.beams,
+        set_b_codebook=codebook,
+        partial_reports=sweep.strongest is not None,
+        set_b_patterns=sweep.patterns,
+        set_b_weights=sweep.weights,
+    )
 
 
 class _Check:
     def __init__(self, plugin: Plugin, given: ScenarioLike | None, settings: dict[str, Any], seed: int) -> None:
-        self.plugin, self.findings, self.notes = plugin, Findings(), list[str]()
-        self._given, self._settings, self._seed = given, settings, seed
+        self.plugin = plugin
+        self.findings = Findings()
+        self.notes = list[str]()
+        self._given = given
+        self._settings = settings
+        self._seed = seed
         self.report: dict[str, Any] = {}
         self._use("paper-sbp" if given is None else given, settings)
         self.report |= dict.fromkeys(_MEASURES) | {"operators_not_counted": [], "notes": self.notes}
@@ -192,7 +206,8 @@ class _Check:
             self.notes.append(f"Its size is unknown: {error}")
 
     def _speed(self, instance: Any, trial: Trial) -> None:
-        alone_s, together_s = trial.latency_s(1), trial.latency_s(trial.ues)
+        alone_s = trial.latency_s(1)
+        together_s = trial.latency_s(trial.ues)
         self.report |= {
             "latency_us": alone_s and alone_s * 1e6,
             "batch": trial.ues,

@@ -15,7 +15,8 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.checks import checked_choice, checked_sweeps
 from nrsim.schemes.contract import Choice
 
-DECISIONS, PLANS = ("predict", "choose"), ("measure", "choose_set_b")
+DECISIONS = ("predict", "choose")
+PLANS = ("measure", "choose_set_b")
 _KEPT_DECISIONS = 8
 
 

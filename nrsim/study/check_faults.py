@@ -38,7 +38,8 @@ _REMEDIES = {
         "mode, and quantise activations with fixed scales."
     ),
 }
-_TIMED_S, _TIMED_CALLS = 0.05, 50
+_TIMED_S = 0.05
+_TIMED_CALLS = 50
 
 
 class Findings:
@@ -73,7 +74,8 @@ def _wording(text: str) -> str:
 
 class _Copy:
     def __init__(self, plugin: Any) -> None:
-        self.plugin, self.rng = plugin, np.random.default_rng(0)
+        self.plugin = plugin
+        self.rng = np.random.default_rng(0)
 
     def ask(self, call: Call) -> Any:
         """Its answer, or the error."""
@@ -97,14 +99,18 @@ class Trial:
     """`before` are the recorded calls that lead up to `call`, the decision with the most UEs."""
 
     def __init__(self, make: Callable[[], Any], calls: Sequence[Call], scenario: Scenario, findings: Findings) -> None:
-        self._make, self._scenario, self._findings = make, scenario, findings
+        self._make = make
+        self._scenario = scenario
+        self._findings = findings
         last = max((len(call.seen.ue), at) for at, call in enumerate(calls) if call.method in DECISIONS)[1]
-        self.before, self.call = calls[:last], calls[last]
+        self.before = calls[:last]
+        self.call = calls[last]
         self.ues = len(self.call.seen.ue)
 
     def examine(self, takes_partial_reports: bool) -> list[str]:
         """Adds the findings, and returns notes on what could not be examined."""
-        seen, whole = self.call.seen, self._reply("real input", self.call.seen)
+        seen = self.call.seen
+        whole = self._reply("real input", self.call.seen)
         alone = self._reply("one UE", seen.of_rows(np.array([-1])))
         for case, extreme in _extremes(seen, takes_partial_reports):
             self._reply(case, extreme)
@@ -114,7 +120,8 @@ class Trial:
         if self.ues == 1:
             return ["It was never shown two UEs together, so it may still depend on the batch"]
         rows = np.arange(self.ues)
-        first, second = rows[: self.ues // 2], rows[self.ues // 2 :]
+        first = rows[: self.ues // 2]
+        second = rows[self.ues // 2 :]
         other_dbm = seen.rsrp_dbm.copy()
         other_dbm[first] = np.where(seen.reported[first], other_dbm[first, :, ::-1] - 9, other_dbm[first])
         among_others = self._reply("other neighbours", _measuring(seen, other_dbm))
@@ -133,11 +140,14 @@ class Trial:
 
     def latency_s(self, ues: int) -> float | None:
         """The median time of a call for so many UEs."""
-        copy, seen, times = self._ready(), self.call.seen.of_rows(np.arange(ues)), list[float]()
+        copy = self._ready()
+        seen = self.call.seen.of_rows(np.arange(ues))
+        times = list[float]()
         with suppress(Exception, SystemExit):  # a finding tells of it
             while len(times) < 3 or (len(times) < _TIMED_CALLS and sum(times) < _TIMED_S):
                 later = replace(seen, time_s=seen.time_s + self._scenario.occasion_s(len(times)))
-                shown, decide = self.call.showing(later).own(copy.rng).seen, getattr(copy.plugin, self.call.method)
+                shown = self.call.showing(later).own(copy.rng).seen
+                decide = getattr(copy.plugin, self.call.method)
                 start = perf_counter()
                 decide(shown)
                 times.append(perf_counter() - start)
@@ -159,7 +169,9 @@ class Trial:
 
     def _reply(self, case: str, seen: Observation, after: Observation | None = None) -> _Reply:
         """A fresh copy's answer, which is held to the contract on the way."""
-        copy, call, answer = self._ready(), self.call.showing(seen), None
+        copy = self._ready()
+        call = self.call.showing(seen)
+        answer = None
         if after is not None:
             copy.ask(call.showing(after))
         shown = call.own(copy.rng)
@@ -185,7 +197,8 @@ class Trial:
 
     def _copies_agree(self) -> bool:
         # They take turns, so that what they share, such as a global generator that each has seeded, shows.
-        copies, every = (_Copy(self._make()), _Copy(self._make())), slice(None)
+        copies = (_Copy(self._make()), _Copy(self._make()))
+        every = slice(None)
         for call in (*self.before, self.call):
             one, other = (copy.ask(call) for copy in copies)
             if call.method in PLANS and not isinstance(one, NrsimError):
@@ -209,7 +222,8 @@ def _differing(one: Any, rows: Any, other: Any, other_rows: Any) -> Iterator[str
     others = arrays(other)
     for name, values in arrays(one).items():
         try:
-            ours, theirs = np.asarray(values[rows], float), np.asarray(others[name][other_rows], float)
+            ours = np.asarray(values[rows], float)
+            theirs = np.asarray(others[name][other_rows], float)
         except (LookupError, TypeError, ValueError):  # the contract's to tell
             continue
         is_same_sum = len(values) == len(others[name]) and np.array_equal(rows, other_rows)
@@ -238,7 +252,8 @@ def _measuring(seen: Observation, rsrp_dbm: np.ndarray) -> Observation:
 
 def _extremes(seen: Observation, takes_partial_reports: bool) -> Iterator[tuple[str, Observation]]:
     """Inputs that a long run will meet, though a short one may not."""
-    values, known = seen.rsrp_dbm, seen.reported
+    values = seen.rsrp_dbm
+    known = seen.reported
     relative_db = values - values.max(axis=(1, 2), keepdims=True)
     is_best = np.arange(values.shape[2]) == values.argmax(axis=2)[..., None]
     is_absent = ~known & (values == NOT_REPORTED_DBM)

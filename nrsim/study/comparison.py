@@ -56,7 +56,8 @@ def compare(
     for key, values in (vary or {}).items():
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise NrsimError(f"vary needs a list of values for {key}, not {values!r}.")
-    scenario, grid = Scenario.load(scenario), {key: list(values) for key, values in (vary or {}).items()}
+    scenario = Scenario.load(scenario)
+    grid = {key: list(values) for key, values in (vary or {}).items()}
     if isinstance(predictors, str) or not 1 <= runs(predictors, grid) <= MAX_RUNS:
         raise NrsimError(f"A comparison needs a list of predictors, and from 1 to {MAX_RUNS:,} runs in all.")
     if "predictor" in grid:
@@ -67,7 +68,8 @@ def compare(
         chosen = dict(zip(grid, values, strict=True))
         arguments = {key: chosen.pop(key) for key in grid if key.startswith(_ARGUMENT)}
         added = {key: chosen.pop(key) for key in grid if key in ROLES}
-        point, varied = scenario.override(chosen), {key.removeprefix(_ARGUMENT): arguments[key] for key in arguments}
+        point = scenario.override(chosen)
+        varied = {key.removeprefix(_ARGUMENT): arguments[key] for key in arguments}
         for plugins in _plugins(point, predictors, controller, set_b, varied, combined(extensions, added)):
             shown = plain(arguments) | {role: plugins.extensions.label(role) for role in added}
             settings = {key: shown[key] if key in shown else point.value(key) for key in grid}
@@ -109,13 +111,19 @@ def runs(predictors: Sequence[Any], grid: Mapping[str, Sequence[Any]]) -> int:
 
 
 def run_all(
-    cases: Sequence[Run], baselines: Sequence[int], drops: int, workers: int, executor: Any, out: Folder,
+    cases: Sequence[Run],
+    baselines: Sequence[int],
+    drops: int,
+    workers: int,
+    executor: Any,
+    out: Folder,
     progress: Progress | None,
-) -> Comparison:  # fmt: skip
+) -> Comparison:
     """`baselines` gives each case's, by its place. `out` gets a folder for each, and `summary.json`."""
     names = (re.sub(r"[^A-Za-z0-9_-]", "_", case.plugins.predictor.name)[:60] for case in cases)
     folders = (f"{number:0{len(str(len(cases)))}}-{name}" for number, name in enumerate(names, 1))
-    named, conclude = dict(zip(folders, cases, strict=True)), partial(_conclude, baselines)
+    named = dict(zip(folders, cases, strict=True))
+    conclude = partial(_conclude, baselines)
     return Comparison(execute(named, drops, workers, executor, out, progress, conclude))
 
 
@@ -127,7 +135,8 @@ def _conclude(baselines: Sequence[int], results: list[Result], folder: Path | No
 
 
 def _baselines(cases: Sequence[Run], predictors: Sequence[Any], baseline: str | None) -> list[int]:
-    labels, count = [label_of(case.plugins.predictor.name, case.settings) for case in cases], len(predictors)
+    labels = [label_of(case.plugins.predictor.name, case.settings) for case in cases]
+    count = len(predictors)
     names = [case.plugins.predictor.name for case in cases[:count]]
     if baseline is None:
         return [place // count * count * (count > 1) for place in range(len(cases))]

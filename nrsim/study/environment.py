@@ -21,7 +21,8 @@ except ImportError:
     raise NrsimError('The environment needs the `rl` extra. In the checkout, run: pip install ".[rl]"') from None
 
 CHOICES = ("spatial_8_64", "spatial_16_64", "spatial_32_64", "exhaustive")
-_HIGHEST_DBM, _WORST_GAP_DB = 30.0, 30.0
+_HIGHEST_DBM = 30.0
+_WORST_GAP_DB = 30.0
 
 
 class _Steered:
@@ -30,11 +31,13 @@ class _Steered:
     has_model = False
 
     def __init__(self, scenario: Scenario, schemes: Sequence[Scheme]) -> None:
-        self._schemes, self._by_sweep = schemes, dict[tuple[int, ...], tuple[Scheme, np.ndarray]]()
+        self._schemes = schemes
+        self._by_sweep = dict[tuple[int, ...], tuple[Scheme, np.ndarray]]()
         self.uses_switching = all(getattr(scheme, "uses_switching", False) for scheme in schemes)
         self.action, self.beams_measured = np.zeros((2, scenario.ues), int)
         self.rsrp_dbm = np.full((scenario.ues, scenario.gnb.resources), NOT_REPORTED_DBM, np.float32)
-        self.confidence, self._set_a = np.zeros(scenario.ues, np.float32), scenario.gnb.set_a
+        self.confidence = np.zeros(scenario.ues, np.float32)
+        self._set_a = scenario.gnb.set_a
 
     def measure(self, occasion: Occasion) -> list[Sweep | None]:
         if occasion.index >= occasion.scenario.scored_occasions.stop:
@@ -45,7 +48,8 @@ class _Steered:
         for sweep, scheme in zip(sweeps, self._schemes, strict=True):
             self._by_sweep[sweep.beams] = scheme, sweep.resources(self._set_a)
         self.beams_measured = np.array([0, *(len(sweep.beams) for sweep in sweeps)])[self.action]
-        self.rsrp_dbm[:], self.confidence[:] = NOT_REPORTED_DBM, 0
+        self.rsrp_dbm[:] = NOT_REPORTED_DBM
+        self.confidence[:] = 0
         return [[None, *sweeps][choice] for choice in self.action[occasion.ue]]
 
     def choose(self, seen: Observation) -> Choice:
@@ -78,11 +82,15 @@ class BeamManagementEnv(gymnasium.Env):
     ) -> None:
         self.scenario = scenario = Scenario.load(scenario).override({"monitoring.enabled": False})
         if scenario.inference.side == "ue" or scenario.measurement.skipped_occasions or scenario.ue.legacy_share:
-            raise NrsimError("The agent is the network's, and decides at every occasion for every UE: leave "
-                             "inference.side, measurement.skipped_occasions and ue.legacy_share unset.")  # fmt: skip
+            raise NrsimError(
+                "The agent is the network's, and decides at every occasion for every UE: leave "
+                "inference.side, measurement.skipped_occasions and ue.legacy_share unset."
+            )
         if isinstance(choices, str) or not choices:
             raise NrsimError("choices must be a list of predictors or schemes.")
-        self._plugins, self._beam_cost_db, self._script = list(map(find_plugin, choices)), float(beam_cost_db), script
+        self._plugins = list(map(find_plugin, choices))
+        self._beam_cost_db = float(beam_cost_db)
+        self._script = script
         for plugin in self._plugins:
             refuse_genie(plugin, "choices")
         self._extensions: dict[str, Any] = Extensions(scenario, extensions).as_arguments()
@@ -111,7 +119,8 @@ class BeamManagementEnv(gymnasium.Env):
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        sim, scenario = self.simulation, self.scenario
+        sim = self.simulation
+        scenario = self.scenario
         if sim is None or sim.finished:
             raise NrsimError("Call reset before the first step of each episode.")
         if not self.action_space.contains(np.asarray(action)):
@@ -124,7 +133,8 @@ class BeamManagementEnv(gymnasium.Env):
         )
         sim.step((until - max(sim.slot, 0)) / scenario.carrier.slots_per_s)
 
-        truth_dbm, gap_db = sim.true_rsrp_dbm, np.full(scenario.ues, _WORST_GAP_DB)
+        truth_dbm = sim.true_rsrp_dbm
+        gap_db = np.full(scenario.ues, _WORST_GAP_DB)
         for ue, beam in (pair for gnb in sim.gnbs for pair in gnb.beams.items() if pair[1] is not None):
             gap_db[ue] = min(truth_dbm[ue].max() - truth_dbm[ue, beam], _WORST_GAP_DB)
         info = {"gap_db": gap_db, "beams_measured": self._steered.beams_measured.copy()}

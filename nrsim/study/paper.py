@@ -13,8 +13,11 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.simulation import checked_seed
 from nrsim.study.comparison import run_all
 
-DROPS, QUICK_DROPS = 10, 5
-SIZES, COLUMNS, SPEEDS_KMPH = (8, 16, 32), (4, 16), (60, 120)
+DROPS = 10
+QUICK_DROPS = 5
+SIZES = (8, 16, 32)
+COLUMNS = (4, 16)
+SPEEDS_KMPH = (60, 120)
 # Each of the paper's models, and nrsim's own in its place.
 OWN = {"sbp1_16_64": "wide_16_64"} | {f"sbp2_{size}_64": f"spatial_{size}_64" for size in SIZES}
 OWN |= {f"tbp_{size}_32": f"temporal_{size}_32" for size in SIZES}
@@ -46,11 +49,19 @@ def _both(*names: str) -> list[str]:
 
 
 def run_paper(
-    out: Folder = None, *, quick: bool = False, drops: int = DROPS, seed: int = 0, workers: int = 1,
-    executor: Any = None, progress: Progress | None = None,
-) -> Comparison:  # fmt: skip
+    out: Folder = None,
+    *,
+    quick: bool = False,
+    drops: int = DROPS,
+    seed: int = 0,
+    workers: int = 1,
+    executor: Any = None,
+    progress: Progress | None = None,
+) -> Comparison:
     """Every run of the paper, on drops that no model was trained on. `quick` takes shorter drops."""
-    runs, baselines, first = [], [], dict[str, int]()
+    runs = []
+    baselines = []
+    first = dict[str, int]()
     for place, (preset, predictor, settings) in enumerate(cases()):
         scenario = Scenario.load(preset).override((_QUICK[preset] if quick else {}) | settings)
         named = {key: value for key, value in settings.items() if settings is not MAP or key == "network.sites"}
@@ -63,7 +74,8 @@ class Runs:
     """Finds the paper's results by its models' names. With `own`, nrsim's models answer for them."""
 
     def __init__(self, results: Comparison, own: bool) -> None:
-        self._by_label, self._own = {each.label: each for each in results}, own
+        self._by_label = {each.label: each for each in results}
+        self._own = own
         self.drops = len(results[0].manifest["drops"])
 
     def __call__(self, name: str, setting: str = "") -> Result:

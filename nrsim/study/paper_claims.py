@@ -12,8 +12,13 @@ from nrsim.results.result import Result
 from nrsim.results.summary import PERCENTILES
 from nrsim.study.paper import OWN, SIZES, Runs
 
-TOLERANCE, RECOMMENDED = 3, 0.95
-NARROW, WIDE, SPATIAL, TEMPORAL, HELD = "sbp2_16_64", "sbp1_16_64", "sbp2_{}_64", "tbp_{}_32", "snh_{}_32"
+TOLERANCE = 3
+RECOMMENDED = 0.95
+NARROW = "sbp2_16_64"
+WIDE = "sbp1_16_64"
+SPATIAL = "sbp2_{}_64"
+TEMPORAL = "tbp_{}_32"
+HELD = "snh_{}_32"
 # Whether the paper recommends each model at the 5th, 50th and 95th percentile.
 TABLE_II = {
     WIDE: "011", "sbp2_8_64": "011", NARROW: "111", "sbp2_32_64": "111", "tbp_8_32": "000", "tbp_16_32": "001",
@@ -130,7 +135,8 @@ def _spatial_claims() -> Iterator[Claim]:
         yield _change("11", 5, SPATIAL.format(size), f"bl_{size}_64", gain)
     yield _change("11", 95, SPATIAL.format(8), SPATIAL.format(32), 0)
     yield from _rates("11", "sbp2_32_64", 5.4, 16.4, 31.5)
-    small, large = "gnb.columns=4", "gnb.columns=16"
+    small = "gnb.columns=4"
+    large = "gnb.columns=16"
     for array, within in ((small, 77), (large, 63)):
         yield _difference("12", "top1", (NARROW, array), NARROW, -25, bound=True)
         yield _level("12", "within_1db", (NARROW, array), within)
@@ -175,7 +181,9 @@ def _baseline(runs: Runs, name: str) -> Result:
 
 def claims(results: Comparison) -> pd.DataFrame:
     """A row for each claim: the paper's number, the `Estimate`s for its recipe and nrsim's own, and if it holds."""
-    recipe, own, rows = Runs(results, own=False), Runs(results, own=True), []
+    recipe = Runs(results, own=False)
+    own = Runs(results, own=True)
+    rows = []
     most = Claim("II", "Models under 90% of the baseline at the 5th percentile", 50, "above", _failing_at_the_edge)
     for claim in (*_spatial_claims(), *_temporal_claims(), most):
         found, ours = (estimate(claim.draws(runs), runs.drops) for runs in (recipe, own))
@@ -186,7 +194,8 @@ def claims(results: Comparison) -> pd.DataFrame:
 
 def table_ii(results: Comparison) -> pd.DataFrame:
     """A row for each model and percentile: its throughput over the baseline's, and whether that reaches 95%."""
-    runs, rows = Runs(results, own=False), []
+    runs = Runs(results, own=False)
+    rows = []
     for name, marks in TABLE_II.items():
         baseline = _baseline(runs, name)
         for model in (name, OWN[name]):

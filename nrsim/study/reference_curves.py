@@ -37,7 +37,8 @@ def _curves(table: Table, model: str, carrier_ghz: float, phase: str, config: in
         return {}
     points = table.numbers(at["percentile"], suffix="%")
     table.refuse(~np.isin(points, range(101)), at["percentile"], "is not a whole number from 0 to 100")
-    metrics, values = np.char.lower(table.texts(at["metric"])).tolist(), table.numbers(at["value"]).tolist()
+    metrics = np.char.lower(table.texts(at["metric"])).tolist()
+    values = table.numbers(at["value"]).tolist()
     curves: Curves = defaultdict(dict)
     for row, (metric, point, value) in enumerate(zip(metrics, points, values, strict=True)):
         if curves[metric].setdefault(round(point), value) != value:
@@ -52,7 +53,8 @@ def deviations(curves: Curves, reference: Curves) -> dict[str, dict[str, float]]
     """
     table = {}
     for metric in (metric for metric in curves if metric in reference):
-        ours, theirs = curves[metric], reference[metric]
+        ours = curves[metric]
+        theirs = reference[metric]
         gaps = {
             p: ours[p] - theirs[p] if metric.endswith("_db") else 100 * (ours[p] / theirs[p] - 1)
             for p in ours

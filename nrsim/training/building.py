@@ -36,14 +36,23 @@ def _one_thread() -> Iterator[None]:
 
 @_one_thread()
 def trained(
-    plan: Recipe, given: Any, start: OnnxPredictor | None, training: Examples, validation: Examples, epochs: int,
-    seed: int, where: torch.device, progress: Callable[[float], None], metadata: dict[str, str],
-) -> tuple[bytes, list[dict[str, float]], dict[str, int]]:  # fmt: skip
+    plan: Recipe,
+    given: Any,
+    start: OnnxPredictor | None,
+    training: Examples,
+    validation: Examples,
+    epochs: int,
+    seed: int,
+    where: torch.device,
+    progress: Callable[[float], None],
+    metadata: dict[str, str],
+) -> tuple[bytes, list[dict[str, float]], dict[str, int]]:
     """The ONNX file's content, the curves, and the network's size."""
     spec = plan.spec
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network, held = _network(plan, given), Batches(validation, where)
+        network = _network(plan, given)
+        held = Batches(validation, where)
         if start is not None:
             load_weights(network, start)
         shown = held.shown(torch.linspace(0, len(held) - 1, _CHECKED).long()).cpu()

@@ -15,10 +15,15 @@ _OWN_SCORES = {"rsrp_error_db": "RSRP error, dB", "calibration_error": "Calibrat
 
 
 def card(
-    path: Path, plan: Recipe, datasets: Sequence[Dataset], held_out: Sequence[dict[str, Any]], facts: dict[str, int],
+    path: Path,
+    plan: Recipe,
+    datasets: Sequence[Dataset],
+    held_out: Sequence[dict[str, Any]],
+    facts: dict[str, int],
     command: str,
-) -> str:  # fmt: skip
-    spec, size = plan.spec, "{parameters:,} parameters, {flops:,} FLOPs a prediction".format(**facts)
+) -> str:
+    spec = plan.spec
+    size = "{parameters:,} parameters, {flops:,} FLOPs a prediction".format(**facts)
     about = {
         "Set B": ("SSB beams " if spec.set_b_codebook == "ssb" else "") + ", ".join(map(str, spec.set_b)),
         "History, horizon": f"{spec.history}, {spec.horizon}",
@@ -35,13 +40,14 @@ def card(
     headings = [*_SCORES.values(), *_OWN_SCORES.values(), *["Within 1 dB, by step"] * (spec.horizon > 1)]
     scores = (
         [
-            name, f"{each['samples']:,}",
+            name,
+            f"{each['samples']:,}",
             *(f"{_figure(each[key])} ({_figure(each['baseline'][key])})" for key in _SCORES),
             *(_figure(each[key]) for key in _OWN_SCORES),
             *[", ".join(map(_figure, each["within_1db_by_step"]))] * (spec.horizon > 1),
         ]
         for name, each in zip(names, held_out, strict=True)
-    )  # fmt: skip
+    )
     paragraphs = [
         f"# {_code(path.stem)}",
         plan.description,
@@ -60,7 +66,8 @@ def card(
 
 def _settings(data: Dataset) -> str:
     """Those that differ from the paper's network, short of what its channel model and profile bring with them."""
-    own, paper = data.scenario.values(), Scenario.load("paper-sbp")
+    own = data.scenario.values()
+    paper = Scenario.load("paper-sbp")
     if data.scenario.channel_file:
         return _code(Path(data.scenario.channel_file.path).name)
     leaders = {key: own[key] for key in ("channel.model", "signalling.profile")}

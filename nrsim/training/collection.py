@@ -77,7 +77,8 @@ def collect(
     given = Scenario.load(scenario)
     scenario = collected_scenario(given, samples, every)
     drops = usual_drops(scenario) if drops is None else drops
-    spec, (drops, seed, workers) = _spec(scenario, set_b), checked_run(scenario, drops, seed, workers)
+    spec = _spec(scenario, set_b)
+    drops, seed, workers = checked_run(scenario, drops, seed, workers)
     with blaming("Set B"):
         sweeps = _sweeps(scenario, spec, side)
     stored: dict[str, Any] = {"side": side, "every": every, "set_b": spec.set_b}
@@ -112,7 +113,8 @@ def usual_drops(scenario: Scenario) -> int:
 
 def collected_scenario(scenario: Scenario, samples: Samples, every: int) -> Scenario:
     """Without data plane, monitoring and legacy UEs, and just long enough."""
-    timing, first = scenario.measurement, scenario.scored_occasions.start
+    timing = scenario.measurement
+    first = scenario.scored_occasions.start
     if every > 1 and timing.skipped_occasions:
         raise NrsimError("every must be 1 where occasions are skipped: a temporal model needs consecutive ones.")
     changes: dict[str, Any] = dict(_NOT_COLLECTED)
@@ -151,7 +153,8 @@ def _notes(given: Scenario, collected: Scenario, script: Script | None) -> list[
 
 
 def _spec(scenario: Scenario, set_b: Sequence[int] | PredictorSpec | str | None) -> PredictorSpec:
-    set_a, given = scenario.gnb.set_a, scenario.predictor if set_b is None else set_b
+    set_a = scenario.gnb.set_a
+    given = scenario.predictor if set_b is None else set_b
     if not isinstance(given, str | PredictorSpec):
         return PredictorSpec(set_a, given)
     spec = (
@@ -176,7 +179,8 @@ class _Apart(Sweep):
 
 def _sweeps(scenario: Scenario, spec: PredictorSpec, side: Side) -> dict[str, Sweep]:
     """By column. They rest at skipped occasions only where the L1 filter would otherwise know more than in the loop."""
-    gnb, timing = scenario.gnb, scenario.measurement
+    gnb = scenario.gnb
+    timing = scenario.measurement
     skips = timing.skipped_occasions > 0 and timing.filter_samples > 1
     set_b = replace(set_b_sweep(spec, scenario), side=side, history=1, skips=skips, latency_slots=0)
     check_sweep(set_b, gnb)

@@ -17,16 +17,34 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.training import Split
 
 FORMAT_VERSION = 1
-MANIFEST, TABLE = "dataset.json", "samples"
+MANIFEST = "dataset.json"
+TABLE = "samples"
 # Only `collect` reads these, to go on with a data set.
 COLLECTION = "collection.json"
 RECEIPTS = "receipts"
-_INT, _FLOAT, _BEAMS = pa.int32(), pa.float64(), pa.list_(pa.float32())
-SCHEMA = pa.schema({
-    "drop": _INT, "occasion": _INT, "time_s": _FLOAT, "ue": _INT, "cell": _INT, "x_m": _FLOAT, "y_m": _FLOAT,
-    "height_m": _FLOAT, "indoor": pa.bool_(), "distance_m": _FLOAT, "los": pa.bool_(), "set_a_dbm": _BEAMS,
-    "set_b_dbm": _BEAMS, "ssb_dbm": _BEAMS, "true_dbm": _BEAMS, "genie_beam": _INT,
-})  # fmt: skip
+_INT = pa.int32()
+_FLOAT = pa.float64()
+_BEAMS = pa.list_(pa.float32())
+SCHEMA = pa.schema(
+    {
+        "drop": _INT,
+        "occasion": _INT,
+        "time_s": _FLOAT,
+        "ue": _INT,
+        "cell": _INT,
+        "x_m": _FLOAT,
+        "y_m": _FLOAT,
+        "height_m": _FLOAT,
+        "indoor": pa.bool_(),
+        "distance_m": _FLOAT,
+        "los": pa.bool_(),
+        "set_a_dbm": _BEAMS,
+        "set_b_dbm": _BEAMS,
+        "ssb_dbm": _BEAMS,
+        "true_dbm": _BEAMS,
+        "genie_beam": _INT,
+    }
+)
 
 
 def split_of(drop: int) -> Split:
@@ -49,7 +67,8 @@ class Dataset:
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.name, self.folder = os.fspath(folder), Path(folder).expanduser().absolute()
+        self.name = os.fspath(folder)
+        self.folder = Path(folder).expanduser().absolute()
         if not (self.folder / MANIFEST).is_file():
             if (self.folder / COLLECTION).is_file():
                 cause = "its collection has not finished. The same `nrsim collect` goes on with it"
@@ -66,10 +85,15 @@ class Dataset:
     def _open(self, manifest: dict[str, Any]) -> None:
         if manifest["format_version"] > FORMAT_VERSION:
             raise NrsimError(f"its format, {manifest['format_version']}, is newer than this nrsim's. Upgrade nrsim.")
-        self.manifest, self.scenario = manifest, Scenario.stored(manifest["scenario"])
-        self.seed, self.side, self.set_b = manifest["seed"], manifest["side"], manifest["set_b"]
-        self.set_b_codebook, self.partial_reports = manifest["set_b_codebook"], manifest["partial_reports"]
-        self.codebook_ids, self.script = manifest["codebook_ids"], manifest["script"]
+        self.manifest = manifest
+        self.scenario = Scenario.stored(manifest["scenario"])
+        self.seed = manifest["seed"]
+        self.side = manifest["side"]
+        self.set_b = manifest["set_b"]
+        self.set_b_codebook = manifest["set_b_codebook"]
+        self.partial_reports = manifest["partial_reports"]
+        self.codebook_ids = manifest["codebook_ids"]
+        self.script = manifest["script"]
         self.occasions = self.scenario.scored_occasions[:: manifest["every"]]
         self._files = dict(zip(manifest["drops"], manifest["files"], strict=True))
         for drop, file in self._files.items():

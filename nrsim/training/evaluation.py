@@ -26,9 +26,14 @@ _MEANS = ("within_1db", "top1", "top2", "top4", "gap_db", "no_prediction_share",
 
 
 def evaluate(
-    data: Datasets, predictor: Any, *, split: Split = "test", side: Side | None = None,
-    set_b: Sequence[int] | None = None, progress: Progress | None = None,
-) -> list[dict[str, Any]]:  # fmt: skip
+    data: Datasets,
+    predictor: Any,
+    *,
+    split: Split = "test",
+    side: Side | None = None,
+    set_b: Sequence[int] | None = None,
+    progress: Progress | None = None,
+) -> list[dict[str, Any]]:
     """For each data set, the predictor's accuracy, with that of the strongest beam of its Set B as `baseline`.
 
     Args:
@@ -38,7 +43,8 @@ def evaluate(
     """
     if split not in get_args(Split) or side not in (None, *get_args(Side)):
         raise NrsimError(f"split is one of {', '.join(get_args(Split))}, and side is 'ue' or 'network'.")
-    datasets, plugin = open_datasets(data), find_plugin(predictor, set_b=set_b)
+    datasets = open_datasets(data)
+    plugin = find_plugin(predictor, set_b=set_b)
     notes = []
     for each in datasets:
         instance = plugin.make(each.scenario)

@@ -51,15 +51,18 @@ class Examples(NamedTuple):
 def not_stored(spec: PredictorSpec) -> str:
     """What it needs that no data set holds, if anything."""
     needs = {
-        "assistance": spec.assistance, "Set B that changes": spec.set_b_patterns,
-        "beams of own weights": spec.set_b_weights, "beam pairs": spec.per_rx_beam or spec.rx_beams,
-    }  # fmt: skip
+        "assistance": spec.assistance,
+        "Set B that changes": spec.set_b_patterns,
+        "beams of own weights": spec.set_b_weights,
+        "beam pairs": spec.per_rx_beam or spec.rx_beams,
+    }
     return " or ".join(name for name, wanted in needs.items() if wanted)
 
 
 def check_fit(data: Dataset, spec: PredictorSpec) -> None:
     """Refuse a data set that cannot give what the spec asks for."""
-    gnb, cause = data.scenario.gnb, None
+    gnb = data.scenario.gnb
+    cause = None
     if beyond := not_stored(spec):
         cause = f"a data set holds no {beyond}. Only `nrsim run` can score it"
     elif spec.set_a != gnb.set_a:
@@ -78,7 +81,8 @@ def check_fit(data: Dataset, spec: PredictorSpec) -> None:
 
 def caveats(data: Dataset, spec: PredictorSpec, side: Side | None) -> list[str]:
     """Where scoring on it is not what the closed loop would do."""
-    notes, timing = [], data.scenario.measurement
+    notes = []
+    timing = data.scenario.measurement
     ends = _ends(data, spec, judged=True)
     if short := np.count_nonzero(ends < -_back(data, spec)[0]) * (data.occasions[0] > 0):
         notes.append(f"shown a shorter history at {short} occasion(s) of each drop, since the warm-up is not stored")
@@ -116,7 +120,9 @@ def varied_views(data: Dataset) -> list[View]:
 
 def can_mirror(data: Dataset, spec: PredictorSpec) -> bool:
     """Whether a sample with left and right swapped is as likely as the sample itself."""
-    scenario, ue, gnb = data.scenario, data.scenario.ue, data.scenario.gnb
+    scenario = data.scenario
+    ue = data.scenario.ue
+    gnb = data.scenario.gnb
     placed = ue.positions_m or ue.waypoints_m or scenario.network.site_positions_m or data.script or scenario.events
     even_ssb = spec.set_b_codebook == "set_a" or gnb.beam_azimuths % gnb.ssb_azimuths == 0
     placed = placed or scenario.channel_file or gnb.codebook or gnb.pattern or ue.codebook or ue.pattern
@@ -126,9 +132,15 @@ def can_mirror(data: Dataset, spec: PredictorSpec) -> bool:
 
 
 def drop_examples(
-    data: Dataset, spec: PredictorSpec, split: Split, views: Sequence[View], *, judged: bool, mirror: bool = False,
+    data: Dataset,
+    spec: PredictorSpec,
+    split: Split,
+    views: Sequence[View],
+    *,
+    judged: bool,
+    mirror: bool = False,
     labels: Labels = "genie",
-) -> Iterator[tuple[Examples, np.ndarray]]:  # fmt: skip
+) -> Iterator[tuple[Examples, np.ndarray]]:
     """Each drop's examples, and its serving cells [occasion, ue].
 
     With `judged` they are those that the loop scores, whatever the predictor: every UE, measured or not, and every
@@ -141,8 +153,9 @@ def drop_examples(
         measured_dbm, label_dbm, cell = (drop[name] for name in names)
         for image in range(1 + mirror):
             if image:
-                measured_dbm, label_dbm = (_mirrored(each, data, name) for each, name in
-                                           zip((measured_dbm, label_dbm), names, strict=False))  # fmt: skip
+                measured_dbm, label_dbm = (
+                    _mirrored(each, data, name) for each, name in zip((measured_dbm, label_dbm), names, strict=False)
+                )
             seen_dbm = measured_dbm.copy() if carried else measured_dbm[..., spec.set_b]
             for turn, view in enumerate(views):
                 ues = slice((turn + image) % len(views), None, len(views))
@@ -173,7 +186,8 @@ def _mirrored(rsrp_dbm: np.ndarray, data: Dataset, column: str) -> np.ndarray:
 def _through(view: View, spec: PredictorSpec, seen_dbm: np.ndarray) -> np.ndarray:
     if view is None or not seen_dbm.size:
         return seen_dbm
-    rows, strongest = seen_dbm.reshape(-1, len(spec.set_b)), view.max_report_beams if spec.partial_reports else None
+    rows = seen_dbm.reshape(-1, len(spec.set_b))
+    strongest = view.max_report_beams if spec.partial_reports else None
     decoded = decoded_dbm(view, rows, np.arange(len(spec.set_b)), strongest)[0].reshape(seen_dbm.shape)
     return np.where(np.isnan(seen_dbm), np.nan, decoded)
 
@@ -191,7 +205,8 @@ def _ends(data: Dataset, spec: PredictorSpec, judged: bool) -> np.ndarray:
 
     To train on, the history must be whole. To be `judged` on, only the measured occasions of its own cycle must be.
     """
-    timing, lead = data.scenario.measurement, int(data.scenario.measurement.skipped_occasions > 0)
+    timing = data.scenario.measurement
+    lead = int(data.scenario.measurement.skipped_occasions > 0)
     first = lead * (timing.measured_occasions - 1) if judged else -_back(data, spec)[0]
     ends = range(first, len(data.occasions) - lead)
     anywhere = not judged and timing.filter_samples == 1  # then the skipped occasions were measured too
@@ -201,8 +216,11 @@ def _ends(data: Dataset, spec: PredictorSpec, judged: bool) -> np.ndarray:
 def _windows(
     data: Dataset, spec: PredictorSpec, seen_dbm: np.ndarray, label_dbm: np.ndarray, cell: np.ndarray, judged: bool
 ) -> Examples:
-    (occasions, ues), lead = cell.shape, int(data.scenario.measurement.skipped_occasions > 0)
-    seen_dbm, label_dbm, cell = seen_dbm.reshape(cell.size, -1), label_dbm.reshape(cell.size, -1), cell.ravel()
+    occasions, ues = cell.shape
+    lead = int(data.scenario.measurement.skipped_occasions > 0)
+    seen_dbm = seen_dbm.reshape(cell.size, -1)
+    label_dbm = label_dbm.reshape(cell.size, -1)
+    cell = cell.ravel()
     newest = (_ends(data, spec, judged)[:, None] * ues + np.arange(ues)).reshape(-1, 1)
     instants = max(spec.horizon, data.scenario.measurement.skipped_occasions * judged)
     past = newest + ues * _back(data, spec)
@@ -224,6 +242,10 @@ def _windows(
     labelled = best_dbm > NOT_REPORTED_DBM
     at_edge = best_dbm[future[:, 0]] < np.quantile(best_dbm[labelled] if labelled.any() else best_dbm, _EDGE_SHARE)
     return Examples(
-        np.nan_to_num(seen_dbm, nan=NOT_REPORTED_DBM), np.nan_to_num(label_dbm, nan=NOT_REPORTED_DBM),
-        np.take_along_axis(past, held, axis=1)[kept], measured[kept], future[kept], at_edge[kept],
-    )  # fmt: skip
+        np.nan_to_num(seen_dbm, nan=NOT_REPORTED_DBM),
+        np.nan_to_num(label_dbm, nan=NOT_REPORTED_DBM),
+        np.take_along_axis(past, held, axis=1)[kept],
+        measured[kept],
+        future[kept],
+        at_edge[kept],
+    )

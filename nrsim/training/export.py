@@ -22,7 +22,8 @@ class Deployed(nn.Module):
 
     def __init__(self, network: nn.Module, spec: PredictorSpec, temperature: torch.Tensor) -> None:
         super().__init__()
-        self.network, self._spec = network, spec
+        self.network = network
+        self._spec = spec
         self.register_buffer("temperature", temperature[:, None])
         self.eval()
 
@@ -41,11 +42,19 @@ def export(model: Deployed, spec: PredictorSpec, shown: torch.Tensor, metadata: 
     with warnings.catch_warnings(action="ignore"):
         # Not optimised, so that the weights keep their names for fine-tuning. ONNX Runtime optimises as it loads.
         proto = torch.onnx.export(
-            model, (shown[[0, 0, 0]],), input_names=["set_b_dbm"], output_names=names, opset_version=18, dynamo=True,
-            dynamic_shapes=({0: torch.export.Dim("batch")},), verbose=False, optimize=False,
-        ).model_proto  # fmt: skip
+            model,
+            (shown[[0, 0, 0]],),
+            input_names=["set_b_dbm"],
+            output_names=names,
+            opset_version=18,
+            dynamo=True,
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            verbose=False,
+            optimize=False,
+        ).model_proto
     # The exporter's notes hold stack traces, with the paths of the machine that trained.
-    graph, inner = proto.graph, [item for function in proto.functions for item in (function, *function.node)]
+    graph = proto.graph
+    inner = [item for function in proto.functions for item in (function, *function.node)]
     for item in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *inner):
         del item.metadata_props[:]
     del graph.value_info[:]

@@ -18,8 +18,10 @@ from nrsim.training.examples import Examples
 from nrsim.training.recipes import Method
 
 _LABEL_DB = 0.4  # a beam this far below the best gets 1/e of its share of the label
-_RSRP_DB, _RSRP_WEIGHT = 6, 0.3  # predicted RSRP matters most within that of the best
-_LATER_WEIGHT, _EDGE_WEIGHT = 0.25, 2
+_RSRP_DB = 6
+_RSRP_WEIGHT = 0.3  # predicted RSRP matters most within that of the best
+_LATER_WEIGHT = 0.25
+_EDGE_WEIGHT = 2
 _FINE_TUNING = 0.25  # of the learning rate
 _AT_ONCE = 8192
 
@@ -38,7 +40,8 @@ class Outputs(NamedTuple):
 
 
 def outputs(network: nn.Module, spec: PredictorSpec, rsrp_dbm: torch.Tensor) -> Outputs:
-    given, shape = network(rsrp_dbm), (rsrp_dbm.shape[0], spec.horizon, spec.set_a)
+    given = network(rsrp_dbm)
+    shape = (rsrp_dbm.shape[0], spec.horizon, spec.set_a)
     tensors = list(given) if isinstance(given, tuple | list) else [given]
     if not 1 <= len(tensors) <= len(Outputs._fields) or not all(isinstance(each, torch.Tensor) for each in tensors):
         raise NrsimError("forward must return logits, or logits and predicted RSRP.")
@@ -76,7 +79,8 @@ class Batches:
 def loss(
     method: Method, given: Outputs, truth_dbm: torch.Tensor, known: torch.Tensor, at_edge: torch.Tensor
 ) -> torch.Tensor:
-    (best_dbm, genie), weight = truth_dbm.max(dim=2, keepdim=True), known.float()
+    best_dbm, genie = truth_dbm.max(dim=2, keepdim=True)
+    weight = known.float()
     gap_db = truth_dbm - best_dbm
     if method == "paper":
         each = _surprise(given.logits, genie)
@@ -99,14 +103,21 @@ def _surprise(logits: torch.Tensor, genie: torch.Tensor) -> torch.Tensor:
 
 
 def fit(
-    network: nn.Module, spec: PredictorSpec, method: Method, train: Batches, validation: Batches, epochs: int,
-    fine_tuning: bool, progress: Callable[[float], None],
-) -> list[dict[str, float]]:  # fmt: skip
+    network: nn.Module,
+    spec: PredictorSpec,
+    method: Method,
+    train: Batches,
+    validation: Batches,
+    epochs: int,
+    fine_tuning: bool,
+    progress: Callable[[float], None],
+) -> list[dict[str, float]]:
     """Leaves the network at the epoch that validates best, and returns the curves."""
     batches = max(1, len(train) // int(np.clip(len(train) // 256, 64, 512 if method == "paper" else 1024)))
     optimiser, schedule = _optimiser(network, method, epochs, batches, _FINE_TUNING if fine_tuning else 1)
     curves = [{"epoch": 0, "train_loss": np.nan} | _validate(network, spec, method, validation)]
-    best, most = deepcopy(network.state_dict()), curves[0]["within_1db"] if fine_tuning else -1
+    best = deepcopy(network.state_dict())
+    most = curves[0]["within_1db"] if fine_tuning else -1
     for epoch in range(1, epochs + 1):
         network.train()
         total: Any = 0
@@ -123,7 +134,8 @@ def fit(
         curves.append({"epoch": epoch, "train_loss": float(total) / batches})
         curves[-1] |= _validate(network, spec, method, validation)
         if curves[-1]["within_1db"] >= most:
-            best, most = deepcopy(network.state_dict()), curves[-1]["within_1db"]
+            best = deepcopy(network.state_dict())
+            most = curves[-1]["within_1db"]
     network.load_state_dict(best)
     return curves
 
@@ -144,7 +156,8 @@ def _validate(network: nn.Module, spec: PredictorSpec, method: Method, data: Bat
     for shown, truth_dbm, *rest in data.in_order():
         given = outputs(network, spec, shown)
         picked_dbm = truth_dbm[:, 0].gather(1, given.logits[:, 0].argmax(dim=1, keepdim=True))[:, 0]
-        gap_db, value = truth_dbm[:, 0].amax(dim=1) - picked_dbm, loss(method, given, truth_dbm, *rest)
+        gap_db = truth_dbm[:, 0].amax(dim=1) - picked_dbm
+        value = loss(method, given, truth_dbm, *rest)
         sums += float(value) * len(shown), int((gap_db == 0).sum()), int((gap_db < MARGIN_DB).sum())
     return dict(zip(("validation_loss", "top1", "within_1db"), (sums / len(data)).tolist(), strict=True))
 
@@ -154,9 +167,11 @@ def temperatures(network: nn.Module, spec: PredictorSpec, data: Batches) -> torc
     """[horizon]: what to divide the logits by, for the genie's beam to be likeliest under their softmax."""
     network.eval()
     tried = torch.logspace(-0.7, 0.4, 45)
-    likelihood, seen = torch.zeros(len(tried), spec.horizon), torch.zeros(spec.horizon, dtype=torch.bool)
+    likelihood = torch.zeros(len(tried), spec.horizon)
+    seen = torch.zeros(spec.horizon, dtype=torch.bool)
     for shown, truth_dbm, known, _ in data.each(torch.randperm(len(data))[: 8 * _AT_ONCE].split(_AT_ONCE)):
-        logits, genie = outputs(network, spec, shown).odds, truth_dbm.argmax(dim=2, keepdim=True)
+        logits = outputs(network, spec, shown).odds
+        genie = truth_dbm.argmax(dim=2, keepdim=True)
         seen |= known.any(dim=0).cpu()
         for row, temperature in zip(likelihood, tried.tolist(), strict=True):
             row -= (_surprise(logits / temperature, genie) * known).sum(dim=0).cpu()

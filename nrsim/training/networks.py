@@ -13,7 +13,8 @@ from torch import nn
 from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.contract import PredictorSpec
 
-_ROWS, _DEPTH_DB = 4, 40
+_ROWS = 4
+_DEPTH_DB = 40
 
 
 def _relative_db(rsrp_dbm: torch.Tensor) -> torch.Tensor:
@@ -66,7 +67,9 @@ class LstmCnn(nn.Module):
 
     def __init__(self, spec: PredictorSpec) -> None:
         super().__init__()
-        self.history, self.horizon, channels = spec.history, spec.horizon, max(2, 256 // len(spec.set_b))
+        self.history = spec.history
+        self.horizon = spec.horizon
+        channels = max(2, 256 // len(spec.set_b))
         self.encoder = nn.Sequential(_Image(spec), *_convolutions(2, channels), *_dense(channels * len(spec.set_b), 64))
         self.lstm = nn.LSTMCell(64, 112)
         self.decoder = nn.Sequential(*_dense(112, 128), nn.Linear(128, spec.horizon * spec.set_a))
@@ -82,7 +85,9 @@ class LstmCnn(nn.Module):
 class _Gated(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width)
+        self.up = nn.Linear(width, 2 * width)
+        self.down = nn.Linear(width, width)
 
     def forward(self, state: torch.Tensor) -> torch.Tensor:
         gate, value = self.up(self.norm(state)).chunk(2, dim=1)
@@ -105,7 +110,8 @@ class Residual(nn.Module):
 
     def forward(self, rsrp_dbm: torch.Tensor) -> tuple[torch.Tensor, ...]:
         rsrp_dbm = rsrp_dbm if rsrp_dbm.dim() == 3 else rsrp_dbm[:, None]
-        peak_dbm, below_db = rsrp_dbm.amax(dim=2, keepdim=True), _relative_db(rsrp_dbm)
+        peak_dbm = rsrp_dbm.amax(dim=2, keepdim=True)
+        below_db = _relative_db(rsrp_dbm)
         below_db = torch.where((rsrp_dbm > NOT_REPORTED_DBM) | (below_db == 0), below_db, -_DEPTH_DB - 5)
         trend_db = (peak_dbm - peak_dbm[:, -1:]).clamp(-20, 20)
         # Reports in steps of 2 dB give odd differences, which tell that the values are coarse.

@@ -13,7 +13,8 @@ METHODS = {
     "paper": "Adam, StepLR from 0.01, cross-entropy",
     "own": "AdamW, labels that know the RSRP gap, twice the weight at the cell edge",
 }
-HISTORY, HORIZON = 5, 4
+HISTORY = 5
+HORIZON = 4
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def _beams(azimuths: int, *rows: Iterable[int]) -> list[int]:
 
 
 # Each Set B holds the one before it. Four in five best beams lie in the top row, so most beams are measured there.
-_EVEN, _ODD = range(0, 16, 2), range(1, 16, 2)
+_EVEN = range(0, 16, 2)
+_ODD = range(1, 16, 2)
 SPATIAL_SET_B = {
     8: _beams(16, range(2, 16, 4), range(1, 16, 4)),
     16: _beams(16, _EVEN, _ODD),
@@ -45,7 +47,8 @@ TEMPORAL_SET_B = {8: _beams(8, range(1, 7), (1, 6)), 16: list(range(16)), 32: li
 
 def own_recipe(spec: PredictorSpec, sources: dict[str, s.Source] | None = None, epochs: int | None = None) -> Recipe:
     """The width keeps the bundled models within the paper's size."""
-    temporal, beams = spec.history > 1, f"{len(spec.set_b)}{' SSB beams' if spec.set_b_codebook == 'ssb' else ''}"
+    temporal = spec.history > 1
+    beams = f"{len(spec.set_b)}{' SSB beams' if spec.set_b_codebook == 'ssb' else ''}"
     what = f"nrsim's {'temporal' if temporal else 'spatial'} model: the best of {spec.set_a} beams from {beams}"
     ahead = f", up to {spec.horizon} occasions ahead" if spec.horizon > 1 else ""
     return Recipe(f"{what}{ahead}.", spec, "own", "Residual", {"width": 100, "depth": 4}, sources or {}, epochs)
@@ -56,10 +59,8 @@ def _all() -> Iterable[tuple[str, Recipe]]:
     what = "The paper's DNN: the best of 64 beams from 16 SSB beams."
     yield "sbp1_16_64", Recipe(what, wide, "paper", "Dnn", {}, s.PAPER_SPATIAL, 12)
     for size in (8, 16, 32):
-        what, spec = (
-            f"The paper's CNN-DNN: the best of 64 beams from {size}.",
-            PredictorSpec(64, staggered_set_b(size, 64)),
-        )
+        what = f"The paper's CNN-DNN: the best of 64 beams from {size}."
+        spec = PredictorSpec(64, staggered_set_b(size, 64))
         yield f"sbp2_{size}_64", Recipe(what, spec, "paper", "CnnDnn", {}, s.PAPER_SPATIAL, 12)
     for size in (8, 16, 32):
         what = f"The paper's LSTM-CNN: the best of 32 beams from {size}, one occasion ahead."

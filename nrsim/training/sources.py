@@ -31,9 +31,16 @@ class Source(NamedTuple):
         scenario = Scenario.load(self.preset).override(_AS_TRAINED.get(self.preset, {}) | self.settings)
         if not (folder / MANIFEST).is_file():
             return collect(
-                scenario, unlinked(folder), drops=self.drops, samples=self.samples, every=self.every, seed=self.seed,
-                set_b=range(0, scenario.gnb.set_a, 4), workers=workers, progress=progress,
-            )  # fmt: skip
+                scenario,
+                unlinked(folder),
+                drops=self.drops,
+                samples=self.samples,
+                every=self.every,
+                seed=self.seed,
+                set_b=range(0, scenario.gnb.set_a, 4),
+                workers=workers,
+                progress=progress,
+            )
         found = Dataset(folder)
         wanted = (collected_scenario(scenario, self.samples, self.every), self.seed, self.drops, self.every, "ue")
         if (found.scenario, found.seed, len(found.drops()), found.manifest["every"], found.side) != wanted:
@@ -41,7 +48,8 @@ class Source(NamedTuple):
         return found
 
 
-_FILTERED, _AT_ONCE = {"warmup_s": 0.04}, {"warmup_s": 0.0}
+_FILTERED = {"warmup_s": 0.04}
+_AT_ONCE = {"warmup_s": 0.0}
 _REL19 = {"signalling.profile": "rel19"}  # its warm-up lets the Rx beams age
 
 PAPER_SPATIAL = {"spatial-paper": Source("paper-sbp", _FILTERED, 0, 200, 10, 3)}

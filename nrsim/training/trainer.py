@@ -49,12 +49,24 @@ class Trained:
 
 @explaining_memory_errors()
 def train(
-    data: Datasets | None, out: str | os.PathLike[str], *, recipe: str | None = None,
-    start_from: str | os.PathLike[str] | None = None, network: Any = None, set_b: Sequence[int] | None = None,
-    history: int | None = None, horizon: int | None = None, labels: Labels = "genie", epochs: int | None = None,
-    seed: int = 0, device: str | None = None, keep_data: str | os.PathLike[str] | None = None, workers: int = 1,
-    stage: Stage | None = None, _draw_curves: Callable[[pd.DataFrame], bytes] | None = None,
-) -> Trained:  # fmt: skip
+    data: Datasets | None,
+    out: str | os.PathLike[str],
+    *,
+    recipe: str | None = None,
+    start_from: str | os.PathLike[str] | None = None,
+    network: Any = None,
+    set_b: Sequence[int] | None = None,
+    history: int | None = None,
+    horizon: int | None = None,
+    labels: Labels = "genie",
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    keep_data: str | os.PathLike[str] | None = None,
+    workers: int = 1,
+    stage: Stage | None = None,
+    _draw_curves: Callable[[pd.DataFrame], bytes] | None = None,
+) -> Trained:
     """Train a predictor, and write it to `out`: a new `.onnx` file, or a folder for one.
 
     Args:
@@ -82,14 +94,17 @@ def train(
         raise NrsimError("Name a data set to train on, or a --recipe to rebuild. `nrsim collect` makes a data set.")
     if data and keep_data is not None:
         raise NrsimError("--keep-data is for the data sets that a recipe collects, when none is named.")
-    seed, epochs = checked_seed(seed), None if epochs is None else whole_number("epochs", epochs, 1, 100_000)
-    stage, start = stage or (lambda *_: lambda _: None), None if start_from is None else _trained_model(start_from)
+    seed = checked_seed(seed)
+    epochs = None if epochs is None else whole_number("epochs", epochs, 1, 100_000)
+    stage = stage or (lambda *_: lambda _: None)
+    start = None if start_from is None else _trained_model(start_from)
     path = Path(out).expanduser() if is_onnx(out) else Path(out).expanduser() / f"{recipe or 'model'}.onnx"
 
     check_loadable("torch")
     from nrsim.training.building import checked_device, checked_network, trained
 
-    where, given_network = checked_device(device), checked_network(network)
+    where = checked_device(device)
+    given_network = checked_network(network)
     with drafted(path) as draft:
         if data:
             datasets = open_datasets(data)
@@ -108,17 +123,30 @@ def train(
         _check_memory(datasets, plan.spec)
         training, validation = (_examples(datasets, plan, labels, split, stage) for split in ("train", "validation"))
         given = {
-            "recipe": recipe, "from": start_from, "network": None if network is None else _network_name(network),
-            **changes, "labels": None if labels == "genie" else labels, "epochs": epochs, "seed": seed,
-        }  # fmt: skip
+            "recipe": recipe,
+            "from": start_from,
+            "network": None if network is None else _network_name(network),
+            **changes,
+            "labels": None if labels == "genie" else labels,
+            "epochs": epochs,
+            "seed": seed,
+        }
         epochs = epochs or int(np.clip(round(_USUAL_EXAMPLES / len(training.past)), 2, 20))
 
         about = {"network": plan.network, "arguments": plan.arguments, "method": plan.method}
         with blaming(f"The network {plan.network}"):
             content, curves, size = trained(
-                plan, given_network, start, training, validation, epochs, seed, where, stage("Training", epochs),
+                plan,
+                given_network,
+                start,
+                training,
+                validation,
+                epochs,
+                seed,
+                where,
+                stage("Training", epochs),
                 {TRAINING_KEY: json.dumps(about)},
-            )  # fmt: skip
+            )
         write_whole(draft, content)
         write_whole(draft.with_suffix(".csv"), pd.DataFrame(curves).to_csv(index=False).encode())
         if _draw_curves is not None:
@@ -138,7 +166,8 @@ def _trained_model(source: str | os.PathLike[str]) -> OnnxPredictor:
 
 
 def _plan(datasets: list[Dataset], recipe: str | None, start: OnnxPredictor | None, changes: dict[str, Any]) -> Recipe:
-    first, timing = datasets[0], datasets[0].scenario.measurement
+    first = datasets[0]
+    timing = datasets[0].scenario.measurement
     if start is not None:
         plan = Recipe(f"`{start.name}`, fine-tuned.", start.spec, **json.loads(start.metadata[TRAINING_KEY]))
     elif recipe is not None:
@@ -150,9 +179,13 @@ def _plan(datasets: list[Dataset], recipe: str | None, start: OnnxPredictor | No
     else:
         past, ahead = (timing.measured_occasions, timing.skipped_occasions) if timing.skipped_occasions else (1, 1)
         spec = PredictorSpec(
-            first.scenario.gnb.set_a, first.set_b, past, ahead, "set_a" if "set_b" in changes else first.set_b_codebook,
+            first.scenario.gnb.set_a,
+            first.set_b,
+            past,
+            ahead,
+            "set_a" if "set_b" in changes else first.set_b_codebook,
             partial_reports=first.partial_reports,
-        )  # fmt: skip
+        )
         plan = own_recipe(replace(spec, **changes))
     for each in datasets:
         x.check_fit(each, plan.spec)
@@ -167,10 +200,11 @@ def _plan(datasets: list[Dataset], recipe: str | None, start: OnnxPredictor | No
     # A model that never met a partial report must be sent whole ones.
     met_partial = start is not None or any(x.can_be_partial(each, plan.spec) for each in datasets)
     spec = replace(
-        plan.spec, period_ms=periods.pop() if len(periods) == 1 else None,
+        plan.spec,
+        period_ms=periods.pop() if len(periods) == 1 else None,
         codebook_id=codebooks[0] if len(codebooks) == 1 else codebooks,
         partial_reports=plan.spec.partial_reports and met_partial,
-    )  # fmt: skip
+    )
     return replace(plan, spec=spec)
 
 
@@ -181,13 +215,16 @@ def _check_memory(datasets: list[Dataset], spec: PredictorSpec) -> None:
 
 
 def _examples(datasets: list[Dataset], plan: Recipe, labels: Labels, split: Split, stage: Stage) -> x.Examples:
-    spec, own, parts = plan.spec, plan.method == "own", []
+    spec = plan.spec
+    own = plan.method == "own"
+    parts = []
     progress = stage(f"Reading the {split} drops", sum(len(each.drops(split)) for each in datasets))
     for each in datasets:
         timing = each.scenario.measurement
         if labels == "measured" and timing.skipped_occasions and timing.filter_samples > 1:
             raise NrsimError(f"{each.name} has no measured labels: with an L1 filter, skipped occasions are not swept.")
-        views, mirror = x.varied_views(each) if own else [x.loop_view(each)], own and x.can_mirror(each, spec)
+        views = x.varied_views(each) if own else [x.loop_view(each)]
+        mirror = own and x.can_mirror(each, spec)
         for part, _ in x.drop_examples(each, spec, split, views, judged=False, mirror=mirror, labels=labels):
             parts.append(part)
             progress(1 / (1 + mirror))

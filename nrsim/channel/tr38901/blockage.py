@@ -29,8 +29,11 @@ class Blockage:
     """A UE's blockers are the same towards every site."""
 
     def __init__(self, scenario: Scenario, ues: Terminals, mobility: Mobility, streams: Streams) -> None:
-        settings, office = scenario.channel, scenario.channel.model == "InH"
-        self._mobility, self._body_deg, self._count = mobility, _BODY_DEG.get(settings.self_blocking), settings.blockers
+        settings = scenario.channel
+        office = scenario.channel.model == "InH"
+        self._mobility = mobility
+        self._body_deg = _BODY_DEG.get(settings.self_blocking)
+        self._count = settings.blockers
         if self._count:
             # Tables 7.6.4.1-2 and -4. The centres are phases, whose waves also run in time (eq. 7.6-28).
             rng = streams.get("blockers")
@@ -50,7 +53,8 @@ class Blockage:
 
     def loss_db(self, ues: np.ndarray, time_s: float, aoa_deg: np.ndarray, zoa_deg: np.ndarray) -> np.ndarray:
         """[link, cluster], from the clusters' global angles of arrival."""
-        loss_db, zoa_deg = np.zeros(aoa_deg.shape), np.abs(apart_deg(zoa_deg, 0))
+        loss_db = np.zeros(aoa_deg.shape)
+        zoa_deg = np.abs(apart_deg(zoa_deg, 0))
         if self._body_deg:
             azimuth, width, zenith, height = self._body_deg
             off_deg = apart_deg(aoa_deg, azimuth + self._mobility.bearing_deg(time_s)[ues, None])

@@ -52,7 +52,10 @@ class ClusterModel:
     def __init__(
         self, environment: Environment, tables: dict[str, Parameters], state: str, sites: Sequence[np.random.Generator]
     ) -> None:
-        self._environment, self._tables, self._state, self.table = environment, tables, state, tables[state]
+        self._environment = environment
+        self._tables = tables
+        self._state = state
+        self.table = tables[state]
         self._los = state == "los"
         self._mixing = np.linalg.cholesky(self.table.correlation)
         self._lsps = NormalField(sites, self.table.distance_m)
@@ -73,7 +76,8 @@ class ClusterModel:
         return np.where(self._signs.at(links.field_xy_m, links.site) > 0, 1, -1)
 
     def clusters(self, links: Geometry, sight: np.ndarray, lsps: LargeScale, signs: np.ndarray) -> Clusters:
-        table, draws = self.table, self._draws.at(links.field_xy_m, links.site)
+        table = self.table
+        draws = self._draws.at(links.field_xy_m, links.site)
         los_power = self._los / (1 + 10 ** (-lsps.k_db[:, None] / 10))
         shadowing = 10 ** (table.cluster_shadowing_db * draws[:, 1] / 10)
         delay_s, power, angles = self._scatter(lsps, draws, shadowing, signs, los_power)
@@ -96,7 +100,8 @@ class ClusterModel:
         self, lsps: LargeScale, draws: np.ndarray, shadowing: np.ndarray, signs: np.ndarray, los_power: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Steps 5 to 7: delays, powers, and angles from the LOS direction."""
-        table, k_db = self.table, lsps.k_db[:, None]
+        table = self.table
+        k_db = lsps.k_db[:, None]
         delay = -table.delay_scaling * log_ndtr(draws[:, 0])  # in delay spreads
         if self._los:
             # The earliest cluster is tied to the LOS ray. Sorted, it stays the same one as the UE moves.
@@ -127,12 +132,14 @@ class UniformClusterModel(ClusterModel):
     def _scatter(
         self, lsps: LargeScale, draws: np.ndarray, shadowing: np.ndarray, signs: np.ndarray, los_power: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        widest, k = 2 * 10 ** (lsps.mean + lsps.std), los_power / (1 - los_power)
+        widest = 2 * 10 ** (lsps.mean + lsps.std)
+        k = los_power / (1 - los_power)
         delay_s = widest[:, DS, None] * ndtr(draws[:, 0])
         angles = widest[:, _SPREADS, None] * (2 * ndtr(draws[:, 2:]) - 1)
         if self._los:
             delay_s -= delay_s.min(axis=1, keepdims=True)
-            delay_s[:, 0], angles[..., 0] = 0, 0
+            delay_s[:, 0] = 0
+            angles[..., 0] = 0
         # Eq. 7.6-17.
         decay = delay_s / (lsps.delay_spread_s[:, None] * np.sqrt(1 + k / 2))
         decay += np.sqrt(2 / (1 + k)) * (np.abs(angles) / lsps.angle_spread_deg[..., None]).sum(axis=1)

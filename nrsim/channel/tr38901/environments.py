@@ -59,7 +59,8 @@ class Environment(ABC):
     state_distance_m = 50  # of the LOS state, Table 7.6.3.1-2
 
     def __init__(self, scenario: Scenario) -> None:
-        self.frequency_ghz, self._office = scenario.carrier.frequency_ghz, scenario.channel.office
+        self.frequency_ghz = scenario.carrier.frequency_ghz
+        self._office = scenario.channel.office
         self._carrier_db = 20 * np.log10(self.frequency_ghz)
 
     @property
@@ -125,7 +126,8 @@ class UrbanMacro(Environment):
 
     @staticmethod
     def _height_term(links: Geometry, depth_m: np.ndarray | float) -> np.ndarray:
-        d, tall = links.d2d_m - depth_m, np.maximum(links.ue_height_m - 13, 0) / 10
+        d = links.d2d_m - depth_m
+        tall = np.maximum(links.ue_height_m - 13, 0) / 10
         return (d > 18) * tall**1.5 * 1.25 * (d / 100) ** 3 * np.exp(-d / 150)
 
 
@@ -143,7 +145,8 @@ class StreetCanyon(Environment):
         return los_db, np.maximum(los_db, nlos_db - 0.3 * (links.ue_height_m - 1.5))
 
     def log_zsd(self, links: Geometry) -> Pair:
-        km, above_m = links.d2d_m / 1000, links.ue_height_m - links.bs_height_m
+        km = links.d2d_m / 1000
+        above_m = links.ue_height_m - links.bs_height_m
         los = np.maximum(-0.21, -14.8 * km + 0.01 * np.abs(above_m) + 0.83)
         return los, np.maximum(-0.5, -3.1 * km + 0.01 * np.maximum(above_m, 0) + 0.2)
 

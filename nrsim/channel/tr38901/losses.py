@@ -9,8 +9,10 @@ from nrsim.scenario.scenario import Scenario
 # Table 7.4.3-2: the wall's shares of each material, and the spread of the loss in dB.
 _LOW_LOSS = {"glass": 0.3, "concrete": 0.7}, 4.4
 _HIGH_LOSS = {"irr_glass": 0.7, "concrete": 0.3}, 6.5
-_OBLIQUE_DB, _INDOOR_DB_PER_M = 5, 0.5
-_CAR_MEAN_DB, _CAR_STD_DB = 9, 5
+_OBLIQUE_DB = 5
+_INDOOR_DB_PER_M = 0.5
+_CAR_MEAN_DB = 9
+_CAR_STD_DB = 5
 # Table 7.6.1-1, from 52 to 68 GHz.
 _OXYGEN_DB_PER_KM = (0, 1, 2.2, 4, 6.6, 9.7, 12.6, 14.6, 15, 14.6, 14.3, 10.5, 6.8, 3.9, 1.9, 1, 0)
 

@@ -59,8 +59,10 @@ def _wrapped(angle_deg: float) -> float:
 @inlined
 def _aim(paths: Paths, row: int, path: int, aod: float, zod: float, aoa: float, zoa: float) -> None:
     """A zenith beyond a pole is reflected."""
-    paths.aod_deg[row, path], paths.zod_deg[row, path] = _wrapped(aod), abs(_wrapped(zod))
-    paths.aoa_deg[row, path], paths.zoa_deg[row, path] = _wrapped(aoa), abs(_wrapped(zoa))
+    paths.aod_deg[row, path] = _wrapped(aod)
+    paths.zod_deg[row, path] = abs(_wrapped(zod))
+    paths.aoa_deg[row, path] = _wrapped(aoa)
+    paths.zoa_deg[row, path] = abs(_wrapped(zoa))
 
 
 @inlined
@@ -81,16 +83,24 @@ def _shuffle(uniform: np.ndarray, first: int, split: bool, keys: np.ndarray, pla
 @kernel
 def add_rays(model: RayModel, links: Bundles, paths: Paths, used: np.ndarray) -> None:
     """Append the LOS ray and then each cluster's rays to `paths`, after the `used` [row] that are there."""
-    waves, angles, spread = model.waves, links.angles_deg, links.ray_spread_deg
+    waves = model.waves
+    angles = links.angles_deg
+    spread = links.ray_spread_deg
     cos, sin, uniform = np.empty((3, _DRAWS * RAYS), np.float32)
-    keys, places, offsets = np.zeros(32, np.int32), np.empty(32, np.int32), np.empty((3, RAYS))
+    keys = np.zeros(32, np.int32)
+    places = np.empty(32, np.int32)
+    offsets = np.empty((3, RAYS))
     for link, row in enumerate(links.rows):
-        site, path = links.site[link], used[row]
-        x, y = np.float32(links.anchor_m[link, 0]), np.float32(links.anchor_m[link, 1])
+        site = links.site[link]
+        path = used[row]
+        x = np.float32(links.anchor_m[link, 0])
+        y = np.float32(links.anchor_m[link, 1])
         if links.direct[link] != 0:
             _aim(paths, row, path, angles[link, 0, 0], angles[link, 1, 0], angles[link, 2, 0], angles[link, 3, 0])
-            paths.amplitude[row, path, 0, 0], paths.amplitude[row, path, 1, 1] = links.direct[link], -links.direct[link]
-            paths.identity[row, path], paths.delay_s[row, path] = model.first_identity, 0
+            paths.amplitude[row, path, 0, 0] = links.direct[link]
+            paths.amplitude[row, path, 1, 1] = -links.direct[link]
+            paths.identity[row, path] = model.first_identity
+            paths.delay_s[row, path] = 0
             path += 1
         for cluster in range(links.power.shape[1]):
             if links.power[link, cluster] == 0:
@@ -118,7 +128,8 @@ def add_rays(model: RayModel, links: Bundles, paths: Paths, used: np.ndarray) ->
                     co_polar * model.cross_polar[min(int(uniform[7 * RAYS + ray] * _QUANTILES), _QUANTILES - 1)]
                 )
                 for pair in range(4):
-                    size, draw = co_polar if pair in (0, 3) else cross_polar, pair * RAYS + ray
+                    size = co_polar if pair in (0, 3) else cross_polar
+                    draw = pair * RAYS + ray
                     paths.amplitude[row, path, pair // 2, pair % 2] = complex(size * cos[draw], size * sin[draw])
                 paths.delay_s[row, path] = (
                     links.delay_s[link, cluster] + split * _SUB_CLUSTER[ray] * model.sub_cluster_step_s

@@ -43,7 +43,9 @@ class Tr38901:
     def __init__(
         self, scenario: Scenario, layout: Layout, streams: Streams, mobility: tuple[str, MobilityModel] | None = None
     ) -> None:
-        self._scenario, self._layout, settings = scenario, layout, scenario.channel
+        self._scenario = scenario
+        self._layout = layout
+        settings = scenario.channel
         self.terminals = drop_ues(scenario, layout, streams)
         self.mobility = Mobility(scenario, layout, self.terminals, streams, mobility)
         if mobility is not None:  # the buildings are those where its routes start
@@ -52,17 +54,17 @@ class Tr38901:
         self.placed_blockers: list[PlacedBlocker] = []
         self._environment = environment = ENVIRONMENTS[settings.model](scenario)
         self._wavelength_m = SPEED_OF_LIGHT_MPS / (scenario.carrier.frequency_ghz * 1e9)
-        self._penetration_db, self._oxygen_db_per_m = (
-            penetration_loss_db(scenario, self.terminals),
-            oxygen_db_per_m(scenario),
-        )
+        self._penetration_db = penetration_loss_db(scenario, self.terminals)
+        self._oxygen_db_per_m = oxygen_db_per_m(scenario)
 
         sites = range(len(layout.site_xy_m))
         self._state = NormalField([streams.get("state", site) for site in sites], [environment.state_distance_m] * 2)
         states = ("los", "nlos", "o2i") if scenario.ue.indoor_share else ("los", "nlos")
         tables = {s: parameters(settings.version, settings.model, s, environment.log_frequency) for s in states}
         kind = UniformClusterModel if settings.cluster_steps == "7.6.3.2" else ClusterModel
-        self._clusters, self._rays, self.identities = {}, {}, 1
+        self._clusters = {}
+        self._rays = {}
+        self.identities = 1
         for state, table in tables.items():
             rngs = [streams.get(state, site) for site in sites]
             self._clusters[state] = kind(environment, tables, state, rngs)
@@ -73,13 +75,12 @@ class Tr38901:
         counts = [tables["los"].clusters, tables["nlos"].clusters]
         clusters = sum(counts) if settings.soft_los else max(counts)
         # Two clusters of each state are three taps each, and the LOS ray may be a tap of its own.
-        self.max_paths, self.max_taps = padded_count(1 + clusters * RAYS), clusters + 5 + 4 * settings.soft_los
+        self.max_paths = padded_count(1 + clusters * RAYS)
+        self.max_taps = clusters + 5 + 4 * settings.soft_los
 
     def geometry(self, ues: np.ndarray, sites: np.ndarray, time_s: float, xy_m: np.ndarray | None = None) -> Geometry:
-        offset_m, of = (
-            self._layout.offset_m(sites, self.mobility.position_m(time_s)[ues] if xy_m is None else xy_m),
-            self.terminals,
-        )
+        offset_m = self._layout.offset_m(sites, self.mobility.position_m(time_s)[ues] if xy_m is None else xy_m)
+        of = self.terminals
         return Geometry(sites, offset_m, of.height_m[ues], of.floor[ues], of.depth_m[ues], self._scenario.gnb.height_m)
 
     def sight(self, links: Geometry) -> np.ndarray:
@@ -93,10 +94,12 @@ class Tr38901:
 
     def large_scale(self, ues: np.ndarray, links: Geometry) -> Iterator[Share]:
         """Steps 2 to 4. The states' gains are weighted as in eq. 7.6-19."""
-        sight, indoor = self.sight(links), self.terminals.indoor[ues]
+        sight = self.sight(links)
+        indoor = self.terminals.indoor[ues]
         draw = ndtr(self._state.at(links.field_xy_m, links.site)[:, 1])
         los_db, nlos_db = self._environment.path_loss_db(links, draw) + self._penetration_db[ues]
-        los, nlos = sight**2 * 10 ** (-los_db / 10), (1 - sight**2) * 10 ** (-nlos_db / 10)
+        los = sight**2 * 10 ** (-los_db / 10)
+        nlos = (1 - sight**2) * 10 ** (-nlos_db / 10)
         gains = {"los": los * ~indoor, "nlos": nlos * ~indoor, "o2i": (los + nlos) * indoor}
         for state, model in self._clusters.items():
             if len(rows := np.flatnonzero(gains[state])):
@@ -105,19 +108,23 @@ class Tr38901:
                 yield Share(state, rows, own, lsps, gains[state][rows] * 10 ** (lsps.shadowing_db / 10))
 
     def paths(
-        self, ues: np.ndarray, sites: np.ndarray, time_s: float, into: tuple[Paths, np.ndarray] | None = None,
+        self,
+        ues: np.ndarray,
+        sites: np.ndarray,
+        time_s: float,
+        into: tuple[Paths, np.ndarray] | None = None,
         xy_m: np.ndarray | None = None,
-    ) -> Paths:  # fmt: skip
+    ) -> Paths:
         """Steps 2 to 12, short of the antennas, for the links from `sites` to `ues`."""
-        links, moved = self.geometry(ues, sites, time_s, xy_m), bool(time_s) or xy_m is not None
+        links = self.geometry(ues, sites, time_s, xy_m)
+        moved = bool(time_s) or xy_m is not None
         anchors = self.geometry(ues, sites, 0) if moved else links
-        parts, strongest = [], np.zeros(len(ues))
+        parts = []
+        strongest = np.zeros(len(ues))
         for share in self.large_scale(ues, links):
-            model, fixed, at = (
-                self._clusters[share.state],
-                self._fixed[share.state],
-                (ues[share.rows], sites[share.rows]),
-            )
+            model = self._clusters[share.state]
+            fixed = self._fixed[share.state]
+            at = (ues[share.rows], sites[share.rows])
             if len(new := share.rows[fixed[*at, 0, 0] == 0]):
                 self._fix(share.state, ues[new], anchors[new])
             clusters = model.clusters(links[share.rows], share.sight, share.lsps, fixed[*at, :4])
@@ -129,15 +136,23 @@ class Tr38901:
             paths.clear(places)
         used = np.zeros(len(paths.identity), int)
         for share, clusters, split in parts:
-            rows, anchor = share.rows, anchors[share.rows]
+            rows = share.rows
+            anchor = anchors[share.rows]
             power = share.gain[:, None] * np.column_stack([clusters.los_power, clusters.power])
             power *= power >= _WEAKEST_CLUSTER * strongest[rows, None]
             power *= self._passing(ues[rows], links[rows], clusters, time_s)[:, [0, *range(split.shape[1])]]
             direct = np.sqrt(power[:, 0]) * np.exp(-2j * np.pi * anchor.d3d_m / self._wavelength_m)
             bundles = Bundles(
-                places[rows], anchor.site, anchor.field_xy_m, direct, power[:, 1:].copy(), split, clusters.delay_s,
-                clusters.angles_deg, clusters.ray_spread_deg,
-            )  # fmt: skip
+                places[rows],
+                anchor.site,
+                anchor.field_xy_m,
+                direct,
+                power[:, 1:].copy(),
+                split,
+                clusters.delay_s,
+                clusters.angles_deg,
+                clusters.ray_spread_deg,
+            )
             add_rays(self._rays[share.state], bundles, paths, used)
         return paths
 
@@ -145,11 +160,14 @@ class Tr38901:
         return None
 
     def describe(self, ues: np.ndarray, sites: np.ndarray, time_s: float) -> dict[str, np.ndarray]:
-        links, of = self.geometry(ues, sites, time_s), self.terminals
+        links = self.geometry(ues, sites, time_s)
+        of = self.terminals
         return {
-            "height_m": of.height_m[ues], "indoor": of.indoor[ues], "distance_m": links.d2d_m,
+            "height_m": of.height_m[ues],
+            "indoor": of.indoor[ues],
+            "distance_m": links.d2d_m,
             "los": self.sight(links) > 0.5,
-        }  # fmt: skip
+        }
 
     def _fix(self, state: str, ues: np.ndarray, anchors: Geometry) -> None:
         """Work out what stays as it was at the drop: the clusters' signs, and the two that have sub-clusters."""
