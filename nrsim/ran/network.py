@@ -21,6 +21,7 @@ from nrsim.ran.own_procedures import OwnProcedure, Toolkit
 from nrsim.ran.performance_monitoring import PerformanceMonitoring
 from nrsim.ran.physics import Physics
 from nrsim.ran.probe import Probe
+from nrsim.ran.procedures.applicability import Applicability
 from nrsim.ran.procedures.beam_failure import BeamFailure
 from nrsim.ran.procedures.beam_selection import BeamSelection
 from nrsim.ran.procedures.csi_reporting import CsiReporting
@@ -85,7 +86,8 @@ class Network:
         self._rrc = rrc = RrcConfiguration(scenario, clock, air, inference)
         ssb = SsbTracking(scenario, clock, receivers)
         performance = PerformanceMonitoring(scenario, clock, inference, controller, streams)
-        monitoring = Monitoring(scenario, clock, probe, log, inference, performance)
+        applicability = Applicability(scenario, clock, probe, inference)
+        monitoring = Monitoring(scenario, clock, log, inference, performance, applicability)
         collection = DataCollection(scenario)
         rx_prediction = RxBeamPrediction(scenario, clock, physics, rx_beams)
         second_round = SecondRound(scenario, clock, air, receivers)
@@ -93,11 +95,21 @@ class Network:
         backhaul = Backhaul(scenario, clock)
         cell_change = CellChange(scenario, clock, physics, receivers, backhaul, access)
         csi = CsiReporting(
-            scenario, clock, ledger, receivers, inference, rrc, ssb, monitoring, collection, rx_prediction
+            scenario,
+            clock,
+            ledger,
+            receivers,
+            inference,
+            rrc,
+            ssb,
+            applicability,
+            monitoring,
+            collection,
+            rx_prediction,
         )
 
         # Where several react to one message or signal, they do so in this order.
-        running: list[Any] = [rrc, ssb, csi, second_round, collection, rx_prediction, monitoring, tci]
+        running: list[Any] = [rrc, ssb, csi, second_round, collection, rx_prediction, applicability, monitoring, tci]
         if "beam_selection" not in replaced:
             running.append(
                 BeamSelection(scenario, clock, air, probe, inference, second_round, tci, rx_prediction, monitoring)

@@ -72,11 +72,14 @@ class Scenario(AllSettings):
         return scenario
 
     def as_told(self) -> Self:
-        """The copy that a plugin gets. It hides the events and the channel's file, which would tell the future."""
-        sealed = {
+        """The copy that a plugin gets. It hides the events, the channel's file, and where the UEs are and will be."""
+        sealed: dict[str, s.Section] = {
             name: section.model_copy(update={k: v.sealed() for k, v in section if isinstance(v, UserFile)})
             for name, section in (("trace", self.trace), ("paths", self.paths))
         }
+        if self.ue.positions_m or self.ue.waypoints_m:
+            sealed["ue"] = self.ue.model_copy(update={"positions_m": (), "waypoints_m": ()})
+            sealed["network"] = self.network.model_copy(update={"ues": self.ues})
         return self.model_copy(update={"events": (), **sealed})
 
     def reconfigured(self, gnb: s.GnbSettings, changes: Mapping[str, Any]) -> s.GnbSettings:

@@ -249,3 +249,21 @@ def test_nothing_that_a_procedure_learns_leads_to_the_simulation(with_handover):
     packages = {type(item).__module__.rsplit(".", 1)[0] for item in reached_from(procedure.learnt)}
     assert not packages & {"nrsim.channel", "nrsim.simulation", "nrsim.link", "simpy"}
     assert "nrsim.ran.procedures" in packages
+
+
+@pytest.mark.parametrize(
+    "placed", [{"ue.positions_m": [[60, 5], [90, 9]]}, {"ue.waypoints_m": [[[60, 5], [90, 9]]] * 2}]
+)
+def test_no_plugin_can_read_where_the_ues_are_or_will_be(small, placed):
+    told = []
+
+    class Curious:
+        def __init__(self, scenario):
+            told.append(scenario)
+
+        def at_ue(self, ue):
+            told.append(ue.scenario)
+
+    nrsim.run(small.override(placed), procedures=[Curious])
+    assert len(told) >= 3
+    assert {(each.ue.positions_m, each.ue.waypoints_m, each.ues) for each in told} == {((), (), 2)}

@@ -23,6 +23,7 @@ from nrsim.ran.host import Attachment
 from nrsim.ran.inference import Inference, PlanRequest
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.message import Message, RsrpReport
+from nrsim.ran.procedures.applicability import Applicability, refused_at_ue, repeat_refusal
 from nrsim.ran.procedures.data_collection import DataCollection
 from nrsim.ran.procedures.monitoring import Monitoring
 from nrsim.ran.procedures.rrc_configuration import RrcConfiguration
@@ -63,6 +64,7 @@ class CsiReporting:
     inference: Inference
     rrc: RrcConfiguration
     ssb: SsbTracking
+    applicability: Applicability
     monitoring: Monitoring
     collection: DataCollection
     rx_beam_prediction: RxBeamPrediction
@@ -94,7 +96,7 @@ class CsiReporting:
             gnb.transmit("sweep", Burst(occasion, resources, extra))
 
     def _plan_requests(self, gnb: Gnb, occasion: int, attachments: list[Attachment]) -> list[PlanRequest]:
-        associated_id = self.monitoring.associated_id(gnb)
+        associated_id = self.applicability.associated_id(gnb)
         return [
             PlanRequest(attachment.ue, gnb.cell, occasion, self.monitoring.running(attachment), associated_id)
             for attachment in attachments
@@ -110,7 +112,7 @@ class CsiReporting:
             if configuration is None or not self.ssb.is_synchronised(ue):
                 continue
             if configuration.at_ue:
-                self.monitoring.repeat_refusal(ue, configuration)
+                repeat_refusal(ue, configuration)
 
             now = configuration.at(occasion, timing)
             monitored = request.beams if request else None
@@ -131,7 +133,7 @@ class CsiReporting:
             ue.measured.emit(measured)
 
     def _predict(self, ue: Ue, configuration: Configuration, occasion: int, measured: Measured) -> Process:
-        refused = self.monitoring.refused_by(ue)
+        refused = refused_at_ue(ue)
         extended = measured.extended or {}
         requests = [
             InferenceRequest(

@@ -1,7 +1,6 @@
 """Checking models against sweeps, and moving each UE along the ladder (TR 38.843 7.1.3, TS 38.214 5.2.1.4.3b).
 
     gNB                                   UE
-     | <---- ApplicabilityReport --------  |   whether its own models know this cell's codebook
      | ------ MonitoringRequest -------->  |   just before some of the occasions
      | ====== CSI-RS on those beams ====>  |   with the sweep of `csi_reporting`
      | <------ MonitoringReport ---------  |   their L1-RSRP, if the network judges
@@ -21,7 +20,7 @@ import numpy as np
 
 from nrsim.lifecycle.kpi import BEAM_FAILURE, WORST_DB, Sample, Windows, passes, speaks_for_a_switch
 from nrsim.nr import bits
-from nrsim.nr.configuration import Configuration, associated_id
+from nrsim.nr.configuration import Configuration
 from nrsim.nr.reports import KpiLayout, index_bits
 from nrsim.ran.clock import Clock, Process
 from nrsim.ran.decisions import BeamDecision
@@ -30,17 +29,10 @@ from nrsim.ran.host import Attachment, HoldsState
 from nrsim.ran.inference import Inference
 from nrsim.ran.message import Message, RsrpReport
 from nrsim.ran.performance_monitoring import Check, PerformanceMonitoring, TrainingSample
-from nrsim.ran.probe import Probe
+from nrsim.ran.procedures.applicability import Applicability, ApplicabilityReport, refused_at_gnb
 from nrsim.ran.receiver.measurement import Measured
 from nrsim.ran.ue import Ue
 from nrsim.scenario.scenario import Scenario
-
-
-@dataclass(eq=False)
-class ApplicabilityReport(Message):
-    bits: int
-    associated_id: int | None
-    refused: list[str]
 
 
 @dataclass(eq=False)
@@ -74,7 +66,6 @@ class _AtGnb:
     rung: int = 0
     due: int = 0  # the occasion of its next sweep
     windows: Windows = field(init=False)
-    refused: frozenset[str] = frozenset()
     previous_beams: dict[str, int] = field(default_factory=dict)  # by model
     sweeps: Counter[str] = field(default_factory=Counter)  # for each model, since it started
     has_failed: bool = False  # since the last sweep
@@ -106,10 +97,6 @@ class _AtUe:
     requests: dict[int, MonitoringRequest] = field(default_factory=dict)  # by occasion
     decisions: dict[str, BeamDecision] = field(default_factory=dict)  # each model's latest
     windows: Windows = field(init=False)
-    refused: list[str] = field(default_factory=list)
-    # The models whose applicability it has reported, and the associated ID that this was for.
-    stated: set[str] = field(default_factory=set)
-    stated_for: int | None = None
 
 
 class Monitoring:
@@ -117,15 +104,14 @@ class Monitoring:
         self,
         scenario: Scenario,
         clock: Clock,
-        probe: Probe,
         log: Any,
         inference: Inference,
         performance: PerformanceMonitoring,
+        applicability: Applicability,
     ) -> None:
         self._scenario = scenario
         self._settings = settings = scenario.monitoring
         self._clock = clock
-        self._probe = probe
         self._log = log
         self._inference = inference
         self._performance = performance
@@ -133,19 +119,18 @@ class Monitoring:
         self._recheck = scenario.occasions(settings.recheck_ms)
         steps = 30 if settings.in_db else 14 if settings.kpi == "confidence" else settings.window
         self._layout = KpiLayout(steps, WORST_DB if settings.in_db else 1, may_be_unknown=settings.report == "event")
+        applicability.reported.listen(lambda reported: self._pass_refused_models(*reported))
 
     def at_gnb(self, gnb: Gnb) -> None:
         gnb.attached.listen(lambda attachments: self._begin_at_gnb(gnb, *attachments))
-        gnb.codebook_changed.listen(lambda _: _forget_refusals(gnb))
         gnb.access_granted.listen(partial(self._count_beam_failure, gnb))
-        gnb.on(ApplicabilityReport, partial(self._take_refusal, gnb))
         gnb.on(MonitoringReport, partial(self._take_sweep, gnb))
         gnb.gather(KpiReport).listen(lambda reports: self._clock.start(self._take_kpis(gnb, reports)))
 
     def at_ue(self, ue: Ue) -> None:
         self._begin_at_ue(ue)
         ue.entered.listen(lambda _: self._begin_at_ue(ue))
-        ue.configuring.listen(partial(self._check_applicability, ue))
+        ue.configuring.listen(lambda configuration: ue.attachment.state(_AtUe).windows.keep(configuration.at_ue))
         ue.on(MonitoringRequest, partial(_keep_request, ue))
 
     def _begin_at_gnb(self, gnb: Gnb, attachment: Attachment, context: HoldsState | None) -> None:
@@ -170,50 +155,17 @@ class Monitoring:
         ladder = self._inference.ladder
         if self._inference.is_legacy[attachment.ue]:
             return ladder[-1:]
-        state = attachment.state(_AtGnb)
-        names = ladder[: state.rung + 1]
-        return tuple(name for name in names if name not in state.refused) if state.refused else names
+        names = ladder[: attachment.state(_AtGnb).rung + 1]
+        refused = refused_at_gnb(attachment)
+        return tuple(name for name in names if name not in refused) if refused else names
 
     def is_off(self, attachment: Attachment, scheme: str) -> bool:
         return self._inference.rungs[scheme] < attachment.state(_AtGnb).rung
 
-    # Applicability
-
-    def associated_id(self, gnb: Gnb) -> int | None:
-        """What the cell's UEs are told of its codebook."""
-        is_told = self._inference.monitored and self._settings.applicability
-        return associated_id(gnb.settings.codebook_id) if is_told else None
-
-    def _check_applicability(self, ue: Ue, configuration: Configuration) -> None:
-        """Tell the gNB whether the UE's models apply, unless it has heard so before."""
-        state = ue.attachment.state(_AtUe)
-        identity = configuration.associated_id
-        models = configuration.at_ue
-        state.windows.keep(models)
-        state.refused = [name for name in models if not self._inference.applies(name, identity)]
-        known = state.stated if state.stated_for == identity else set()
-        state.stated = known | set(models)
-        state.stated_for = identity
-        if identity is not None and (state.refused or not known.issuperset(models)):
-            _report_applicability(ue, configuration)
-        is_refused = configuration.active in state.refused
-        self._probe.scheme_applied(ue.index, self._inference.ladder[-1] if is_refused else configuration.active)
-
-    def refused_by(self, ue: Ue) -> list[str]:
-        return ue.attachment.state(_AtUe).refused
-
-    def repeat_refusal(self, ue: Ue, configuration: Configuration) -> None:
-        """At each occasion, until the gNB acts on it."""
-        if ue.attachment.state(_AtUe).refused:
-            _report_applicability(ue, configuration)
-
-    def _take_refusal(self, gnb: Gnb, report: ApplicabilityReport) -> None:
-        if report.associated_id == self.associated_id(gnb):
-            attachment = gnb.attachments[report.ue]
-            state = attachment.state(_AtGnb)
-            state.refused |= set(report.refused)
-            state.keep_only([name for name in self._inference.ladder if name not in report.refused])
-            self._move(attachment, state.rung)
+    def _pass_refused_models(self, attachment: Attachment, report: ApplicabilityReport) -> None:
+        state = attachment.state(_AtGnb)
+        state.keep_only([name for name in self._inference.ladder if name not in report.refused])
+        self._move(attachment, state.rung)
 
     # The sweep
 
@@ -401,23 +353,13 @@ class Monitoring:
     def _move(self, attachment: Attachment, rung: int) -> None:
         state = attachment.state(_AtGnb)
         ladder = self._inference.ladder
-        while ladder[rung] in state.refused:
+        while ladder[rung] in refused_at_gnb(attachment):
             rung += 1
         if rung != state.rung:
             state.rung = rung
             state.keep_only(ladder[: rung + 1])
             where = {"slot": self._clock.slot, "cell": attachment.cell, "ue": attachment.ue}
             self._log.info("scheme_switched", **where, scheme=ladder[rung])
-
-
-def _report_applicability(ue: Ue, configuration: Configuration) -> None:
-    size = bits.applicability_bits(len(configuration.at_ue))
-    ue.send(ApplicabilityReport(size, configuration.associated_id, ue.attachment.state(_AtUe).refused))
-
-
-def _forget_refusals(gnb: Gnb) -> None:
-    for attachment in gnb.attachments.values():
-        attachment.state(_AtGnb).refused = frozenset()
 
 
 def _keep_request(ue: Ue, request: MonitoringRequest) -> None:
