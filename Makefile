@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime has no build for a later Python yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: run test lint docs install

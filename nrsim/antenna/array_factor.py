@@ -29,7 +29,7 @@ class Terms(NamedTuple):
     repeats: np.ndarray  # [term]: whether its row term and part are those of the one before
 
     @classmethod
-    def of(cls, weights: np.ndarray) -> "Terms":
+    def of(cls, weights: np.ndarray) -> Terms:
         """From complex weights [beam, row, column]."""
         form = _waves(weights.shape[1]).T @ weights @ _waves(weights.shape[2])
         left, sizes, right = np.linalg.svd(np.stack([form.real, form.imag], axis=1), full_matrices=False)

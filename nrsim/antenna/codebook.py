@@ -24,7 +24,7 @@ class Codebook:
     weights: np.ndarray
 
     @classmethod
-    def of_any(cls, array: PlanarArray, weights: np.ndarray) -> "Codebook":
+    def of_any(cls, array: PlanarArray, weights: np.ndarray) -> Codebook:
         """From weights of any norm and phase. Both are set as for a steered beam: 1, and 0 at the array's centre."""
         elements = array.rows * array.columns
         if weights.shape[1] != elements:

@@ -49,7 +49,7 @@ class BeamSpace(NamedTuple):
     taps: np.ndarray  # [link]: how many taps are in use
 
     @classmethod
-    def zeros(cls, links: int, tx_beams: int, panels: int, rx_beams: int, paths: int, taps: int) -> "BeamSpace":
+    def zeros(cls, links: int, tx_beams: int, panels: int, rx_beams: int, paths: int, taps: int) -> BeamSpace:
         return cls(
             zeros((links, tx_beams, paths)),
             zeros((links, panels, rx_beams, paths)),

@@ -98,7 +98,7 @@ class NetworkChannel:
         handover = scenario.handover.enabled, scenario.handover.neighbours, selection
         return radio, timing, handover, link.enabled, link.fading_interferers, scenario.tracks_ssb
 
-    def twin(self) -> "NetworkChannel":
+    def twin(self) -> NetworkChannel:
         """For another run, before any has started."""
         twin = copy(self)
         twin.serving_cell = self.serving_cell.copy()

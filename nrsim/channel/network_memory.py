@@ -14,7 +14,8 @@ def network_bytes(scenario: Scenario) -> float:
     paths = 672 if scenario.channel.soft_los else 416
     if scenario.paths.file:
         file = scenario.paths.file.content
-        paths = np.unique((file.step * file.ues + file.ue) * file.sites + file.site, return_counts=True)[1].max() + 32
+        links_of_paths = (file.step * file.ues + file.ue) * file.sites + file.site
+        paths = int(np.unique_counts(links_of_paths).counts.max()) + 32
     paths *= 2 ** (gnb_codebook(scenario.gnb).is_complex + ue_codebook(ue).is_complex)
     links = 2 * (scenario.network.sectors_per_site if scenario.link.enabled else 1) + far_links(scenario)
     held = links * 4 * paths * (beams + ue.rx_beams + 8 * ue.panels + 5) + 150 * paths

@@ -32,7 +32,7 @@ class Paths(NamedTuple):
     identity: np.ndarray
 
     @classmethod
-    def zeros(cls, links: int, paths: int) -> "Paths":
+    def zeros(cls, links: int, paths: int) -> Paths:
         shape = (links, padded_count(paths))
         aod, zod, aoa, zoa = np.zeros((4, *shape), np.float32)
         return cls(
@@ -40,7 +40,7 @@ class Paths(NamedTuple):
         )
 
     @classmethod
-    def of(cls, *arrays: np.ndarray) -> "Paths":
+    def of(cls, *arrays: np.ndarray) -> Paths:
         """From the first six fields, in any precision, with the paths in any order."""
         order = np.argsort(arrays[4], axis=1, kind="stable")
         paths = cls.zeros(*order.shape)
@@ -49,7 +49,7 @@ class Paths(NamedTuple):
             padded[:, : order.shape[1]] = array
         return paths
 
-    def doubled(self, links: np.ndarray) -> "Paths":
+    def doubled(self, links: np.ndarray) -> Paths:
         """Those links with each path twice, the second time turned by j: for the two parts of a complex factor."""
         paths = Paths(*(np.repeat(array[links], 2, axis=1) for array in self))
         paths.amplitude[:, 1::2] *= 1j

@@ -30,7 +30,7 @@ class _Side(NamedTuple):
     bit: int  # of the places of the paths that take the imaginary part
 
     @classmethod
-    def of(cls, codebook: Codebook, frames: np.ndarray, links: int, polarisation: list[int], bit: int) -> "_Side":
+    def of(cls, codebook: Codebook, frames: np.ndarray, links: int, polarisation: list[int], bit: int) -> _Side:
         slants = np.radians(codebook.array.slants_deg)[polarisation]
         frames = np.array(np.broadcast_to(frames, (links, *frames.shape[1:])), f32, order="C")
         lanes = np.array([np.cos(slants), np.sin(slants)], f32)

@@ -45,7 +45,7 @@ def _value(text: str) -> Any:
     """A TOML value, or else the text itself, so that words need no quotes."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         return text.strip()
 
 
@@ -70,7 +70,7 @@ def file_settings(trace: Path | None, unit: str | None, paths: Path | None) -> d
 
 def parse_scenario(
     name: str, settings: list[str] | None, trace: Path | None = None, unit: str | None = None, paths: Path | None = None
-) -> "nrsim.Scenario":
+) -> nrsim.Scenario:
     return nrsim.Scenario.load(name).override(file_settings(trace, unit, paths) | parse_settings(settings))
 
 
@@ -106,6 +106,6 @@ def parse_set_b(text: str | None) -> list[int] | None:
             if steps[:_LONGEST_RUN][-1] != last:
                 raise ValueError
             beams += steps
-    except (ValueError, IndexError, StopIteration):
+    except ValueError, IndexError, StopIteration:
         raise NrsimError(f"--set-b {text}: list the beams by index, as in 0,4,8,12 or 0,4,...,60.") from None
     return beams

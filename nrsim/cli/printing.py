@@ -98,7 +98,7 @@ def print_columns(labels: Sequence[str], rows: Mapping[str, Sequence[str]]) -> N
         print_table(["", *labels[shown]], kept, numeric=True)
 
 
-def print_summaries(results: Sequence["Result"]) -> None:
+def print_summaries(results: Sequence[Result]) -> None:
     from nrsim.results.comparison import Comparison
 
     overview = Comparison(results).overview()

@@ -81,7 +81,7 @@ class Table:
             value = str(self.columns[column][row])
             raise NrsimError(f"{self.place(row)}: '{value[:60]}' {problem} ({self.name(column)}).")
 
-    def rows(self, kept: np.ndarray) -> "Table":
+    def rows(self, kept: np.ndarray) -> Table:
         """The rows at which `kept` is true."""
         columns = [column[kept] if isinstance(column, np.ndarray) else column.filter(kept) for column in self.columns]
         lines = None if self.lines is None else self.lines[kept]

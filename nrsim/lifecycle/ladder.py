@@ -66,4 +66,4 @@ class LadderController:
         rung = min(rungs[row] for row in rows)
         doubts = kpis.in_doubt[rows].any(axis=1)
         between = any(speaks_for_a_switch(settings, values[model], model == rung) for model in range(len(values)))
-        return self._step(kpis, cell, rung, values, doubts.mean() > 0.5 and (len(rows) > 1 or between))
+        return self._step(kpis, cell, rung, values, bool(doubts.mean() > 0.5) and (len(rows) > 1 or between))

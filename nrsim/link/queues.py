@@ -93,7 +93,7 @@ def _checked(ue: int, packets: Any, duration_s: float, slots_per_s: float) -> Ue
         time_s = np.atleast_1d(np.asarray(packets.time_s, float))
         bits = np.rint(np.asarray(packets.bits, float))
         mean_mbps = np.nan if packets.mean_mbps is None else float(packets.mean_mbps)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise NrsimError(f"the packets of UE {ue} must be given as numbers, not {packets!r:.80}.") from None
     if time_s.ndim != 1 or bits.shape not in ((), time_s.shape):
         raise NrsimError(

@@ -30,7 +30,7 @@ class GnbKnowledge(NamedTuple):
     symbols: np.ndarray
 
     @classmethod
-    def at_the_start(cls, ues: int, cells: int) -> "GnbKnowledge":
+    def at_the_start(cls, ues: int, cells: int) -> GnbKnowledge:
         return cls(
             cell=np.zeros(ues, np.int64),
             beam=np.zeros(ues, np.int64),

@@ -84,13 +84,13 @@ class Sweep:
         """Whether it gives more than the L1-RSRP of some resources."""
         return self.is_extra or bool(self.assistance)
 
-    def in_turn(self, turn: int) -> "Sweep":
+    def in_turn(self, turn: int) -> Sweep:
         """What is measured at the measured occasion of this number."""
         if self.patterns is None:
             return self
         return replace(self, beams=self.patterns[turn % len(self.patterns)], patterns=None, keeps_history=True)
 
-    def covers(self, other: "Sweep", most: int) -> bool:
+    def covers(self, other: Sweep, most: int) -> bool:
         """Whether its reports hold all that the other's would."""
         whole = self.strongest is None or min(self.strongest, most) >= len(self.beams)
         return (
@@ -133,7 +133,7 @@ def beam_weights(weights: Any, beams: Sequence[int], what: str) -> np.ndarray:
     """Complex [beam, element], from that or from [beam, element, (real, imaginary)]."""
     try:
         array = np.array(weights, complex)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.zeros(0, complex)
     if array.ndim == 3 and array.shape[2] == 2 and not array.imag.any():
         array = array[..., 0] + 1j * array[..., 1]
@@ -216,7 +216,7 @@ class Configuration:
         self.bits += 2 * ASSOCIATED_ID_BITS * (self.associated_id is not None)
         self.bits += CONFIG_BITS_PER_BEAM * sum(map(len, sets))
 
-    def at(self, occasion: int, timing: MeasurementSettings) -> "Configuration":
+    def at(self, occasion: int, timing: MeasurementSettings) -> Configuration:
         """What it means at one occasion: without the sweeps that rest, and with each one's pattern."""
         running = self._when_skipped if timing.is_skipped(occasion) else self
         if not running._cycles:
@@ -229,10 +229,10 @@ class Configuration:
         return running._turns[key]
 
     @cached_property
-    def _when_skipped(self) -> "Configuration":
+    def _when_skipped(self) -> Configuration:
         return self._with({name: sweep for name, sweep in self.sweeps.items() if not sweep.skips})
 
-    def _with(self, sweeps: Mapping[str, Sweep]) -> "Configuration":
+    def _with(self, sweeps: Mapping[str, Sweep]) -> Configuration:
         return Configuration(self.active, sweeps, self.associated_id, self._limits)
 
     def __eq__(self, other: object) -> bool:

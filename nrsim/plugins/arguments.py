@@ -42,7 +42,7 @@ def split_arguments(text: str) -> tuple[str, dict[str, Any]]:
             raise NrsimError(f"{text:.200}: name each argument once, as KEY=VALUE.")
         try:
             arguments[each.arg] = _value(each.value)
-        except (ValueError, TypeError, OverflowError, RecursionError):
+        except ValueError, TypeError, OverflowError, RecursionError:
             raise NrsimError(
                 f"{name}: {each.arg} must be a number, a word, quoted text, True, False, None, a range of up to "
                 f"{MAX_RANGE:,} numbers, or a list or dict of them."

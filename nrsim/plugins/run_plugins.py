@@ -175,7 +175,7 @@ class Plugins:
             **{ROLES[role].noun: self.extensions.make(role) for role in ROLES},
         }
 
-    def for_workers(self) -> "Plugins":
+    def for_workers(self) -> Plugins:
         """With objects in place of classes, where they can be copied, since a class may read a file as it starts."""
         sent = copy(self)
         with suppress(TypeError, CannotPickle):

@@ -113,7 +113,7 @@ class Observation:
     rx_beam: np.ndarray | None = None
     pair_rsrp_dbm: np.ndarray | None = None
 
-    def of_rows(self, rows: np.ndarray) -> "Observation":
+    def of_rows(self, rows: np.ndarray) -> Observation:
         """The same for some of its UEs."""
         shared = ("beams", "time_s", "rng")
         by_ue = {name: values for name, values in vars(self).items() if name not in shared and values is not None}

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Generator, Sequence
 from enum import IntEnum
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import simpy
 
-Request = TypeVar("Request")
-Answer = TypeVar("Answer")
-Value = TypeVar("Value")
 Process = Generator[simpy.Event, Any, Any]
 
 
@@ -49,7 +46,7 @@ def fire_now(event: simpy.Event, value: Any) -> None:
     env._active_proc = caller
 
 
-class Signal(Generic[Value]):
+class Signal[Value]:
     """Something that happens again and again within one host. Those who listen or wait hear of it at once."""
 
     def __init__(self, env: simpy.Environment) -> None:
@@ -112,7 +109,7 @@ class Clock:
             action()
 
 
-class Batch(Generic[Request, Answer]):
+class Batch[Request, Answer]:
     """Gathers what the hosts ask for in one slot, and serves it all in one call."""
 
     def __init__(self, env: simpy.Environment, serve: Callable[[list[Request]], Sequence[Answer]], phase: Phase):

@@ -51,7 +51,7 @@ class BeamDecision(NamedTuple):
     def from_ue(self) -> bool:
         return self.bits > 0
 
-    def as_reported(self) -> "BeamDecision":
+    def as_reported(self) -> BeamDecision:
         """What a prediction report carries of it."""
         return self if self.rx_beam is None and self.source is None else BeamDecision(*self[:-2], None, None)
 

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from nrsim.ran.clock import Clock, Signal
 from nrsim.ran.message import Message
-
-State = TypeVar("State")
-Kind = TypeVar("Kind", bound=Message)
 
 
 class _States(dict[type, Any]):
@@ -18,7 +15,7 @@ class _States(dict[type, Any]):
 
 
 class _StateByClass(Protocol):
-    def __call__(self, kind: type[State], /) -> State: ...
+    def __call__[State](self, kind: type[State], /) -> State: ...
 
 
 class HoldsState:
@@ -28,7 +25,7 @@ class HoldsState:
         self._states = _States()
         self.state: _StateByClass = self._states.__getitem__  # quicker than a method, on the busiest path
 
-    def context(self) -> "HoldsState":
+    def context(self) -> HoldsState:
         """The states as they are now, to pass to another gNB."""
         context = HoldsState()
         context._states.update({kind: copy(state) for kind, state in self._states.items()})
@@ -63,7 +60,7 @@ class Host:
         self._gathering: list[tuple[list[Any], Signal[list[Any]]]] = []
         self.unclaimed: list[Message] = []
 
-    def on(self, kind: type[Kind], handler: Callable[[Kind], object]) -> None:
+    def on[Kind: Message](self, kind: type[Kind], handler: Callable[[Kind], object]) -> None:
         """Call `handler` with each message of this class, starting with any that have come unclaimed."""
         self._handlers.append((kind, handler))
         self._handlers_by_class.clear()

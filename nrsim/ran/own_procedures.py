@@ -67,7 +67,7 @@ class OwnProcedure:
     def at_gnb(self, gnb: Gnb) -> Process:
         return self._run("at_gnb", GnbSide(self._name, self._toolkit, gnb))
 
-    def _run(self, method: str, side: "_Side") -> Process:
+    def _run(self, method: str, side: _Side) -> Process:
         if hasattr(self._procedure, method):
             yield self._toolkit.clock.until(0, Phase.TIMER)
             with blaming(self._name):

@@ -30,7 +30,7 @@ class Panel(NamedTuple):
     table: pd.DataFrame
 
     @classmethod
-    def of(cls, name: str, caption: str, plot: Plot, results: Sequence[Result]) -> "Panel":
+    def of(cls, name: str, caption: str, plot: Plot, results: Sequence[Result]) -> Panel:
         return cls(name, caption, plot, plot.table(results))
 
     def figure(self) -> Figure:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def curves_figure(curves: "DataFrame") -> Figure:
+def curves_figure(curves: DataFrame) -> Figure:
     figure = Figure(figsize=(9, 3.5), layout="constrained")
     rows = curves[curves.epoch > 0]
     panels = {

@@ -36,7 +36,7 @@ class Comparison(list[Result]):
     """A list of results."""
 
     @property
-    def table(self) -> "DataFrame":
+    def table(self) -> DataFrame:
         """A row for each result and figure: its value, its ratio to the baseline, and their 95% intervals."""
         import pandas as pd
 
@@ -54,7 +54,7 @@ class Comparison(list[Result]):
         )
         return pd.DataFrame(rows)
 
-    def overview(self) -> "DataFrame":
+    def overview(self) -> DataFrame:
         """As text, with a column for each result."""
         return overview_of(self)
 

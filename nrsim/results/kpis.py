@@ -40,7 +40,7 @@ class DropTables:
     def table_names(self) -> list[str]:
         return list(self._parts)
 
-    def table(self, name: str, *columns: str) -> "DataFrame":
+    def table(self, name: str, *columns: str) -> DataFrame:
         """A table, or these columns of it. A table or column in which this drop recorded nothing is empty or NaN."""
         import pandas as pd
 
@@ -53,7 +53,7 @@ class DropTables:
                 raise NrsimError(f"the table '{name}' has no column '{column}'. {suggest(column, known)}")
         return self._frames[name].reindex(columns=list(columns)) if columns else self._frames[name]
 
-    def __getattr__(self, name: str) -> "DataFrame":
+    def __getattr__(self, name: str) -> DataFrame:
         if name in (tables := vars(self).get("_parts", ())):
             return self.table(name)
         raise AttributeError(

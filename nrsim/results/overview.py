@@ -55,7 +55,7 @@ _KPI_FORMAT = ".5g"  # their size is unknown
 _HIGH_FALLBACK_SHARE = 0.1
 
 
-def overview_of(results: Sequence[Summarised]) -> "DataFrame":
+def overview_of(results: Sequence[Summarised]) -> DataFrame:
     """As text, with a column for each result."""
     import pandas as pd
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import pyarrow as pa
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 ROWS_PER_GROUP = 32_768
 _NUMBERS = (pa.bool_(), pa.int64(), pa.float64())  # each can stand for those before it
 
-Part: TypeAlias = pa.Table | Path
+type Part = pa.Table | Path
 
 
 class PartWriter:
@@ -98,7 +98,7 @@ def read(parts: Sequence[Part], columns: list[str] | None = None) -> Any:
     return joined.select(columns) if columns else joined
 
 
-def read_frame(parts: Sequence[Part]) -> "DataFrame":
+def read_frame(parts: Sequence[Part]) -> DataFrame:
     """A column with no value at all holds NaN, so that arithmetic works on it."""
     table = read(parts)
     fields = [field.with_type(pa.float64()) if pa.types.is_null(field.type) else field for field in table.schema]

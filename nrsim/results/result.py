@@ -48,27 +48,27 @@ class Result(Summarised):
         return figures(self.scenario, read(self._parts["ues"]), read(self._parts["cells"]), weights, self.kpi_names)
 
     @cached_property
-    def beams(self) -> "DataFrame":
+    def beams(self) -> DataFrame:
         """A row for each UE and occasion."""
         return self.table("beams")
 
     @cached_property
-    def ues(self) -> "DataFrame":
+    def ues(self) -> DataFrame:
         """A row for each UE."""
         return self.table("ues")
 
     @cached_property
-    def cells(self) -> "DataFrame":
+    def cells(self) -> DataFrame:
         """A row for each cell."""
         return self.table("cells")
 
     @cached_property
-    def messages(self) -> "DataFrame":
+    def messages(self) -> DataFrame:
         """A row for each message and each burst of reference signals."""
         return self.table("messages")
 
     @cached_property
-    def modes(self) -> "DataFrame":
+    def modes(self) -> DataFrame:
         """A row for each stretch of time that a UE spent on one scheme."""
         return self.table("modes")
 
@@ -77,7 +77,7 @@ class Result(Summarised):
         """nrsim's own tables, and then those that were recorded."""
         return list(self._parts)
 
-    def table(self, name: str) -> "DataFrame":
+    def table(self, name: str) -> DataFrame:
         """Any table, by its name. A recorded one exists if some drop has a row in it."""
         if name not in self._parts:
             raise NrsimError(f"No row was recorded in a table '{name}'. {suggest(str(name), self._parts)}")
@@ -85,7 +85,7 @@ class Result(Summarised):
             self._frames[name] = read_frame(self._parts[name])
         return self._frames[name]
 
-    def __getattr__(self, name: str) -> "DataFrame":
+    def __getattr__(self, name: str) -> DataFrame:
         # Unpickling asks for attributes before there are any.
         if name in (tables := vars(self).get("_parts", ())):
             return self.table(name)
@@ -95,7 +95,7 @@ class Result(Summarised):
         """One numeric column, with NaN for null, without loading the rest of its table."""
         return np.asarray(read(self._parts[table], [name])[name].to_numpy(), float)
 
-    def by_drop(self, table: str, *columns: str) -> Iterator["DataFrame"]:
+    def by_drop(self, table: str, *columns: str) -> Iterator[DataFrame]:
         """Some columns of a table, one drop at a time."""
         return (read([part], list(columns)).to_pandas() for part in self._parts[table])
 

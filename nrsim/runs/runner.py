@@ -18,7 +18,7 @@ from nrsim.results.result import Result
 from nrsim.results.storage import MANIFEST, new_manifest
 from nrsim.results.tables import Place, store_part
 from nrsim.runs.groups import Group, Run, grouped, simulate, simulate_to_bytes
-from nrsim.runs.workers import Item, Progress, executor_of, locally, remotely
+from nrsim.runs.workers import Progress, executor_of, locally, remotely
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.memory import check_memory
 from nrsim.simulation.memory_caps import explaining_memory_errors
@@ -119,7 +119,7 @@ def _simulated(
     workers: int,
     pool: Executor | None,
     progress: Progress,
-) -> Generator[tuple[Run, int, Any], None, None]:
+) -> Generator[tuple[Run, int, Any]]:
     """Each run's drops as they end, with their tables."""
 
     @lru_cache(maxsize=4)
@@ -169,7 +169,7 @@ def _checked_counts(drops: int, workers: int, runs: int = 1) -> tuple[int, int]:
     return drops, min(workers, drops * runs)
 
 
-def each_drop(
+def each_drop[Item](
     job: Callable[[int, Progress | None], Item], drops: Iterable[int], workers: int, progress: Progress | None
 ) -> list[Item]:
     """`job(drop, progress)` for each drop, in order."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from nrsim.errors import NrsimError
 from nrsim.plugins.fingerprint import code_digest
@@ -15,14 +15,13 @@ from nrsim.plugins.pickling import CannotPickle, packed, unpacked
 from nrsim.ran.log import logger, show_events
 
 Progress = Callable[[float], None]
-Item = TypeVar("Item")
-Job = Callable[[Progress | None], Item]
+type Job[Item] = Callable[[Progress | None], Item]
 # An executor is given at most this many calls and bytes at once. Each call carries its models.
 _IN_FLIGHT = 2048
 _BYTES_IN_FLIGHT = 500e6
 
 
-def locally(jobs: Iterable[Job[Item]], workers: int, progress: Progress | None) -> Iterator[tuple[int, Item]]:
+def locally[Item](jobs: Iterable[Job[Item]], workers: int, progress: Progress | None) -> Iterator[tuple[int, Item]]:
     """Each job's number and outcome, as it ends. A job is a unit of `progress`. No server or port is opened."""
     if workers == 1:
         yield from enumerate(job(progress) for job in jobs)
@@ -46,7 +45,7 @@ def locally(jobs: Iterable[Job[Item]], workers: int, progress: Progress | None) 
         raise NrsimError("A worker died: it ran out of memory, or a plugin crashed it. Try one worker.") from error
 
 
-def _for_this_machine(job: Job[Item]) -> bytes:
+def _for_this_machine[Item](job: Job[Item]) -> bytes:
     try:
         return packed(job)
     except CannotPickle:  # a module may hold a lock or a file, and a local worker can import it instead

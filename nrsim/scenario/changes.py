@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -15,7 +15,6 @@ from nrsim.scenario.procedures import KPIS, PROFILES, TRAFFIC_MODELS
 from nrsim.scenario.settings import MODELS
 from nrsim.scenario.toml_file import flatten
 
-S = TypeVar("S", bound=AllSettings)
 _FOLLOWERS = {
     "channel.model": MODELS,
     "signalling.profile": PROFILES,
@@ -55,7 +54,7 @@ def by_key(changes: Values, known: Collection[str]) -> dict[str, Any]:
     return given
 
 
-def changed(scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Origins]:
+def changed[S: AllSettings](scenario: S, origins: Origins, given: dict[str, Any]) -> tuple[S, Origins]:
     before = dict(flatten(scenario.model_dump()))
     own = origins.own | given.keys()
     by_user = origins.by_user | given.keys()
@@ -104,7 +103,7 @@ def _whole_cycles_s(scenario: AllSettings) -> float | None:
     return (len(scenario.scored_slots) + missing_slots) / scenario.carrier.slots_per_s
 
 
-def validated(kind: type[S], flat: Values) -> S:
+def validated[S: AllSettings](kind: type[S], flat: Values) -> S:
     values: dict[str, Any] = {}
     for key, value in flat.items():
         section, _, name = key.rpartition(".")

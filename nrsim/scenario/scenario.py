@@ -34,7 +34,7 @@ class Scenario(AllSettings):
     _origins: Origins = Origins()
 
     @classmethod
-    def load(cls, source: "str | os.PathLike[str] | Scenario" = "default") -> "Scenario":
+    def load(cls, source: str | os.PathLike[str] | Scenario = "default") -> Scenario:
         """A preset by name, or a TOML file. A file changes `default`, or the preset that its `base` key names."""
         if isinstance(source, Scenario):
             return source

@@ -47,7 +47,7 @@ class UserFile:
         self.digest = digest or self._read()
 
     @classmethod
-    def of(cls, kind: str, value: Any, **options: Any) -> "UserFile":
+    def of(cls, kind: str, value: Any, **options: Any) -> UserFile:
         """The `options` go to its reader."""
         if isinstance(value, UserFile):
             return cls(kind, value.path, **options) if options and options != value.options else value
@@ -70,7 +70,7 @@ class UserFile:
     def is_read(self) -> bool:
         return self._content is not None
 
-    def sealed(self) -> "UserFile":
+    def sealed(self) -> UserFile:
         """A copy that has the digest, but cannot give the content."""
         return UserFile(self.kind, "", self.digest)
 
@@ -92,7 +92,7 @@ class UserFile:
     def __hash__(self) -> int:
         return hash(self.digest)
 
-    def __deepcopy__(self, _: Any) -> "UserFile":
+    def __deepcopy__(self, _: Any) -> UserFile:
         return self  # it never changes, and its content may be large
 
     def __repr__(self) -> str:

@@ -91,7 +91,7 @@ class Scorecard:
         self.cell = np.full(ues, -1)
         self.rx_beam = np.full(ues, -1)
 
-    def hold(self, earlier: "Scorecard", ues: np.ndarray) -> None:
+    def hold(self, earlier: Scorecard, ues: np.ndarray) -> None:
         """For those of these UEs that have no prediction, the one for the occasion before still stands."""
         ues = ues[self.cell[ues] < 0]
         self.scores[ues] = earlier.scores[ues]

@@ -28,10 +28,10 @@ class Call(NamedTuple):
     def seen(self) -> Any:
         return self.arguments[0]
 
-    def showing(self, seen: Observation) -> "Call":
+    def showing(self, seen: Observation) -> Call:
         return Call(self.method, (seen, *self.arguments[1:]))
 
-    def own(self, rng: np.random.Generator | None = None) -> "Call":
+    def own(self, rng: np.random.Generator | None = None) -> Call:
         """With arrays that the plugin may spoil, and with this generator."""
         return Call(self.method, tuple(_own(each, rng) for each in self.arguments))
 

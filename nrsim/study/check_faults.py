@@ -224,7 +224,7 @@ def _differing(one: Any, rows: Any, other: Any, other_rows: Any) -> Iterator[str
         try:
             ours = np.asarray(values[rows], float)
             theirs = np.asarray(others[name][other_rows], float)
-        except (LookupError, TypeError, ValueError):  # the contract's to tell
+        except LookupError, TypeError, ValueError:  # the contract's to tell
             continue
         is_same_sum = len(values) == len(others[name]) and np.array_equal(rows, other_rows)
         if ours.shape == theirs.shape and ours.size and not _close(ours, theirs, is_same_sum):

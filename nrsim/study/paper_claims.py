@@ -114,7 +114,7 @@ def _rates(figure: str, of: str, *paper_mbps: float) -> Iterator[Claim]:
             figure, f"{percent}th percentile, {of}, Mbit/s", paper, "rate", lambda runs: _rate(runs(of), percent)
         )
 
-    return map(claim, PERCENTILES, paper_mbps)
+    return map(claim, PERCENTILES, paper_mbps, strict=True)
 
 
 def _beyond_3db(figure: str, of: str, paper: float, kind: Literal["above", "below"]) -> Claim:

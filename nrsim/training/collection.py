@@ -310,5 +310,5 @@ def _read_receipt(folder: Path, drop: int) -> dict[str, Any]:
     try:
         receipt = json.loads(path.read_bytes())
         return {key: receipt[key] for key in ("file", "codebook_ids")}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise NrsimError(f"{path} is damaged. Delete it, and the same command collects that drop again.") from None

@@ -39,7 +39,7 @@ class Examples(NamedTuple):
     at_edge: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+    def joined(cls, parts: Sequence[Examples]) -> Examples:
         starts = np.cumsum([0, *(len(part.seen_dbm) for part in parts)]).tolist()
         moved = (
             part._replace(past=part.past + start, future=np.where(part.future < 0, -1, part.future + start))

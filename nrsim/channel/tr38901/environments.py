@@ -28,7 +28,7 @@ class Geometry:
     depth_m: np.ndarray
     bs_height_m: float
 
-    def __getitem__(self, links: np.ndarray) -> "Geometry":
+    def __getitem__(self, links: np.ndarray) -> Geometry:
         arrays = (self.site, self.offset_m, self.ue_height_m, self.floor, self.depth_m)
         site, offset_m, ue_height_m, floor, depth_m = (array[links] for array in arrays)
         return Geometry(site, offset_m, ue_height_m, floor, depth_m, self.bs_height_m)

@@ -30,7 +30,7 @@ class RayModel(NamedTuple):
     first_identity: int
 
     @classmethod
-    def of(cls, table: Parameters, sites: Sequence[np.random.Generator], first_identity: int) -> "RayModel":
+    def of(cls, table: Parameters, sites: Sequence[np.random.Generator], first_identity: int) -> RayModel:
         waves = np.array([plane_waves(rng, table.cluster_distance_m, table.clusters * _DRAWS * RAYS) for rng in sites])
         by_cluster = np.ascontiguousarray(waves.reshape(len(sites), 3, table.clusters, -1).swapaxes(1, 2))
         xpr_db = table.xpr_mean_db + table.xpr_std_db * ndtri((np.arange(_QUANTILES) + 0.5) / _QUANTILES)

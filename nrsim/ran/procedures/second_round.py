@@ -46,7 +46,7 @@ class SecondRound:
         resources = np.zeros((len(masks), self._gnb_settings.resources), bool)
         resources[:, :set_a] = masks
         sizes = bits.CSI_REQUEST_BITS + resources.sum(axis=1) * index_bits(set_a)
-        return list(map(SecondRoundRequest, sizes.tolist(), resources))
+        return list(map(SecondRoundRequest, sizes.tolist(), resources, strict=True))
 
     def sweep(self, gnb: Gnb, sweeps: Sequence[tuple[int, int, SecondRoundRequest]]) -> Process:
         """For each UE, occasion and request. It ends when the reports have arrived, or are known to be lost."""

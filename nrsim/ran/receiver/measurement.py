@@ -186,7 +186,12 @@ class Receivers:
             return [Tracked(each, None) for each in snr_db]
         best_dbm = np.pad(self.rx_beams.best_ssb_dbm(ue), ((0, 0), (len(self._set_a), 0)))
         return list(
-            map(Tracked, snr_db, report(signalling, best_dbm, np.array(self._ssb), signalling.legacy_report_beams))
+            map(
+                Tracked,
+                snr_db,
+                report(signalling, best_dbm, np.array(self._ssb), signalling.legacy_report_beams),
+                strict=True,
+            )
         )
 
     def serving_beams(self, requests: list[tuple[int, int]]) -> list[float]:
