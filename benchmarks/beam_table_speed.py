@@ -17,10 +17,11 @@ from threadpoolctl import threadpool_limits
 
 import nrsim
 from nrsim.antenna.codebook import gnb_codebook, ue_codebook
-from nrsim.channel.attachments import Attachments
 from nrsim.channel.layout import Layout
+from nrsim.channel.link_rows import ServingRows
 from nrsim.channel.links import Antennas
-from nrsim.channel.serving import ServingSite
+from nrsim.channel.moving_links import MovingLinks
+from nrsim.channel.phase_history import PhaseHistory
 from nrsim.channel.tr38901.source import Tr38901
 from nrsim.streams import Streams
 
@@ -39,13 +40,13 @@ def nrsim_tables(links):
     ues = np.arange(links)
     source = Tr38901(scenario, layout, Streams(0, 0))
     antennas = Antennas(scenario, layout, source.mobility)
-    attachments = Attachments(0 * ues, layout.cell_site, 1)
+    attachments = ServingRows(0 * ues, layout.cell_site, 1)
 
     def tables(instants):
         # As in a simulation, the table fades between two updates of the geometry, so every link is built twice.
         for fixed in source._fixed.values():  # nothing of a link is known beforehand
             fixed[:] = 0
-        site = ServingSite(scenario, source, antennas, attachments, for_data=False)
+        site = MovingLinks(scenario, source, antennas, attachments, PhaseHistory(scenario, source))
         return site.gains(ues, PERIOD_SLOTS * (1.0 + np.arange(instants)), range(64))
 
     return tables

@@ -22,6 +22,9 @@ from .predictors.contract import Observation as Observation
 from .predictors.contract import Prediction as Prediction
 from .predictors.contract import Predictor as Predictor
 from .predictors.contract import PredictorSpec as PredictorSpec
+from .ran.handover_rule import CellLevels as CellLevels
+from .ran.handover_rule import EventA3 as EventA3
+from .ran.handover_rule import HandoverRule as HandoverRule
 from .ran.message import Message as Message
 from .ran.own_procedures import GnbSide as GnbSide
 from .ran.own_procedures import UeSide as UeSide
@@ -38,6 +41,7 @@ from .report.kpis import kpi_plot as kpi_plot
 from .report.overhead import plot_measurements as plot_measurements
 from .report.overhead import plot_modes as plot_modes
 from .report.overhead import plot_signalling as plot_signalling
+from .report.route import plot_route as plot_route
 from .report.signalling import plot_beams as plot_beams
 from .report.signalling import plot_messages as plot_messages
 from .report.throughput import plot_ratios as plot_ratios

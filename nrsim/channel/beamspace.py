@@ -19,6 +19,7 @@ from nrsim.compiled.simd import (
     fold,
     halves,
     load2_spread,
+    load4,
     load4_repeated,
     load8,
     load16,
@@ -156,6 +157,43 @@ def add_gains(
                     for r in range(min(4, rx_beams - rx)):
                         for beam in range(beams):
                             out[instant, row, panel * rx_beams + rx + r, beam] += weight * powers[beam, 4 * place + r]
+
+
+@kernel
+def add_swept_gains(
+    space: BeamSpace, links: np.ndarray, times_s: np.ndarray, rx_beams: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    """Like `add_gains`, with each time on one of the `rx_beams` [time]. `out` is [time, link, Tx beam].
+
+    The times take the lanes that the Rx beams have there.
+    """
+    beams = out.shape[2]
+    at_once = WIDE // 4
+    turns = scratch(2, space.rx.shape[3])
+    powers = np.empty((beams + 3, at_once), f32)
+    received = scratch(space.rx.shape[3], WIDE)
+    received.fill(0)
+    for row, link in enumerate(links):
+        used = _used(space, link)
+        for start in range(0, len(times_s), at_once):
+            taken = min(at_once, len(times_s) - start)
+            for place in range(taken):
+                panel, rx = divmod(rx_beams[start + place], space.rx.shape[2])
+                factors = space.rx[link, panel, rx]
+                time_s = times_s[start + place]
+                for path in range(used):
+                    cos, sin = _turn(space, link, path, time_s)
+                    turns[0, path] = factors[path] * cos
+                    turns[1, path] = factors[path] * sin
+                for path in range(used):
+                    still = load4(space.coupling, (link, panel, path, 0, 0))
+                    store(received, (path, 4 * place), still * turns[0, path] + times_j(still) * turns[1, path])
+            for beam in range(0, beams, 4):
+                store(powers, (beam, 0), _tap_powers(space, link, received, beam, beams - 1))
+            for place in range(taken):
+                weight = f32(weights[start + place, row] / 2)
+                for beam in range(beams):
+                    out[start + place, row, beam] += weight * powers[beam, place]
 
 
 @inlined

@@ -55,8 +55,17 @@ class Channel(Protocol):
     def downlink(self, slot: int) -> Downlink:
         """The serving and interfering links, for the data plane."""
 
-    def cell_levels_mw(self, slot: int) -> np.ndarray:
-        """[ue, cell]: the power of the best SSB pair, averaged over fading. It is 0 for cells that are not measured."""
+    def neighbour_cells(self, slot: int) -> np.ndarray:
+        """[ue, place]: each UE's strongest cells at its latest search, the strongest first. One may be its own."""
+
+    def neighbours_mw(self, slot: int, ues: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """[link, Rx beam, SSB beam]: the power from some of those cells, each given by its UE and place."""
+
+    def swept_neighbours_mw(self, slot: int) -> np.ndarray:
+        """[ue, place, SSB beam]: the same for all, in the slot of an SSB burst, on the Rx beam whose turn it is."""
+
+    def average_mw(self, slot: int) -> np.ndarray:
+        """[ue, cell, Rx beam]: each cell's power, averaged over fading and over its SSB beams."""
 
     def strongest_cells(self, slot: int) -> np.ndarray:
         """[ue]: the cell with the best SSB pair, averaged over fading."""

@@ -12,6 +12,7 @@ from nrsim.compiled.functions import phasor
 from nrsim.compiled.jit import kernel
 
 _WAVES = 32  # enough for a kurtosis of 2.95
+_SMOOTH_WAVES = 256  # enough of them are short for the fine detail not to be stripes
 
 
 def plane_waves(rng: np.random.Generator, distance_m: ArrayLike, count: int, strata: int = 1) -> np.ndarray:
@@ -44,16 +45,24 @@ def _sum_waves(waves: np.ndarray, copies: np.ndarray, xy_m: np.ndarray, variable
 
 
 class NormalField:
-    """Independent standard normal variables, one for each entry of `distance_m`, in a copy for each generator."""
+    """Independent standard normal variables, one for each entry of `distance_m`, in a copy for each generator.
 
-    def __init__(self, rngs: Sequence[np.random.Generator], distance_m: ArrayLike) -> None:
+    A field with that autocorrelation is rough at every scale. With `smooth_m` it keeps its variance, and its
+    autocorrelation from that distance on, and is smooth below it: no wave turns by more than two radians over it.
+    """
+
+    def __init__(self, rngs: Sequence[np.random.Generator], distance_m: ArrayLike, smooth_m: float = 0) -> None:
         self._shape = np.shape(distance_m)
-        distances = np.tile(np.ravel(distance_m), _WAVES)
-        self._waves = np.array([plane_waves(rng, distances, len(distances), _WAVES) for rng in rngs])
+        self._count = _SMOOTH_WAVES if smooth_m else _WAVES
+        distances = np.tile(np.ravel(distance_m), self._count)
+        self._waves = np.array([plane_waves(rng, distances, len(distances), self._count) for rng in rngs])
+        if smooth_m:
+            turn_rad = 2 * np.pi * smooth_m * np.linalg.norm(self._waves[:, :2], axis=1, keepdims=True)
+            self._waves[:, :2] /= np.maximum(turn_rad / 2, 1)
 
     def at(self, xy_m: np.ndarray, copy: np.ndarray | int = 0) -> np.ndarray:
         """[point, *distance_m.shape]."""
         copies = np.zeros(len(xy_m), np.int64) + copy
         xy_m = np.ascontiguousarray(xy_m, float)
-        totals = _sum_waves(self._waves, copies, xy_m, self._waves.shape[2] // _WAVES)
-        return totals.reshape(len(xy_m), *self._shape) * np.sqrt(2 / _WAVES)
+        totals = _sum_waves(self._waves, copies, xy_m, self._waves.shape[2] // self._count)
+        return totals.reshape(len(xy_m), *self._shape) * np.sqrt(2 / self._count)

@@ -60,5 +60,11 @@ class Grid:
         node_slot = start + (slot - start + step // 2) // step * step
         return min(node_slot, end), min(node_slot + step - step // 2, end)
 
+    def latest(self, slot: int, apart: int) -> int:
+        """The last of nodes about that many slots `apart` that is not after `slot`."""
+        start, _, step = self._epochs[self._at(slot)]
+        step *= max(1, round(apart / step))
+        return start + (slot - start) // step * step
+
     def _at(self, slot: float) -> int:
         return max(bisect_right(self._epochs, slot, key=lambda each: each.slot) - 1, 0)

@@ -72,13 +72,14 @@ class LinkSet:
         self, rows: np.ndarray, projection: Projection, gnb: Codebook, frame: np.ndarray, *, mean: bool = False
     ) -> np.ndarray:
         """Returns their gains [link, Rx beam, Tx beam] averaged over fading, if the `mean` is asked for."""
+        beams = self.space.tx.shape[1]  # the last of the codebook
         if (width := projection.width(gnb)) > self.space.tx.shape[2]:
             narrow = self.space
             links, panels, rx_beams, _ = self.space.rx.shape
-            self.space = BeamSpace.zeros(links, len(gnb), panels, rx_beams, width, narrow.tap_paths.shape[1])
+            self.space = BeamSpace.zeros(links, beams, panels, rx_beams, width, narrow.tap_paths.shape[1])
             for whole, array in zip(self.space, narrow, strict=True):
                 whole[tuple(map(slice, array.shape))] = array
-        mean_gain = projection.project(gnb, frame, self.space, rows, 0 if mean else len(gnb))
+        mean_gain = projection.project(gnb, frame, self.space, rows, len(gnb) - beams * mean)
         if len(self.turns):
             write_tap_turns(self.space, rows, self._bandwidth_hz, self.turns)
         return mean_gain

@@ -77,7 +77,8 @@ class MeasuredChannel:
     def _cannot(self, *_: Any, **__: Any) -> NoReturn:
         raise NrsimError("a trace has the beams, the motion and the blockers that it was measured with, and no others.")
 
-    probed_mw = downlink = cell_levels_mw = strongest_cells = strongest_arrival_deg = _cannot
+    probed_mw = downlink = strongest_cells = strongest_arrival_deg = _cannot
+    neighbour_cells = neighbours_mw = swept_neighbours_mw = average_mw = _cannot
     set_antenna = set_speed = set_blocker = set_serving_cells = _cannot
 
     def _latest(self, slot: int, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,18 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nrsim.channel.attachments import Attachments
 from nrsim.channel.beamspace import BeamSpace
 from nrsim.channel.blockers import PlacedBlocker
 from nrsim.channel.grid import FOR_EVER
 from nrsim.channel.layout import Layout
+from nrsim.channel.link_rows import ServingRows
 from nrsim.channel.links import Antennas
+from nrsim.channel.moving_links import MovingLinks
+from nrsim.channel.neighbours import Neighbours
 from nrsim.channel.occasions import OccasionTables
-from nrsim.channel.other_sites import Interferers, MeanGains, Neighbours, StrongestCells
+from nrsim.channel.other_sites import Interferers, MeanGains, SsbLevels
 from nrsim.channel.paths import PathSource
+from nrsim.channel.phase_history import PhaseHistory
 from nrsim.channel.ray_traced import RayTraced
 from nrsim.channel.routes import MobilityModel
-from nrsim.channel.serving import ServingSite
 from nrsim.channel.tr38901.source import Tr38901
 from nrsim.errors import NrsimError
 from nrsim.scenario.scenario import Scenario
@@ -72,16 +74,20 @@ class NetworkChannel:
         )
         self._antennas = antennas = Antennas(scenario, layout, self.source.mobility)
         self._means = MeanGains(scenario, layout, self.source, antennas)
-        self.serving_cell = self._means.ssb.argmax(axis=1)
+        self._searched = SsbLevels(scenario, self._means)
+        self._selected = SsbLevels(scenario, self._means)
+        history = PhaseHistory(scenario, self.source)
+        self._neighbours = None
+        self.serving_cell = self._searched.at(0).best.argmax(axis=1)
+        if scenario.measures_neighbours:
+            self._neighbours = Neighbours(scenario, layout, self.source, antennas, self._searched, history)
         self._rows = self._ues.copy()
-        self._attached = attached = Attachments(
+        self._attached = attached = ServingRows(
             self.serving_cell, layout.cell_site, runs if scenario.handover.enabled else 1
         )
-        self._near = ServingSite(scenario, self.source, antennas, attached, scenario.link.enabled)
+        self._near = MovingLinks(scenario, self.source, antennas, attached, history, scenario.link.enabled)
         self._far = Interferers(scenario, layout, self.source, antennas, self._means, attached)
-        self._neighbours = Neighbours(scenario, layout, self._means, attached)
         self._tables = OccasionTables(scenario, self._near, attached)
-        self._strongest = StrongestCells(scenario, layout, self._means)
         # For runs that share it: by the slots of a span, the serving cells and the mean powers that one found.
         self._spans: dict[bytes, tuple[np.ndarray, np.ndarray]] | None = {} if runs > 1 else None
         self._changed = np.zeros(len(attached.ue), bool)
@@ -95,7 +101,7 @@ class NetworkChannel:
         timing = (scenario.period_slots, scenario.scored_slots.stop)
         radio = scenario.network, scenario.carrier, scenario.channel, scenario.paths, scenario.gnb, scenario.ue
         selection = scenario.selects_cells_ideally and scenario.neighbour_slots
-        handover = scenario.handover.enabled, scenario.handover.neighbours, selection
+        handover = scenario.handover.enabled, scenario.handover.neighbours, selection, scenario.ssb_period_slots
         return radio, timing, handover, link.enabled, link.fading_interferers, scenario.tracks_ssb
 
     def twin(self) -> NetworkChannel:
@@ -182,18 +188,36 @@ class NetworkChannel:
             self._geometry_end(slot),
         )
 
-    def cell_levels_mw(self, slot: int) -> np.ndarray:
-        """[ue, cell]: the best SSB pair's power, averaged over fading, at the nearer node; 0 but for neighbours."""
-        self._means.update(self._slow_node(slot)[0])
-        node = self._near.grid.nearest(slot)[0]
-        # One slow node for all of this node's slots, or the levels would depend on when they were first asked for.
-        slow = node if self._slow_node(node)[0] == node else self._slow_node(node - 1)[0]
-        return self._neighbours.levels(node, slow)[self._rows] * self._power_mw
+    def neighbour_cells(self, slot: int) -> np.ndarray:
+        """[ue, place]: each UE's strongest cells at its latest search, the strongest first."""
+        assert self._neighbours is not None
+        return self._neighbours.cells(slot)
+
+    def neighbours_mw(self, slot: int, ues: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """[link, Rx beam, SSB beam]: the power from some of those cells, each given by its UE and place."""
+        assert self._neighbours is not None
+        return self._neighbours.gains(slot, ues, places) * self._power_mw
+
+    def swept_neighbours_mw(self, slot: int) -> np.ndarray:
+        """[ue, place, SSB beam]: the same for all, in the slot of an SSB burst, on the Rx beam whose turn it is."""
+        assert self._neighbours is not None
+        return self._neighbours.swept_gains(slot) * self._power_mw
+
+    def average_mw(self, slot: int) -> np.ndarray:
+        """[ue, cell, Rx beam]: each cell's power, averaged over fading and over its SSB beams.
+
+        It follows the motion for the cells that a UE measures, and is that of its latest search for the others.
+        """
+        searched = self._searched.at(self._near.grid.latest(slot, self._scenario.cell_search_slots))
+        gains = searched.average.copy()
+        if self._neighbours is not None:
+            gains[self._ues[:, None], self._neighbours.cells(slot)] = self._neighbours.average_gains(slot)
+        return gains * self._power_mw
 
     def strongest_cells(self, slot: int) -> np.ndarray:
         """[ue]: the cell with the best SSB pair, averaged over fading, at the nearer node. So it is at the drop."""
-        cells = self._strongest.at(self._near.grid.nearest(slot)[0])
-        return np.where(cells < 0, self.serving_cell, cells)
+        best = self._selected.at(self._near.grid.nearest(slot)[0]).best
+        return np.where(best.any(axis=1), best.argmax(axis=1), self.serving_cell)
 
     def set_serving_cells(self, slot: int, ues: np.ndarray, cells: np.ndarray) -> None:
         self._near.seek(slot)
@@ -205,13 +229,15 @@ class NetworkChannel:
         if len(rows := self._rows[ues][new]):
             self._near.attach(rows)
             self._far.cells[rows] = -1
-            self._neighbours.stale[rows] = self._tables.stale[rows] = True
+            self._tables.stale[rows] = True
 
     def set_antenna(self, cell: int, gnb: GnbSettings) -> None:
         """Give a cell another array, with as many beams. The paths stay as they are."""
         self._antennas.set_gnb(cell, gnb)
-        self._means.stale[:, self.layout.cell_site[cell]] = self._neighbours.stale[:] = True
-        self._neighbours.ranked_slot = self._strongest.slot = -1
+        self._means.stale[:, self.layout.cell_site[cell]] = True
+        self._searched.slot = self._selected.slot = -1
+        if self._neighbours is not None:
+            self._neighbours.note_antenna(cell)
         self._changed |= (self._near.cells == cell).any(axis=1)
         self._far.stale |= self._far.cells == cell
 
@@ -219,18 +245,23 @@ class NetworkChannel:
         """From `slot` on, which must not lie before an earlier change. Every path keeps its phase."""
         self._take_changes()
         self._near.seek(slot)
+        if self._neighbours is not None:
+            self._neighbours.cells(slot)
         fastest_kmph = self.source.mobility.set_speed(slot / self._scenario.carrier.slots_per_s, ues, speed_kmph)
         self._near.change_speed(slot, fastest_kmph)
-        self._means.slot = self._far.slot = self._neighbours.slot = self._neighbours.ranked_slot = -1
-        self._strongest.slot = -1
+        self._means.slot = self._far.slot = self._searched.slot = self._selected.slot = -1
+        if self._neighbours is not None:
+            self._neighbours.change_speed(slot, fastest_kmph)
         self._tables.clear()
 
     def set_blocker(self, blocker: PlacedBlocker, present: bool) -> None:
         (self.source.placed_blockers.append if present else self.source.placed_blockers.remove)(blocker)
         self._means.stale[blocker.ue] = True
         row = self._rows[blocker.ue]
-        self._far.stale[row] = self._changed[row] = self._neighbours.stale[row] = True
-        self._neighbours.ranked_slot = self._strongest.slot = -1
+        self._far.stale[row] = self._changed[row] = True
+        self._searched.slot = self._selected.slot = -1
+        if self._neighbours is not None:
+            self._neighbours.note_blocker(blocker.ue)
 
     def strongest_arrival_deg(self, ue: int, time_s: float) -> float:
         """The azimuth from which most of the serving site's power reaches a UE, within 30°."""

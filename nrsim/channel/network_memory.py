@@ -20,5 +20,9 @@ def network_bytes(scenario: Scenario) -> float:
     links = 2 * (scenario.network.sectors_per_site if scenario.link.enabled else 1) + far_links(scenario)
     held = links * 4 * paths * (beams + ue.rx_beams + 8 * ue.panels + 5) + 150 * paths
     tables = 4 * ue.rx_beams * beams * (2 * scenario.cells + links + 2 * OCCASIONS_AT_ONCE)
+    if scenario.measures_neighbours:
+        each_neighbour = 4 * paths * (scenario.gnb.ssb_beams + ue.rx_beams + 8 * ue.panels + 5) + 75 * paths
+        phases = 12 * paths * scenario.cells / scenario.network.sectors_per_site
+        held += 2 * (scenario.handover.neighbours + 1) * each_neighbour + phases
     route = 160 * (scenario.warmup_s + scenario.duration_s) * scenario.handover.enabled
     return scenario.ues * (held + tables + route)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nrsim.channel.attachments import Attachments
-from nrsim.channel.serving import ServingSite
+from nrsim.channel.link_rows import ServingRows
+from nrsim.channel.moving_links import MovingLinks
 from nrsim.scenario.scenario import Scenario
 
 OCCASIONS_AT_ONCE = 10
@@ -12,7 +12,7 @@ OCCASIONS_AT_ONCE = 10
 class OccasionTables:
     """They are worked out several at a time, while each link is in the cache. `stale` [row] is what has changed."""
 
-    def __init__(self, scenario: Scenario, near: ServingSite, attachments: Attachments) -> None:
+    def __init__(self, scenario: Scenario, near: MovingLinks, attachments: ServingRows) -> None:
         self._near = near
         self._attached = attachments
         self._period = scenario.period_slots

@@ -1,12 +1,13 @@
 """Every cell's gains averaged over fading, and the strongest interferers with their fading, on a slower grid."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
-from nrsim.channel.attachments import Attachments
 from nrsim.channel.beamspace import set_phases
 from nrsim.channel.layout import Layout
+from nrsim.channel.link_rows import ServingRows
 from nrsim.channel.links import Antennas, LinkSet, chunks
 from nrsim.channel.paths import Paths, PathSource
 from nrsim.channel.phases import own_phases, shifts_hz
@@ -25,7 +26,6 @@ class MeanGains:
 
     Attributes:
         table: [ue, cell, Rx beam, Tx beam].
-        ssb: [ue, cell], of the best pair with an SSB beam.
         stale: [ue, site], what `update` has yet to work out.
     """
 
@@ -36,7 +36,6 @@ class MeanGains:
         self._antennas = antennas
         shape = (scenario.ues, scenario.cells, scenario.ue.rx_beams, scenario.gnb.resources)
         self.table = np.empty(shape, np.float32)
-        self.ssb = np.empty(shape[:2], np.float32)
         self.stale = np.ones((scenario.ues, len(layout.site_xy_m)), bool)
         self.slot = 0
         self._paths = Paths.zeros(min(_AT_ONCE, self.stale.size), source.max_paths)
@@ -48,17 +47,14 @@ class MeanGains:
             self.stale[:] = True
         for ues, cell, gains in self.of(self.stale, slot):
             self.table[ues, cell] = gains
-            self.ssb[ues, cell] = gains[..., self._scenario.gnb.set_a :].max(axis=(1, 2))
         self.stale[:] = False
 
-    def ssb_of(self, wanted: np.ndarray, slot: int) -> np.ndarray:
-        """[ue, cell] like `ssb`, in any slot, at least of the `wanted` [ue, site]."""
+    def of_ssb(self, slot: int) -> Iterator[tuple[np.ndarray | slice, int, np.ndarray]]:
+        """As `of`, for the SSB beams of every link."""
+        set_a = self._scenario.gnb.set_a
         if slot == self.slot and not self.stale.any():
-            return self.ssb.copy()
-        ssb = np.zeros_like(self.ssb)
-        for ues, cell, gains in self.of(wanted, slot, self._scenario.gnb.set_a):
-            ssb[ues, cell] = gains.max(axis=(1, 2))
-        return ssb
+            return ((slice(None), cell, self.table[:, cell, :, set_a:]) for cell in range(self._scenario.cells))
+        return self.of(np.ones_like(self.stale), slot, set_a)
 
     def of(self, wanted: np.ndarray, slot: int, first: int = 0) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
         """For the `wanted` [ue, site] in any slot: some UEs, a cell, and gains [ue, Rx beam, Tx beam from `first`]."""
@@ -74,65 +70,27 @@ class MeanGains:
                         yield ues[part], cell, projection.project(*self._antennas.gnbs[cell], first=first)
 
 
-class StrongestCells:
-    """Each UE's strongest cell at the node in `slot`, or -1 where no cell reaches it."""
+class SsbLevels:
+    """Every cell's SSB at the node in `slot`, averaged over fading.
 
-    def __init__(self, scenario: Scenario, layout: Layout, means: MeanGains) -> None:
+    Attributes:
+        best: [ue, cell], the gain of the best beam pair.
+        average: [ue, cell, Rx beam], the mean over the SSB beams.
+    """
+
+    def __init__(self, scenario: Scenario, means: MeanGains) -> None:
         self._means = means
         self.slot = -1
+        self.best = np.empty((scenario.ues, scenario.cells), np.float32)
+        self.average = np.empty((*self.best.shape, scenario.ue.rx_beams), np.float32)
 
-    def at(self, slot: int) -> np.ndarray:
+    def at(self, slot: int) -> Self:
         if slot != self.slot:
-            ssb = self._means.ssb_of(np.ones_like(self._means.stale), slot)
             self.slot = slot
-            self._cells = np.where(ssb.any(axis=1), ssb.argmax(axis=1), -1)
-        return self._cells
-
-
-class Neighbours:
-    """The cells that each row's UE measures for a handover. `stale` [row] is what must be worked out again."""
-
-    def __init__(self, scenario: Scenario, layout: Layout, means: MeanGains, attachments: Attachments) -> None:
-        self._scenario = scenario
-        self._cell_site = layout.cell_site
-        self._means = means
-        self._attached = attachments
-        self._levels = np.zeros((len(attachments.ue), scenario.cells), np.float32)
-        self.slot = -1
-        self.stale = np.ones(len(attachments.ue), bool)
-        self.ranked_slot = -1
-
-    def levels(self, slot: int, slow_slot: int) -> np.ndarray:
-        """[row, cell]: the best SSB pair's gain, averaged over fading, at the node in `slot`.
-
-        It is 0 but for the serving cell and its `handover.neighbours` strongest others, of the sites that hold the
-        strongest in `slow_slot`.
-        """
-        if slow_slot != self.ranked_slot:
-            self.ranked_slot = slow_slot
-            self._ranking = self._means.ssb_of(np.ones_like(self._means.stale), slow_slot)
-        self.stale |= slot != self.slot
-        self.slot = slot
-        rows = self._attached.rows[self.stale[self._attached.rows]]
-        if len(rows):
-            ues = self._attached.ue[rows]
-            each = np.arange(len(rows))[:, None]
-            wanted = np.zeros_like(self._means.stale)
-            sites = np.zeros((len(rows), wanted.shape[1]), bool)
-            sites[each, self._cell_site[self._strongest(self._ranking[ues], rows)]] = True
-            np.logical_or.at(wanted, ues, sites)
-            levels = self._means.ssb_of(wanted, slot)[ues] * sites[:, self._cell_site]
-            kept = self._strongest(levels, rows)
-            self._levels[rows] = 0
-            self.stale[rows] = False
-            self._levels[rows[:, None], kept] = levels[each, kept]
-        return self._levels
-
-    def _strongest(self, gain: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """[row, cell]: the serving cell, and the strongest others by `gain` [row, cell]."""
-        serving = np.arange(gain.shape[1]) == self._attached.cell[rows, None]
-        ranked = np.argsort(-np.where(serving, np.inf, gain), axis=1, kind="stable")
-        return ranked[:, : 1 + self._scenario.handover.neighbours]
+            for ues, cell, gains in self._means.of_ssb(slot):
+                self.best[ues, cell] = gains.max(axis=(1, 2))
+                self.average[ues, cell] = gains.mean(axis=2)
+        return self
 
 
 class Interferers:
@@ -145,7 +103,7 @@ class Interferers:
         source: PathSource,
         antennas: Antennas,
         means: MeanGains,
-        attachments: Attachments,
+        attachments: ServingRows,
     ) -> None:
         self._scenario = scenario
         self._cell_site = layout.cell_site

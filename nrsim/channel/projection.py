@@ -88,7 +88,7 @@ class Projection:
         """Write the links to these `rows` of a `space`, if there is one.
 
         Returns their gains [link, panel x Rx beam, Tx beam from `first` on], averaged over fading and over the four
-        pairs of polarisations. With a space, those are for all of the beams or for none.
+        pairs of polarisations. With a space, those are for all of its beams or for none.
         """
         paths, links, arrivals = self._receive(gnb.is_complex)
         side = _Side.of(gnb, frame[:, None], len(links), [0, 0, 0, 0, 1, 1, 1, 1], 1)

@@ -17,7 +17,8 @@ import numpy as np
 from nrsim.errors import NrsimError, suggest
 from nrsim.limits import MAX_BEAMS
 from nrsim.nr.bits import ASSOCIATED_ID_BITS, CONFIG_BITS_PER_BEAM, CONFIG_BITS_PER_REPORT
-from nrsim.scenario.procedures import HandoverSettings, MeasurementSettings, MonitoringSettings, RecoverySettings
+from nrsim.scenario.mobility import HandoverSettings, RadioLinkSettings, RecoverySettings
+from nrsim.scenario.procedures import EventReportSettings, MeasurementSettings, MonitoringSettings
 
 MAX_HISTORY = 256
 MAX_PATTERNS = 256
@@ -160,10 +161,12 @@ def associated_id(codebook_id: str) -> int:
 
 
 class Thresholds(NamedTuple):
-    """What a cell tells its UEs of when to declare a beam failure, to report another cell, and to report a model."""
+    """What a cell tells its UEs of when to declare a failure, and when to report a cell, a beam or a model."""
 
     recovery: RecoverySettings
+    radio_link: RadioLinkSettings
     handover: HandoverSettings
+    event_reports: EventReportSettings
     monitoring: MonitoringSettings
 
 

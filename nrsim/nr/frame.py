@@ -1,5 +1,8 @@
 """The TDD pattern: which slots carry what."""
 
+from bisect import bisect_right
+from itertools import accumulate
+
 SYMBOLS_PER_SLOT = 14
 SSB_SYMBOLS = 4  # TS 38.211 7.4.3.1
 _DOWNLINK_SYMBOLS = {"D": SYMBOLS_PER_SLOT, "S": 10, "U": 0}
@@ -11,9 +14,20 @@ class Frame:
     def __init__(self, pattern: str) -> None:
         self.downlink_symbols = [_DOWNLINK_SYMBOLS[kind] for kind in pattern]
         self.symbols_per_slot = sum(self.downlink_symbols) / len(pattern)  # of the downlink, on average
+        self._symbols_before = [0, *accumulate(self.downlink_symbols)]
         twice = pattern * 2
         self._to_uplink = [max(twice[at:].find("U"), 0) for at in range(len(pattern))]
         self._to_downlink = [len(twice[at:]) - len(twice[at:].lstrip("U")) for at in range(len(pattern))]
+
+    def first_symbol(self, slot: int) -> int:
+        """How many downlink symbols lie before this slot."""
+        frames, place = divmod(slot, len(self.downlink_symbols))
+        return frames * self._symbols_before[-1] + self._symbols_before[place]
+
+    def slot_of(self, symbol: int) -> int:
+        """The slot that holds the downlink symbol with this number."""
+        frames, place = divmod(symbol, self._symbols_before[-1])
+        return frames * len(self.downlink_symbols) + bisect_right(self._symbols_before, place) - 1
 
     def next_uplink(self, slot: int) -> int:
         """The first uplink slot from `slot` on."""

@@ -1,4 +1,4 @@
-"""What a user adds to a run beside its predictor: procedures, a scheduler, traffic, mobility and KPIs."""
+"""What a user adds to a run beside its predictor: procedures, a scheduler, traffic, mobility, a handover rule, KPIs."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
@@ -15,6 +15,7 @@ class GivenExtensions(TypedDict, total=False):
     scheduler: Any
     traffic: Any
     mobility: Any
+    handover_rule: Any
     kpis: Sequence[Any]
 
 
@@ -29,6 +30,7 @@ ROLES = {
     "scheduler": Role("scheduler", ("schedule",)),
     "traffic": Role("traffic model", ("arrivals",)),
     "mobility": Role("mobility model", ("routes",)),
+    "handover_rule": Role("handover rule", ("choose_cells",)),
     "kpis": Role("KPI", ("per_ue",), is_list=True),
 }
 REPLACEABLE = ("beam_failure", "beam_selection", "handover")

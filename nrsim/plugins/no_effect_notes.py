@@ -53,6 +53,8 @@ class NoEffectNotes:
             for role in ("scheduler", "traffic")
             if role in extensions.found and not scenario.link.enabled
         ]
+        if "handover_rule" in extensions.found and not scenario.measures_neighbours:
+            self._unused.append(f"{extensions.label('handover_rule')} had no effect, since no UE can hand over")
         self._has_model = getattr(schemes[predictor.name], "has_model", True)
         self._facts = RunFacts(
             predictor=predictor.name,

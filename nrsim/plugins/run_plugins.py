@@ -135,6 +135,11 @@ class Plugins:
             self.notes.append(f"{self.predictor.name} learnt nothing, since no monitoring sweep was made")
         if not self.selects_beams:
             self.notes.append("a procedure replaces beam selection, so no prediction was scored or monitored")
+        if scenario.signalling.reports == "event" and self.has_model and scenario.inference.side == "network":
+            self.notes.append(
+                f"at the network, {self.predictor.name} needs every measurement, so its reports stayed periodic. Event "
+                "reports apply to legacy, and with inference.side = 'ue'"
+            )
         if self.swaps and not self.has_model:
             self.notes.append(f"{self.predictor.name} has no model, so no event swapped it")
         if monitoring.enabled and len(self.ladder) == 1 and self.has_model and self.selects_beams:

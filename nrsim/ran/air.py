@@ -18,10 +18,12 @@ from nrsim.ran.physics import Physics
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
-# A control message is lost one time in ten at this SNR, and ten times less often for each dB above it.
+# A control message is lost one time in ten at this SINR, and ten times less often for each dB above it.
 CONTROL_SNR_DB = -8
 _SAFE_SNR_DB = CONTROL_SNR_DB + 16  # beyond it, the chance is lost in rounding
 _UPLINK_BITS_PER_PRB = 40
+MAC_CE_S = 0.003  # from its acknowledgement until a MAC CE applies
+RETRY_S = 0.004  # from when an acknowledgement was due until the command is repeated
 
 
 class Burst(NamedTuple):
@@ -57,9 +59,13 @@ class Air:
         self._env = env
         self._ledger = ledger
         self._physics = physics
-        frame = Frame(scenario.link.tdd_pattern)
+        self._frame = frame = Frame(scenario.link.tdd_pattern)
         signalling = scenario.signalling
         self._set_a = scenario.gnb.set_a
+        self._sweeps_take_time = signalling.sweeps_take_time
+        self._period_slots = scenario.period_slots
+        self._free_symbol = [0] * scenario.cells  # the first that is not taken by reference signals
+        self._last_sweep_slot = [0] * scenario.cells
         delays = {
             "dci": signalling.request_delay_slots,
             "tci": signalling.tci_delay_slots,
@@ -77,7 +83,7 @@ class Air:
         self._uplink_db += scenario.ue.noise_figure_db - scenario.gnb.noise_figure_db
         self._streams = streams
         self._own_draws: dict[tuple[str, int], Iterator[float]] = {}
-        self._has_handover = scenario.handover.enabled
+        self._changes_cells = scenario.monitors_radio_links
         self.to_gnb: list[Host] = []
         self.to_ue: list[Host] = []
         self.listeners: list[Callable[[Message], None]] = []
@@ -117,11 +123,31 @@ class Air:
         csi_rs = repeats * sent.count(1, 0, self._set_a) + len(burst.extra)
         ssb = repeats * sent.count(1, self._set_a)
         self._ledger.count_burst(cell, int(self._env.now), burst.occasion, csi_rs, ssb)
-        self._physics.occupy(cell, csi_rs + SSB_SYMBOLS * ssb)
+        symbols = csi_rs + SSB_SYMBOLS * ssb
+        self._physics.occupy(cell, symbols)
+        if self._sweeps_take_time and symbols:
+            self._queue(cell, symbols)
         if isinstance(purpose, str):  # one of the periodic kinds
             self._latest_bursts[cell, purpose] = self._env.now, burst
         if (cell, purpose) in self._bursts:
             self._bursts.pop((cell, purpose)).succeed(burst)
+
+    def sweeping_until(self, cell: int) -> int:
+        """The slot in which the cell sends the last of its reference signals so far, or else this one."""
+        return max(self._last_sweep_slot[cell], int(self._env.now))
+
+    def ssb_end(self, slot: int, beams: int) -> int:
+        """The last slot of an SSB burst that starts in this one. It waits for no other signal."""
+        if not self._sweeps_take_time:
+            return slot
+        return self._frame.slot_of(self._frame.first_symbol(slot) + SSB_SYMBOLS * beams - 1)
+
+    def _queue(self, cell: int, symbols: int) -> None:
+        """One beam after another, in the downlink's symbols. In an overfilled frame none waits for over a period."""
+        slot = int(self._env.now)
+        first = max(self._free_symbol[cell], self._frame.first_symbol(slot))
+        self._free_symbol[cell] = min(first + symbols, self._frame.first_symbol(slot + self._period_slots))
+        self._last_sweep_slot[cell] = self._frame.slot_of(self._free_symbol[cell] - 1)
 
     def next_burst(self, cell: int, purpose: Hashable) -> simpy.Event:
         return self._bursts[cell, purpose]
@@ -143,7 +169,7 @@ class Air:
     def _loss_probability(self, message: Message, uplink: bool) -> float:
         if not self._by_snr:
             return self.loss_rate
-        snr_db = self._physics.control_snr_db(message.ue, message.travels_on)
+        snr_db = self._physics.control_sinr_db(message.ue, message.cell, message.travels_on, uplink)
         if uplink:
             snr_db += self._uplink_db - _spread_db(message.bits)
         faded = 1 / (1 + 9 * 10 ** (snr_db - CONTROL_SNR_DB)) if snr_db < _SAFE_SNR_DB else 0
@@ -159,5 +185,5 @@ class Air:
         recipient.deliver(messages, self._mark_lost)
 
     def _mark_lost(self, message: Message) -> None:
-        if self._has_handover:  # an ideal change of cell has no faults to show
+        if self._changes_cells:  # an ideal change of cell has no faults to show
             self._ledger.mark_lost(message, int(self._env.now))

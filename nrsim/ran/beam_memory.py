@@ -11,7 +11,7 @@ from nrsim.scenario.scenario import Scenario
 Gaps = dict[int, float]  # for the beams that a report or a prediction names, how many dB each is below its first
 
 MOST_BEAMS = 8  # that are remembered of one report
-_PLACE_DB = 1.0  # what each place in a ranking is taken to be worth, unless measured RSRP comes with it
+PLACE_DB = 1.0  # what each place in a ranking is taken to be worth, unless measured RSRP comes with it
 _UNNAMED_DB = 1.0  # a beam that is left out is taken to be this far below the last that is named
 
 
@@ -25,7 +25,7 @@ def ranked_gaps(beams: np.ndarray, rsrp_dbm: np.ndarray | None, counts: np.ndarr
         rsrp_dbm = np.fmax(rsrp_dbm, NOT_REPORTED_DBM)
         gaps_db += np.maximum(rsrp_dbm[..., :1] - rsrp_dbm, 0)
     if rsrp_dbm is None or by_model:
-        gaps_db += _PLACE_DB * np.arange(beams.shape[2])
+        gaps_db += PLACE_DB * np.arange(beams.shape[2])
     return [
         [dict(zip(best[:count], gaps, strict=False)) for best, gaps, count in zip(*instants, strict=True)]
         for instants in zip(beams.tolist(), gaps_db.tolist(), counts.tolist(), strict=True)

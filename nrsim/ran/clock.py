@@ -109,6 +109,26 @@ class Clock:
             action()
 
 
+class Gathering[Item]:
+    """Gathers what the hosts hand in during one slot, and acts on it all in one call. None of them waits."""
+
+    def __init__(self, env: simpy.Environment, act: Callable[[list[Item]], object], phase: Phase) -> None:
+        self._env = env
+        self._act = act
+        self._phase = phase
+        self._items: list[Item] = []
+
+    def add(self, item: Item) -> None:
+        if not self._items:
+            Tick(self._env, self._env.now, self._phase).callbacks.append(self._flush)
+        self._items.append(item)
+
+    def _flush(self, _: simpy.Event) -> None:
+        items = self._items
+        self._items = []
+        self._act(items)
+
+
 class Batch[Request, Answer]:
     """Gathers what the hosts ask for in one slot, and serves it all in one call."""
 

@@ -45,7 +45,7 @@ class BeamDecision(NamedTuple):
     is_withheld: bool  # the scheme wants nothing sent
     # The last two stay on the side where the scheme ran.
     rx_beam: np.ndarray | None  # [instant, Set A], -1 for the UE's own choice
-    source: tuple[Choice, Observation, int] | None  # for monitoring: its whole output and input, and the UE's row
+    source: tuple[Choice, Observation, int] | None  # its whole output and input, and the UE's row
 
     @property
     def from_ue(self) -> bool:
@@ -64,7 +64,7 @@ def decisions_of(
     with_gaps: bool,
     by_model: bool,
 ) -> list[BeamDecision]:
-    """A scheme's choice for many UEs, taken apart. `seen` is given where the scheme is monitored."""
+    """A scheme's choice for many UEs, taken apart. `seen` is given where its whole output is needed later."""
     ues = len(requests)
     again = np.zeros((ues, 0), bool) if choice.second_round is None else choice.second_round
     counts = again.sum(axis=1)

@@ -37,15 +37,17 @@ class Attachment(HoldsState):
 
     Attributes:
         stay: how many changes of cell the UE had made before this one began.
+        since_slot: when it began.
         beam: the Tx beam that this end takes to be in use.
         has_ended: whether this end knows that the UE has left. Timers and processes that outlast it look at this.
     """
 
-    def __init__(self, ue: int, cell: int, stay: int = 0) -> None:
+    def __init__(self, ue: int, cell: int, stay: int = 0, since_slot: int = 0) -> None:
         super().__init__()
         self.ue = ue
         self.cell = cell
         self.stay = stay
+        self.since_slot = since_slot
         self.beam: int | None = None
         self.has_ended = False
 
@@ -81,19 +83,23 @@ class Host:
     def deliver(self, messages: Sequence[Message], refuse: Callable[[Message], None]) -> None:
         """Take all that arrives in one slot. `refuse` is called with each message that it does not accept."""
         for message in messages:
-            if not self.accepts(message):
+            if self.accepts(message):
+                self.hand_on(message)
+            else:
                 refuse(message)
-                continue
-            handlers = self._handlers_by_class.get(type(message)) or self._find_handlers(message)
-            if not handlers:
-                self.unclaimed.append(message)
-            for handler in handlers:
-                handler(message)
         for gathered, signal in self._gathering:
             if gathered:
                 together = gathered.copy()
                 gathered.clear()
                 signal.emit(together)
+
+    def hand_on(self, message: Message) -> None:
+        """To the procedures that asked for its class. A handler may do so with a message that came inside another."""
+        handlers = self._handlers_by_class.get(type(message)) or self._find_handlers(message)
+        if not handlers:
+            self.unclaimed.append(message)
+        for handler in handlers:
+            handler(message)
 
     def _find_handlers(self, message: Message) -> list[Callable[[Any], object]]:
         handlers = [handler for kind, handler in self._handlers if isinstance(message, kind)]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, compress, count
 from typing import Any, NamedTuple
@@ -101,6 +102,9 @@ class Inference:
     def is_model(self, name: str) -> bool:
         """Whether this scheme is monitored: any on the ladder but the fallback."""
         return name in self.ladder[:-1]
+
+    def has_model(self, name: str) -> bool:
+        return getattr(self.schemes[name], "has_model", True)
 
     def uses_switching(self, name: str) -> bool:
         """Whether its choices pass through the gNB's memory and margin."""
@@ -205,12 +209,20 @@ class Inference:
     ) -> Configuration:
         gnb = self._scenario.gnb
         most = self._scenario.signalling.max_report_beams
-        named = {name: sweep for name, sweep in zip(names, sweeps, strict=True) if sweep is not None}
+        named = {name: self._timed(name, sweep) for name, sweep in zip(names, sweeps, strict=True) if sweep is not None}
         configuration = Configuration(
             active, named, identity, Limits(gnb.set_a, gnb.resources, self._scenario.ue.rx_beams, most)
         )
         _check_that_it_fits(self._scenario, configuration)
+        self._probe.configured(configuration)
         return configuration
+
+    def _timed(self, name: str, sweep: Sweep) -> Sweep:
+        """A model at a UE takes at least the time that a UE can declare."""
+        least_slots = self._scenario.least_at_ue_slots * (2 if sweep.skips else 1)
+        if sweep.side == "ue" and self.has_model(name) and sweep.latency_slots < least_slots:
+            return replace(sweep, latency_slots=least_slots)
+        return sweep
 
     def _observation(self, requests: list[InferenceRequest], newest_dbm: np.ndarray) -> Observation:
         first = requests[0]
@@ -254,6 +266,5 @@ class Inference:
                 rx_beam = None if choice.rx_beam is None else choice.rx_beam[:, instant]
                 self._probe.chosen(requests[0].occasion + instant, ues, cells, scores, rx_beam)
         with blaming(name):
-            by_model = getattr(self.schemes[name], "has_model", True)
-            kept = seen if self.monitored else None
-            return decisions_of(scenario, requests, choice, kept, self.uses_switching(name), by_model)
+            kept = seen if self.monitored or scenario.signalling.reports == "event" else None
+            return decisions_of(scenario, requests, choice, kept, self.uses_switching(name), self.has_model(name))

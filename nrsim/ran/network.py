@@ -13,6 +13,7 @@ from nrsim.ran.air import Air
 from nrsim.ran.backhaul import Backhaul
 from nrsim.ran.clock import Clock
 from nrsim.ran.gnb import Gnb
+from nrsim.ran.handover_rule import EventA3, HandoverRule, RuleCalls
 from nrsim.ran.inference import Inference
 from nrsim.ran.ledger import Ledger
 from nrsim.ran.log import logger
@@ -20,14 +21,19 @@ from nrsim.ran.message import Message
 from nrsim.ran.own_procedures import OwnProcedure, Toolkit
 from nrsim.ran.performance_monitoring import PerformanceMonitoring
 from nrsim.ran.physics import Physics
-from nrsim.ran.probe import Probe
+from nrsim.ran.probe import LinkProbe, Probe
 from nrsim.ran.procedures.applicability import Applicability
 from nrsim.ran.procedures.beam_failure import BeamFailure
 from nrsim.ran.procedures.beam_selection import BeamSelection
+from nrsim.ran.procedures.cell_change import CellChange
+from nrsim.ran.procedures.cell_measurement import CellMeasurement
 from nrsim.ran.procedures.csi_reporting import CsiReporting
 from nrsim.ran.procedures.data_collection import DataCollection
-from nrsim.ran.procedures.handover import CellChange, Handover
+from nrsim.ran.procedures.event_reporting import EventReporting
+from nrsim.ran.procedures.handover import Handover
+from nrsim.ran.procedures.ltm import Ltm
 from nrsim.ran.procedures.monitoring import Monitoring
+from nrsim.ran.procedures.radio_link import RadioLink
 from nrsim.ran.procedures.random_access import RandomAccess
 from nrsim.ran.procedures.rrc_configuration import RrcConfiguration
 from nrsim.ran.procedures.rx_beam_prediction import RxBeamPrediction
@@ -37,7 +43,7 @@ from nrsim.ran.procedures.ssb_tracking import SsbTracking
 from nrsim.ran.procedures.tci_switching import IdealTciSwitching, TciSwitching
 from nrsim.ran.receiver.measurement import Receivers
 from nrsim.ran.receiver.rx_beams import RxBeams
-from nrsim.ran.ue import Ue
+from nrsim.ran.ue import Connection, Ue
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Scheme
 from nrsim.streams import Streams
@@ -58,6 +64,7 @@ class Network:
         streams: Streams,
         physics: Physics,
         probe: Probe,
+        link_probe: LinkProbe,
         ledger: Ledger,
         log: Any,
         rx_beams: RxBeams,
@@ -69,13 +76,16 @@ class Network:
         end_slots: Sequence[int],
         procedures: Sequence[tuple[str, Any]],
         replaced: Set[str],
+        handover_rule: tuple[str, HandoverRule] | None,
         record: Callable[..., None],
     ) -> None:
         scenario = scenario.as_told()
         self._clock = clock = Clock(env, scenario.period_slots)
         self._log = log
         self._probe = probe
-        self._receivers = receivers = Receivers(env, scenario, physics, rx_beams, ledger, streams)
+        self._link_probe = link_probe
+        self._rx_beams = rx_beams
+        receivers = Receivers(env, scenario, physics, rx_beams, ledger, streams)
         self.air = air = Air(env, scenario, ledger, physics, streams)
         self.inference = inference = Inference(scenario, clock, schemes, streams, probe, bystanders, monitored)
         self.ues = [Ue(clock, air, physics, ue, cell) for ue, cell in enumerate(serving_cells)]
@@ -84,29 +94,21 @@ class Network:
         switching = TciSwitching if scenario.signalling.acknowledged else IdealTciSwitching
         self._tci = tci = switching(scenario, clock, air, probe)
         self._rrc = rrc = RrcConfiguration(scenario, clock, air, inference)
-        ssb = SsbTracking(scenario, clock, receivers)
+        ssb = SsbTracking(scenario, clock, air, receivers)
         performance = PerformanceMonitoring(scenario, clock, inference, controller, streams)
         applicability = Applicability(scenario, clock, probe, inference)
         monitoring = Monitoring(scenario, clock, log, inference, performance, applicability)
         collection = DataCollection(scenario)
         rx_prediction = RxBeamPrediction(scenario, clock, physics, rx_beams)
         second_round = SecondRound(scenario, clock, air, receivers)
-        access = RandomAccess(scenario, clock, rx_beams, probe)
+        access = RandomAccess(scenario, clock, air, rx_beams, link_probe)
         backhaul = Backhaul(scenario, clock)
-        cell_change = CellChange(scenario, clock, physics, receivers, backhaul, access)
-        csi = CsiReporting(
-            scenario,
-            clock,
-            ledger,
-            receivers,
-            inference,
-            rrc,
-            ssb,
-            applicability,
-            monitoring,
-            collection,
-            rx_prediction,
-        )
+        cell_change = CellChange(scenario, clock, air, physics, backhaul, log, link_probe, access)
+        parts = scenario, clock, ledger, receivers, inference, rrc, ssb, applicability, monitoring, collection
+        if scenario.signalling.reports == "event":
+            csi: CsiReporting = EventReporting(*parts, rx_prediction, air, probe, tci)
+        else:
+            csi = CsiReporting(*parts, rx_prediction)
 
         # Where several react to one message or signal, they do so in this order.
         running: list[Any] = [rrc, ssb, csi, second_round, collection, rx_prediction, applicability, monitoring, tci]
@@ -117,13 +119,20 @@ class Network:
         if scenario.signalling.p3_period_ms:
             running.append(RxBeamSweep(scenario, clock, air, receivers))
         if scenario.recovery.enabled and "beam_failure" not in replaced:
-            running.append(BeamFailure(clock, log, access))
-        if scenario.handover.enabled:
-            running.append(cell_change)
+            running.append(BeamFailure(scenario, clock, log, access))
+        if scenario.monitors_radio_links:
+            running += [RadioLink(scenario, clock, log, link_probe, rx_beams, access, cell_change), cell_change]
         if scenario.tracks_ssb:
             running.append(access)
-        if scenario.handover.enabled and "handover" not in replaced:
-            running.append(Handover(scenario, clock, receivers, backhaul, access, cell_change))
+        if scenario.measures_neighbours:
+            running.append(cells := CellMeasurement(scenario, clock, rx_beams, link_probe))
+        if scenario.measures_neighbours and "handover" not in replaced:
+            name, chooser = handover_rule or ("Event A3", EventA3(scenario))
+            rule = RuleCalls(scenario, clock, name, chooser, streams.get("handover rule"))
+            if scenario.handover.procedure == "ltm":
+                running.append(Ltm(scenario, clock, air, backhaul, rx_beams, rule, cells, cell_change))
+            else:
+                running.append(Handover(clock, rule, cells, cell_change))
         toolkit = Toolkit(scenario, clock, air, streams, receivers, second_round, tci, access, cell_change, record)
         names = [name for name, _ in procedures]
         for number, (name, procedure) in enumerate(procedures):
@@ -145,10 +154,13 @@ class Network:
     def move(self, index: int, cell: int, beam: int) -> None:
         """For ideal cell selection: a UE goes on in another cell at once, on this beam."""
         ue = self.ues[index]
+        self._link_probe.left_cell(index, ue.cell, cell, "ideal")
         previous = self.gnbs[ue.cell].detach(index)
-        attachment = self.gnbs[cell].attach(index, previous)
+        attachment = self.gnbs[cell].attach(index, previous, ue.attachment.stay + 1)
         self._tci.start_on(self.gnbs[cell], attachment, beam)
-        ue.enter(cell)
+        ue.enter(cell, Connection.CONNECTED)
+        self._link_probe.connected(index)
+        self._log.info("handed_over", slot=self._clock.slot, cell=cell, ue=index)
         ue.use_beam(ue.attachment, beam)
         self._rrc.carry_over(self.gnbs[cell], ue, previous, attachment)
 
@@ -168,11 +180,10 @@ class Network:
                 self._clock.start(steps)
 
     def _note_new_cell(self, ue: Ue, cell: int) -> None:
-        """The receivers and the schemes hold every UE side by side, so they must be told to forget its last cell."""
-        self._receivers.forget(ue.index)
+        """The receivers and the schemes hold every UE side by side, so they are told where each one is."""
+        self._rx_beams.enter(ue.index, cell)
         self.inference.forget(ue.index, cell)
-        self._probe.handed_over(ue.index)
-        self._log.info("handed_over", slot=self._clock.slot, cell=cell, ue=ue.index)
+        self._probe.entered_cell(ue.index)
 
     def _log_message(self, message: Message) -> None:
         self._log.debug(message.kind, slot=self._clock.slot, cell=message.cell, ue=message.ue, bits=message.bits)

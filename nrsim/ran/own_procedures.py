@@ -21,12 +21,12 @@ from nrsim.ran.gnb import Gnb
 from nrsim.ran.host import Host
 from nrsim.ran.message import Carrier, Message
 from nrsim.ran.procedures.beam_selection import forget_reports
-from nrsim.ran.procedures.handover import CellChange
+from nrsim.ran.procedures.cell_change import CellChange
 from nrsim.ran.procedures.random_access import RandomAccess, is_asking
 from nrsim.ran.procedures.second_round import SecondRound, SecondRoundReport, SecondRoundRequest
 from nrsim.ran.procedures.tci_switching import IdealTciSwitching
 from nrsim.ran.receiver.measurement import Receivers
-from nrsim.ran.ue import Ue
+from nrsim.ran.ue import Connection, Ue
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
 
@@ -206,7 +206,7 @@ class UeSide(_Side):
     def __init__(self, name: str, toolkit: Toolkit, ue: Ue) -> None:
         super().__init__(name, toolkit, ue, (f"{name} at a UE", ue.index))
         self._ue = ue
-        self._sampled_slots: dict[str, int] = {}
+        self._sampled_slot = -1
 
     @property
     def index(self) -> int:
@@ -222,8 +222,10 @@ class UeSide(_Side):
         return self._ue.serving_beam
 
     def send(self, message: Message) -> None:
-        """To its gNB. It is not told whether the message arrives."""
-        self._ue.send(_sendable(message))
+        """To its gNB. It is not told whether the message arrives. After a link failure it sends nothing."""
+        message = _sendable(message)
+        if self._ue.attachment.connection is not Connection.LOST:
+            self._ue.send(message)
 
     def record(self, table: str, /, **columns: Any) -> None:
         """Add a row to a table of the result, with `time_s`, `ue` and `cell`. The warm-up is left out."""
@@ -232,12 +234,12 @@ class UeSide(_Side):
     def measure_serving_beam(self) -> simpy.Event:
         """For one sample of its L1-RSRP in dBm, which counts as a measurement. It is NaN while there is no beam.
 
-        Like `measure_cells`, it waits for the next SSB burst, and takes one sample of each.
+        It waits for the next SSB burst, and takes one sample of each.
         """
         return self._counted(self._clock.start(self._measure_serving_beam()))
 
     def _measure_serving_beam(self) -> Process:
-        yield self._next_burst("serving beam")
+        yield self._next_burst()
         if self.serving_beam is None:
             return nan
         [rsrp_dbm] = yield from self._toolkit.serving_beams.ask((self.index, self.serving_beam))
@@ -253,6 +255,8 @@ class UeSide(_Side):
 
     def _next_sweep(self) -> Process:
         measured = yield self._ue.measured.next()
+        if slots := self._ue.sweep_slots_left:
+            yield self._clock.until(self._clock.slot + slots, Phase.TIMER)
         return measured.rsrp_dbm[: self.scenario.gnb.set_a].astype(float)
 
     def next_ssb(self) -> simpy.Event:
@@ -267,30 +271,31 @@ class UeSide(_Side):
     def recover_beam(self) -> None:
         """Declare a beam failure, and ask for another beam by random access, unless it is asking already."""
         self._need_ssb_tracking("recover_beam")
-        if not is_asking(self._ue):
+        if not is_asking(self._ue) and self._ue.attachment.connection is Connection.CONNECTED:
             self._toolkit.random_access.recover(self._ue)
 
     def measure_cells(self) -> simpy.Event:
-        """For the RSRP [cell] of its own cell and `handover.neighbours` others, which counts as their SSB beams."""
+        """For the L1-RSRP [cell] of each cell's best SSB beam after the next burst. It is NaN where not detected."""
         self._need_handover("measure_cells")
         return self._counted(self._clock.start(self._measure_cells()))
 
     def _measure_cells(self) -> Process:
-        yield self._next_burst("cells")
-        return (yield from self._toolkit.cell_change.measure_cells(self._ue))
+        yield self._ue.heard_ssb.next()
+        [rsrp_dbm], _ = self._toolkit.receivers.rx_beams.best_of_cells(np.array([self.index]))
+        return np.where(rsrp_dbm > -np.inf, rsrp_dbm, np.where(np.arange(len(rsrp_dbm)) == self.cell, -np.inf, nan))
 
-    def _next_burst(self, purpose: str) -> simpy.Event:
+    def _next_burst(self) -> simpy.Event:
         """More samples than there are bursts would average the error away at no cost in reference signals."""
         period = self.scenario.ssb_period_slots
-        earliest = max(self._clock.slot, self._sampled_slots.get(purpose, -1) + 1)
-        self._sampled_slots[purpose] = slot = ceil(earliest / period) * period
+        earliest = max(self._clock.slot, self._sampled_slot + 1)
+        self._sampled_slot = slot = ceil(earliest / period) * period
         return self._clock.until(slot, Phase.TRANSMIT)
 
     def change_cell(self, cell: int) -> None:
         """Leave in the next slot, and ask that cell for a beam after `handover.interruption_ms`."""
         self._need_handover("change_cell")
         target = _index("A cell", cell, self.scenario.cells)
-        self._clock.at(self._clock.slot + 1, lambda: self._toolkit.cell_change.execute(self._ue, target))
+        self._clock.at(self._clock.slot + 1, lambda: self._toolkit.cell_change.execute(self._ue, target, "procedure"))
 
     def _need_ssb_tracking(self, method: str) -> None:
         if not self.scenario.tracks_ssb:

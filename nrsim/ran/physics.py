@@ -17,14 +17,26 @@ class Physics(Protocol):
     def motion(self) -> tuple[np.ndarray, np.ndarray]:
         """Every UE's position in m and velocity in m/s now, each [ue, (x, y)]."""
 
-    def cell_levels_mw(self) -> np.ndarray:
-        """[ue, cell]: the best SSB's power, averaged over fading; 0 for cells that are not among a UE's neighbours."""
+    def neighbour_cells(self) -> np.ndarray:
+        """[ue, place]: the cells that each UE found at its latest search, the strongest first. One may be its own."""
 
-    def tracked_snr_db(self, ues: np.ndarray) -> np.ndarray:
-        """[ue]: downlink SNR now, on the gNB's Tx beam and the UE's Rx beam."""
+    def neighbours_mw(self, ues: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """[link, Rx beam, SSB beam]: the power now from some of those cells, each given by its UE and place."""
 
-    def control_snr_db(self, ue: int, beam: int | None) -> float:
-        """The same when last sampled, or else on `beam` and the UE's Rx beam for it."""
+    def swept_neighbours_mw(self) -> np.ndarray:
+        """[ue, place, SSB beam]: the same for all, at an SSB burst, on the Rx beam whose turn it is."""
+
+    def noise_mw(self, ues: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
+        """[link, Rx beam]: the noise and interference on the signals of `cells` [link], or of each UE's own."""
+
+    def tracked_sinr(self, ues: np.ndarray) -> np.ndarray:
+        """[ue]: linear downlink SINR now, on the gNB's Tx beam and the UE's Rx beam."""
+
+    def control_sinr_db(self, ue: int, cell: int, beam: int | None, uplink: bool) -> float:
+        """The same when last sampled, or else on `beam` and the UE's Rx beam for it.
+
+        For the uplink it is without interference, and for another cell than the UE's own it is on the best Rx beam.
+        """
 
     def occupy(self, cell: int, symbols: int) -> None:
         """Reference signals take these symbols from a cell's data."""

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from nrsim.nr.configuration import Sweep
+from nrsim.nr.configuration import Configuration, Sweep
 
 
 class Probe(Protocol):
@@ -25,8 +25,28 @@ class Probe(Protocol):
     def choice_applied(self, ue: int, occasion: int) -> None:
         """The gNB now sends on another beam, which was chosen for that occasion."""
 
+    def configured(self, configuration: Configuration) -> None:
+        """Some UE is to measure and report this."""
+
+    def entered_cell(self, ue: int) -> None:
+        """The UE has left behind all that it held for its last cell."""
+
+
+class LinkProbe(Protocol):
+    """What becomes of each UE's link."""
+
     def beam_failed(self, ue: int) -> None: ...
 
-    def beam_recovered(self, ue: int) -> None: ...
+    def connected(self, ue: int) -> None:
+        """The UE has a beam from random access, or from ideal selection."""
 
-    def handed_over(self, ue: int) -> None: ...
+    def left_cell(self, ue: int, source: int, target: int, cause: str) -> None: ...
+
+    def link_failed(self, ue: int, cause: str) -> None: ...
+
+    def found_no_cell(self, ue: int) -> None: ...
+
+    def t310_runs(self, ue: int, runs: bool) -> None: ...
+
+    def cells_compared(self, ues: np.ndarray, another_is_better: np.ndarray) -> None:
+        """Whether the entering condition of event A3 holds for each of these UEs."""

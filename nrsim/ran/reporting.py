@@ -56,6 +56,19 @@ def report(
     return [None if is_silent else Readings(row, sizes, None, is_clipped) for row, is_silent, is_clipped in rows]
 
 
+def coded_together(signalling: SignallingSettings, rsrp_dbm: np.ndarray) -> np.ndarray:
+    """What the gNB decodes of a few values that share one report. NaN and -inf, for not detected, both give -inf."""
+    rsrp_dbm = np.fmax(rsrp_dbm, -np.inf)
+    if not signalling.quantised:
+        return rsrp_dbm
+    steps = quantiser(signalling)
+    order = np.argsort(-rsrp_dbm, kind="stable")
+    falling_dbm = np.fmax(rsrp_dbm[None, order], NOT_REPORTED_DBM)
+    decoded = np.empty(len(order))
+    decoded[order] = steps.values_dbm(steps.codes(falling_dbm[:, :1], falling_dbm[:, 1:]))[0]
+    return np.where(rsrp_dbm > -np.inf, decoded, -np.inf)
+
+
 def detects_nothing(rsrp_dbm: np.ndarray) -> np.ndarray:
     """[ue], from [ue, beam], in which NaN is a beam that was not measured, and -inf one that was not detected."""
     return np.fmax.reduce(rsrp_dbm, axis=1) == -np.inf

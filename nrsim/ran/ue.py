@@ -1,6 +1,7 @@
 """A UE, as a host for procedures."""
 
-from collections.abc import Generator, Hashable
+from collections.abc import Callable, Generator, Hashable
+from enum import Enum, auto
 from typing import Any
 
 import simpy
@@ -11,13 +12,21 @@ from nrsim.ran.clock import Clock, Signal
 from nrsim.ran.host import Attachment, Host
 from nrsim.ran.message import Message
 from nrsim.ran.physics import Physics
-from nrsim.ran.receiver.measurement import Measured, Tracked
+from nrsim.ran.receiver.measurement import Measured
+from nrsim.ran.receiver.ssb import Tracked
+
+
+class Connection(Enum):
+    CONNECTED = auto()
+    ARRIVING = auto()  # in a new cell, which has not answered it yet
+    LOST = auto()  # after a failure, until it has found a cell. It sends and receives nothing
 
 
 class UeAttachment(Attachment):
     """With the `configuration` that the cell has given the UE, which is None until it has."""
 
     configuration: Configuration | None = None
+    connection = Connection.CONNECTED
 
 
 class Ue(Host):
@@ -29,8 +38,8 @@ class Ue(Host):
         entered: signals each new cell, as the UE comes to it.
         configuring: signals each configuration, just before it is applied.
         took_beam: signals each beam that it starts to use.
-        heard_ssb: signals what it took from each SSB burst.
-        measured: signals what it measured at each occasion.
+        heard_ssb: signals what it took from each SSB burst, at its end.
+        measured: signals what it measured at each occasion, in the first slot of the sweep.
     """
 
     def __init__(self, clock: Clock, air: Air, physics: Physics, index: int, cell: int) -> None:
@@ -59,10 +68,11 @@ class Ue(Host):
         configuration = self.attachment.configuration
         return None if configuration is None else configuration.active
 
-    def enter(self, cell: int) -> None:
+    def enter(self, cell: int, connection: Connection) -> None:
         """Leave behind all that belonged to its last cell."""
         self.attachment.has_ended = True
-        self.attachment = UeAttachment(self.index, cell, self.attachment.stay + 1)
+        self.attachment = UeAttachment(self.index, cell, self.attachment.stay + 1, self._clock.slot)
+        self.attachment.connection = connection
         self.cell = cell
         self.entered.emit(cell)
 
@@ -71,13 +81,27 @@ class Ue(Host):
         message.address(self.index, self.cell, self._clock.occasion if occasion is None else occasion)
         return self._air.send(message, uplink=True)
 
-    def send_after(self, slots: int, message: Message, occasion: int) -> None:
-        """Send a message that takes so long to work out. It still goes to the cell that it was made for."""
-        if not slots:
-            self.send(message, occasion)
-            return
-        message.address(self.index, self.cell, occasion)
-        self._clock.at(self._clock.slot + slots, lambda: self._air.send(message, uplink=True))
+    def send_to(self, cell: int, message: Message) -> None:
+        """To another cell than its own."""
+        message.address(self.index, cell, self._clock.occasion)
+        self._air.send(message, uplink=True)
+
+    @property
+    def sweep_slots_left(self) -> int:
+        """Until the reference signals that its cell has begun to send are over."""
+        return self._air.sweeping_until(self.cell) - self._clock.slot
+
+    def report(self, message: Message, occasion: int, latency_slots: int = 0) -> None:
+        """Send what comes of a sweep, once that is over and the message is worked out."""
+        self.after(self.sweep_slots_left + latency_slots, self.send, message, occasion)
+
+    def after(self, slots: int, action: Callable[..., object], *arguments: Any) -> None:
+        """Call `action` so many slots from now, unless it has left its cell by then."""
+        if slots:
+            attachment = self.attachment
+            self._clock.at(self._clock.slot + slots, lambda: attachment.has_ended or action(*arguments))
+        else:
+            action(*arguments)
 
     def use_beam(self, attachment: Attachment, beam: int | None) -> None:
         """Receive on this beam's TCI state from now on, unless that attachment has ended."""
@@ -104,4 +128,4 @@ class Ue(Host):
         return not attachment.has_ended
 
     def accepts(self, message: Message) -> bool:
-        return message.cell == self.cell
+        return message.cell == self.cell and self.attachment.connection is not Connection.LOST

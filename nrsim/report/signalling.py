@@ -11,7 +11,7 @@ from nrsim.results.result import Result
 MAX_MESSAGES = 150
 
 
-def _rows(result: Result, table: str, ue: int, drop: int | None) -> Any:
+def rows_of_drop(result: Result, table: str, ue: int, drop: int | None) -> Any:
     frame = getattr(result, table)
     drop = result.manifest["drops"][0] if drop is None else drop
     if drop not in result.manifest["drops"] or ue not in range(result.scenario.ues):
@@ -28,8 +28,8 @@ def plot_messages(
     axes: Axes | None = None,
 ) -> Axes:
     """A message sequence chart, in order of sending. By default it shows the first three measurement periods."""
-    rows = _rows(result, "messages", ue, drop)
-    beams = _rows(result, "beams", ue, drop)
+    rows = rows_of_drop(result, "messages", ue, drop)
+    beams = rows_of_drop(result, "beams", ue, drop)
     start_s = result.scenario.warmup_s if start_s is None else start_s
     end_s = start_s + 3 * result.scenario.measurement.period_ms / 1000 if end_s is None else end_s
     rows = rows[(rows.time_s >= start_s) & (rows.time_s < end_s - 1e-9)].sort_values("time_s", kind="stable")
@@ -69,7 +69,7 @@ def plot_messages(
 def plot_beams(result: Result, ue: int, drop: int | None = None, axes: Axes | None = None) -> Axes:
     """The genie's, the predicted and the serving beam over time, with fallback, handovers and random access."""
     beams, modes, messages = (
-        rows[rows.ue == ue] for rows in (_rows(result, t, ue, drop) for t in ("beams", "modes", "messages"))
+        rows[rows.ue == ue] for rows in (rows_of_drop(result, t, ue, drop) for t in ("beams", "modes", "messages"))
     )
     axes = axes or new_axes((10, 4))
     axes.step(beams.time_s, beams.genie_beam, where="post", color="0.75", linewidth=4, label="Genie")

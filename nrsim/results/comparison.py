@@ -11,7 +11,7 @@ from nrsim.results.overview import as_html, notes_of, overview_of, shown_figures
 from nrsim.results.result import Result
 from nrsim.results.storage import MANIFEST, load_result
 from nrsim.results.summarised import figure, ratio, scoring_occasions
-from nrsim.results.summary import is_count
+from nrsim.results.summary import has_interval
 from nrsim.results.tables import ACCURACIES
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ _NO_RATIO = (
     "overloaded",
     "clipped",
     "undelivered",
+    "out_of_coverage",
 )
 _OF_PREDICTIONS = (*ACCURACIES, "pair_top1", "by_instant")
 
@@ -79,7 +80,7 @@ def add_statistics(result: Result, baseline: Result) -> None:
     summary = result.summary
     drops = len(result.manifest["drops"])
     own = result.draws
-    keys = [key for key in own if not is_count(key) and result.value(key) is not None]
+    keys = [key for key in own if has_interval(key) and result.value(key) is not None]
     ratios = {key: ratio_to(result, baseline, key) for key in keys if _has_ratio(result, baseline, key)}
     summary["intervals"] = {key: _interval(estimate(own[key], drops)) for key in keys}
     summary["baseline"] = baseline.label

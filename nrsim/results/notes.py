@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nrsim.nr.capabilities import beyond_rel19
 from nrsim.nr.frame import SSB_SYMBOLS, Frame
 from nrsim.nr.reports import REPORTABLE_DBM
 from nrsim.scenario.scenario import Scenario
@@ -39,6 +40,8 @@ def notes_on(label: str, scenario: Scenario, summary: dict[str, Any], ues: Any, 
             f"with {label}, {100 * summary['clipped_share']:.2g}% of the reports were clipped, since their strongest "
             f"beam lay outside the {REPORTABLE_DBM[0]} to {REPORTABLE_DBM[1]} dBm that a report can carry"
         )
+    if scenario.signalling.profile == "rel19":
+        notes += [f"{label} needs more than a Rel-19 UE can declare: {each}" for each in beyond_rel19(cells)]
     shares = _reference_signal_shares(scenario, cells)
     if (shares >= 1).any():
         notes.append(

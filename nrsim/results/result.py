@@ -25,7 +25,8 @@ class Result(Summarised):
     def __init__(self, manifest: dict[str, Any], drops: Sequence[Mapping[str, Part]]) -> None:
         super().__init__(manifest)
         recorded = sorted({table for parts in drops for table in parts} - COLUMNS.keys())
-        self._parts = {table: [parts[table] for parts in drops if table in parts] for table in (*COLUMNS, *recorded)}
+        tables = [table for table in COLUMNS if table in drops[0]] + recorded
+        self._parts = {table: [parts[table] for parts in drops if table in parts] for table in tables}
         self._frames: dict[str, DataFrame] = {}
         if "summary" not in manifest:
             manifest["recorded_tables"] = {
@@ -71,6 +72,13 @@ class Result(Summarised):
     def modes(self) -> DataFrame:
         """A row for each stretch of time that a UE spent on one scheme."""
         return self.table("modes")
+
+    @cached_property
+    def link_events(self) -> DataFrame:
+        """A row for each change of cell and each failure."""
+        if "link_events" not in self._parts:
+            raise NrsimError("This result is in format 1, which has no table of link events. Run it again.")
+        return self.table("link_events")
 
     @property
     def table_names(self) -> list[str]:

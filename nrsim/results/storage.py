@@ -17,6 +17,7 @@ from nrsim.scenario.scenario import Scenario
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CAMPAIGN = "campaign.json"
+_TABLES_OF_FORMAT_1 = ("beams", "ues", "cells", "messages", "modes")
 _PACKAGES = ("nrsim", "numpy", "scipy", "numba", "simpy", "onnxruntime")
 
 
@@ -52,7 +53,8 @@ def load_result(folder: str | os.PathLike[str]) -> Result:
         manifest = json.loads((path / MANIFEST).read_bytes())
         if manifest["format_version"] > FORMAT_VERSION:
             raise NrsimError(f"its format, {manifest['format_version']}, is newer than this nrsim's. Upgrade nrsim")
-        drops = {drop: {table: part_path(path, table, drop) for table in COLUMNS} for drop in manifest["drops"]}
+        tables = _TABLES_OF_FORMAT_1 if manifest["format_version"] == 1 else COLUMNS
+        drops = {drop: {table: part_path(path, table, drop) for table in tables} for drop in manifest["drops"]}
         for table, with_rows in dict(manifest.get("recorded_tables", {})).items():
             for drop in with_rows:
                 drops[drop][table] = part_path(path, checked_table_name(table), drop)

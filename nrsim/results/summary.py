@@ -10,7 +10,8 @@ from nrsim.scenario.scenario import Scenario
 
 PERCENTILES = (5, 50, 95)
 SPREADS = ("throughput_mbps", "perceived_mbps", "latency_ms", "tail_latency_ms", "genie_rsrp_dbm")
-_COUNTS = ("handovers", "beam_failures", "outages", "samples")
+_EVENTS = ("handovers", "beam_failures", "radio_link_failures", "handover_failures", "ping_pongs")
+_COUNTS = (*_EVENTS, "outages", "samples")
 _KEEPING_UP = 0.98  # of its load: a queue that is never empty need not grow, and holds a little at the end
 
 
@@ -36,6 +37,11 @@ def summarise(scenario: Scenario, ues: Any, cells: Any, kpi_names: Sequence[str]
 
 def is_count(key: str) -> bool:
     return key.rpartition(".")[2] in _COUNTS
+
+
+def has_interval(key: str) -> bool:
+    """The other counts only say what the figures rest on."""
+    return key in _EVENTS or not is_count(key)
 
 
 def scored_s(scenario: Scenario) -> float:
@@ -137,5 +143,10 @@ def figures(
         "clipped_share": over(column("clipped_reports"), column("rsrp_reports") * scenario.signalling.quantised),
         "fallback_share": over(column("fallback_share") * present, present),
         **{name: total(column(name)) for name in _COUNTS},
+        "handovers_per_km": 1000 * over(column("handovers"), column("travelled_m")),
+        "handover_failure_rate": over(column("handover_failures"), column("handover_attempts")),
+        "ping_pong_rate": over(column("ping_pongs"), column("handovers")),
+        "interruption_ms": pooled("interruption_ms", "interruptions"),
+        "out_of_coverage_share": over(column("out_of_coverage_share") * present, present),
         **by_instant,
     }

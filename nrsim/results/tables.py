@@ -24,7 +24,8 @@ COLUMNS = {
     "beams": {
         "time_s": _FLOAT, "ue": _INT, "cell": _INT, "scheme": _TEXT, "beams_measured": _INT, "ssb_measured": _INT,
         "serving_beam": _INT, "predicted_beam": _INT, "genie_beam": _INT, "genie_rank": _INT, "gap_db": _FLOAT,
-        "served_gap_db": _FLOAT, "served_within_1db": _FLOAT, "genie_rsrp_dbm": _FLOAT,
+        "served_gap_db": _FLOAT, "served_within_1db": _FLOAT, "genie_rsrp_dbm": _FLOAT, "serving_rx_beam": _INT,
+        "x_m": _FLOAT, "y_m": _FLOAT,
     },
     "ues": {
         "ue": _INT, "cell": _INT, "x_m": _FLOAT, "y_m": _FLOAT, "height_m": _FLOAT, "indoor": pa.bool_(),
@@ -38,17 +39,24 @@ COLUMNS = {
         "pair_samples": _COUNT, "pair_top1": _FLOAT, "no_prediction_share": _FLOAT, "unserved_share": _FLOAT,
         "judged_s": _FLOAT, "delay_samples": _COUNT, "busy_share": _FLOAT, "rsrp_reports": _COUNT,
         "clipped_reports": _COUNT, "offered_mbps": _FLOAT, "packets": _COUNT, "undelivered_share": _FLOAT,
-        "latency_ms": _FLOAT, "tail_latency_ms": _FLOAT,
+        "latency_ms": _FLOAT, "tail_latency_ms": _FLOAT, "travelled_m": _FLOAT, "handover_attempts": _COUNT,
+        "handover_failures": _COUNT, "radio_link_failures": _COUNT, "ping_pongs": _COUNT, "interruptions": _COUNT,
+        "interruption_ms": _FLOAT, "out_of_coverage_share": _FLOAT,
     },
     "cells": {
         "cell": _INT, "ues": _INT, "occasions_in_use": _COUNT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT,
-        "mor_option1": _FLOAT,
+        "mor_option1": _FLOAT, "most_csi_rs": _INT, "most_reports": _INT, "most_set_b_at_ue": _INT,
     },
     "messages": {
         "time_s": _FLOAT, "arrival_s": _FLOAT, "ue": _INT, "cell": _INT, "kind": _TEXT, "direction": _TEXT,
         "bits": _INT, "resources": _INT, "lost": pa.bool_(),
     },
     "modes": {"ue": _INT, "cell": _INT, "scheme": _TEXT, "fallback": pa.bool_(), "start_s": _FLOAT, "end_s": _FLOAT},
+    "link_events": {
+        "time_s": _FLOAT, "ue": _INT, "event": _TEXT, "cause": _TEXT, "cell": _INT, "target_cell": _INT,
+        "stay_s": _FLOAT, "interruption_ms": _FLOAT, "handover_failure": pa.bool_(), "ping_pong": pa.bool_(),
+        "x_m": _FLOAT, "y_m": _FLOAT,
+    },
 }  # fmt: skip
 _FULL_BEAMS = {
     "scores": pa.list_(pa.float32()), "rsrp_dbm": pa.list_(pa.float32()), "predicted_rx_beam": _INT,
@@ -56,7 +64,8 @@ _FULL_BEAMS = {
 }  # fmt: skip
 ACCURACIES = ("top1", "top4", "within_1db", "gap_db")
 SUMMARY_TABLES = ("ues", "cells")
-_SERVED = ("serving_beam", "served_gap_db", "served_within_1db")  # worked out only where `ues` is kept
+# These are worked out only where `ues` is kept.
+_SERVED = ("serving_beam", "serving_rx_beam", "served_gap_db", "served_within_1db")
 _RECORDED_KEY = b"nrsim.recorded"  # in the metadata of a drop's `ues` file
 Listener = Callable[[dict[str, Any]], None]
 

@@ -4,6 +4,7 @@ from math import ceil, log10
 from typing import Any
 
 from nrsim.limits import MAX_DURATION_S
+from nrsim.scenario import mobility as m
 from nrsim.scenario import procedures as p
 from nrsim.scenario import settings as s
 from nrsim.scenario.events import Event
@@ -12,6 +13,7 @@ from nrsim.scenario.toml_file import flatten
 from nrsim.scenario.user_file import UserFile
 
 THERMAL_NOISE_DBM_HZ = -174
+_FR2_FROM_GHZ = 24.25
 
 
 class AllSettings(s.Section):
@@ -35,9 +37,12 @@ class AllSettings(s.Section):
     measurement: p.MeasurementSettings = p.MeasurementSettings()
     inference: p.InferenceSettings = p.InferenceSettings()
     signalling: p.SignallingSettings = p.SignallingSettings()
+    event_reports: p.EventReportSettings = p.EventReportSettings()
     switching: p.SwitchingSettings = p.SwitchingSettings()
-    recovery: p.RecoverySettings = p.RecoverySettings()
-    handover: p.HandoverSettings = p.HandoverSettings()
+    recovery: m.RecoverySettings = m.RecoverySettings()
+    radio_link: m.RadioLinkSettings = m.RadioLinkSettings()
+    handover: m.HandoverSettings = m.HandoverSettings()
+    ltm: m.LtmSettings = m.LtmSettings()
     monitoring: p.MonitoringSettings = p.MonitoringSettings()
     link: p.LinkSettings = p.LinkSettings()
     traffic: p.TrafficSettings = p.TrafficSettings()
@@ -103,8 +108,18 @@ class AllSettings(s.Section):
 
     @property
     def neighbour_slots(self) -> int:
-        """The slots between two measurements of the neighbouring cells."""
+        """The slots between two inputs of the L3 filter, or two ideal selections of cells."""
         return self.bursts(self.handover.period_ms) * self.ssb_period_slots
+
+    @property
+    def cell_search_slots(self) -> int:
+        """A handset's measurement period (TS 38.133 9.2.5.2), in which it finds new cells. In FR2 it sweeps beams."""
+        least_ms, bursts = (400, 24) if self.carrier.frequency_ghz >= _FR2_FROM_GHZ else (200, 5)
+        return max(self.carrier.slots(least_ms / 1000), bursts * self.ssb_period_slots)
+
+    def rx_beam_in_turn(self, slot: Any) -> Any:
+        """The Rx beam that the UEs receive the SSB burst of this slot on, or of each of an array of slots."""
+        return slot // self.ssb_period_slots % self.ue.rx_beams
 
     @property
     def planning_slots(self) -> int:
@@ -115,7 +130,20 @@ class AllSettings(s.Section):
     def answer_slots(self) -> int:
         """The most slots from an occasion until a second round has been reported, without the time for inference."""
         signalling = self.signalling
-        return 2 * signalling.report_delay_slots + signalling.request_delay_slots + 3 * len(self.link.tdd_pattern)
+        frame = len(self.link.tdd_pattern)
+        exchange = signalling.report_delay_slots + signalling.request_delay_slots + 2 * frame
+        slots = signalling.report_delay_slots + frame + exchange
+        if signalling.reports == "event":
+            slots += exchange + self.event_reports.grant_delay_slots
+        if signalling.sweeps_take_time:  # each of the two rounds, with at least ten symbols in a downlink slot
+            frames = ceil((self.gnb.set_a + 4 * self.gnb.ssb_beams) / 10 / (frame - self.link.tdd_pattern.count("U")))
+            slots += 2 * min(frames * frame, self.period_slots)
+        return slots
+
+    @property
+    def least_at_ue_slots(self) -> int:
+        """Of a model's inference at a UE, in BM-Case 1."""
+        return ceil(self.inference.least_at_ue_ms / 1000 * self.carrier.slots_per_s - 1e-9)
 
     @property
     def request_slots(self) -> int:
@@ -126,6 +154,18 @@ class AllSettings(s.Section):
         """Whether UEs receive every SSB burst, and get their first beam by random access."""
         needs = (self.signalling.acknowledged, self.recovery.enabled, self.handover.enabled)
         return any(needs) or self.measurement.rx_beam == "learnt"
+
+    @property
+    def monitors_radio_links(self) -> bool:
+        return self.recovery.enabled or self.handover.enabled
+
+    @property
+    def measures_neighbours(self) -> bool:
+        return self.handover.enabled and self.cells > 1
+
+    @property
+    def hears_interference(self) -> bool:
+        return self.measurement.interference and self.has_array and self.cells > 1
 
     @property
     def selects_cells_ideally(self) -> bool:

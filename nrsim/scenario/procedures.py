@@ -16,12 +16,15 @@ PROFILES = following(
         "measurement.error_db": (0, 2),
         "measurement.thermal_noise": (False, True),
         "measurement.position_error_m": (0, 1),
+        "measurement.interference": (False, True),
+        "inference.least_at_ue_ms": (0, 0.5),
         "signalling.quantised": (False, True),
         "signalling.max_report_beams": (MAX_BEAMS, 8),
         "signalling.legacy_report_beams": (MAX_BEAMS, 4),
         "signalling.report_delay_slots": (1, 4),
         "signalling.request_delay_slots": (1, 4),
         "signalling.config_delay_slots": (1, 80),
+        "signalling.sweeps_take_time": (False, True),
         "signalling.tci": ("ideal", "standard"),
         "signalling.loss_by_snr": (False, True),
         "switching.memory_ms": (0, None),
@@ -49,6 +52,10 @@ class MeasurementSettings(Section):
     )
     error_db: float = setting(2.0, "Gaussian error of L1-RSRP after filtering: 95% lie within this.", ge=0, le=20)
     thermal_noise: bool = setting(True, "Add the error that noise gives an estimate, which grows at low SNR.")
+    detection_db: float = setting(
+        -6.0, "With thermal noise, a beam whose SINR is below this is not detected.", ge=-100, le=30
+    )
+    interference: bool = setting(True, "Other cells add to the noise of measurements and of downlink messages.")
     position_error_m: float = setting(
         1.0, "Standard deviation of each coordinate of a UE's position, for a plugin that asks for it.", ge=0, le=1000
     )
@@ -79,11 +86,17 @@ class InferenceSettings(Section):
     report_rsrp: bool = setting(False, "That report also gives their predicted RSRP.")
     second_round_beams: int = setting(0, "Best predicted beams to sweep again, serving the strongest.", ge=0, le=64)
     latency_ms: float = setting(0.0, "Time that a prediction takes.", ge=0, le=1000)
+    least_at_ue_ms: float = setting(
+        0.5, "The least that it takes at a UE. A model that predicts skipped occasions takes twice that.", ge=0, le=1000
+    )
 
 
 class SignallingSettings(Section):
     profile: Literal["rel19", "ideal"] = setting(
         "rel19", "Rel-19's procedures and limits, or the paper's ideal. It sets every such setting that is not set."
+    )
+    reports: Literal["periodic", "event"] = setting(
+        "periodic", "A UE reports at each occasion, or when an event of `event_reports` holds."
     )
     quantised: bool = setting(True, "Reports carry codes, not exact values. Their size is the same either way.")
     rsrp_step_db: float = setting(1.0, "Step of a report's strongest L1-RSRP.", ge=0.05, le=16)
@@ -100,6 +113,7 @@ class SignallingSettings(Section):
     report_delay_slots: int = setting(
         4, "From a measurement to the gNB, before any wait for the uplink.", ge=1, le=10_000
     )
+    sweeps_take_time: bool = setting(True, "That delay starts only when the last reference signal has been sent.")
     request_delay_slots: int = setting(4, "From a DCI that asks for a sweep to the sweep.", ge=1, le=10_000)
     config_delay_slots: int = setting(80, "From an RRC message to its use.", ge=1, le=10_000)
     tci: Literal["standard", "ideal"] = setting(
@@ -121,11 +135,30 @@ class SignallingSettings(Section):
     )
     loss_rate: float = setting(0.0, "Share of messages lost at random.", ge=0, le=1)
     loss_by_snr: bool = setting(True, "Messages are also lost on a weak beam pair.")
+    max_repeats: int = setting(
+        8, "After so many unanswered repeats, a gNB sends a UE nothing until it hears from it.", ge=0, le=1000
+    )
 
     @property
     def acknowledged(self) -> bool:
         """Whether commands are acknowledged and repeated, which any loss of messages needs."""
         return self.tci == "standard"
+
+
+class EventReportSettings(Section):
+    event: Literal[1, 2, 7] = setting(
+        2, "1: the beam in use is weak. 2: another is better. 7: another is better than an active TCI state."
+    )
+    level_dbm: float = setting(-100.0, "Event 1: the L1-RSRP that the beam in use falls below.", ge=-156, le=-31)
+    margin_db: float = setting(2.0, "Events 2 and 7: how much better the other beam is.", ge=0, le=31)
+    active_rank: int = setting(1, "Event 7: Q, the place of that state among the active ones.", ge=1, le=8)
+    count: int = setting(
+        2, "Occasions at which the event must hold for one beam. With 1 there is no window.", ge=1, le=16
+    )
+    window_ms: float = setting(80.0, "The time within which they must come.", ge=4, le=1280)
+    mode: Literal["A", "B"] = setting("A", "The gNB asks for the report by DCI, or has granted room for it beforehand.")
+    grant_delay_slots: int = setting(2, "Mode B: the least time from the UE's indicator to its report.", ge=1, le=37)
+    beams: int = setting(4, "Beams in a report of measurements, beside the one in use.", ge=1, le=4)
 
 
 # By default the gNB remembers enough reports to average their errors out, but none that are likely to be stale.
@@ -156,30 +189,6 @@ class SwitchingSettings(Section):
     def is_on(self, period_ms: float) -> bool:
         """Whether the gNB does more than serve each report's best beam."""
         return self.margin_db > 0 or self.reports(period_ms) > 1
-
-
-class RecoverySettings(Section):
-    enabled: bool = setting(True, "Detect beam failure at each SSB burst, and recover by random access.")
-    threshold_db: float = setting(-8.0, "Qout: an SNR below this is an indication of failure.", ge=-30, le=60)
-    indications: int = setting(3, "beamFailureInstanceMaxCount.", ge=1, le=10)
-    timer_bursts: int = setting(4, "beamFailureDetectionTimer: bursts without one that clear the count.", ge=1, le=10)
-    candidate_db: float = setting(-6.0, "The SNR that an SSB beam needs to be asked for.", ge=-30, le=60)
-    give_up_ms: float = setting(200.0, "After this, a UE asks on any beam, or leaves for a better cell.", gt=0, le=1e5)
-
-
-class HandoverSettings(Section):
-    enabled: bool = setting(True, "Hand a UE over when another cell is stronger.")
-    ideal: bool = setting(
-        False, "While `enabled` is off, move each UE to its strongest cell at no cost. Otherwise it keeps its first."
-    )
-    neighbours: int = setting(3, "Other cells that a UE measures.", ge=1, le=16)
-    period_ms: float = setting(80.0, "Time between those measurements, rounded up to whole SSB bursts.", gt=0, le=1e5)
-    hysteresis_db: float = setting(3.0, "How much stronger a cell must be.", ge=0, le=30)
-    time_to_trigger_ms: float = setting(160.0, "For how long.", ge=0, le=5120)
-    interruption_ms: float = setting(
-        20.0, "From the command until the UE can ask the new cell for a beam.", ge=0, le=1000
-    )
-    backhaul_ms: float = setting(2.0, "The delay of a message from one gNB to another.", ge=0, le=1000)
 
 
 # What `monitoring.kpi` brings with it.

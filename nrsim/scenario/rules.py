@@ -49,6 +49,18 @@ def _monitoring_can_see(scenario: AllSettings) -> None:
             raise ValueError("the network needs inference.report_rsrp to judge the RSRP that a UE predicts")
 
 
+def _thresholds_can_be_met(scenario: AllSettings) -> None:
+    if scenario.radio_link.in_db < scenario.radio_link.out_db:
+        raise ValueError("radio_link.in_db must not be below radio_link.out_db")
+    events = scenario.event_reports
+    needed_ms = (events.count - 1) * scenario.measurement.period_ms
+    if scenario.signalling.reports == "event" and needed_ms >= events.window_ms:
+        raise ValueError(
+            f"no event could be reported: event_reports.count = {events.count} takes {needed_ms:g} ms at this "
+            "measurement.period_ms. Lower the count, or make event_reports.window_ms longer than that"
+        )
+
+
 def _files_apply(scenario: AllSettings) -> None:
     if scenario.trace.file and scenario.paths.file:
         raise ValueError("give trace.file or paths.file, not both")
@@ -94,4 +106,4 @@ def _model_applies(scenario: AllSettings) -> None:
         raise ValueError("ue.height_m must be 1.5 with ue.indoor_share, or top floors lie above TR 38.901's range")
 
 
-RULES = (_settings_agree, _monitoring_can_see, _files_apply, _events_apply, _model_applies)
+RULES = (_settings_agree, _monitoring_can_see, _thresholds_can_be_met, _files_apply, _events_apply, _model_applies)

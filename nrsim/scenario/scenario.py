@@ -25,6 +25,13 @@ _WHEN_NOT_STORED = {
     "switching.margin_db": 0,
     "handover.ideal": False,
     "handover.backhaul_ms": 0,
+    "handover.preparation_ms": 0,
+    "channel.los_transition_m": 0,
+    "measurement.detection_db": -100,
+    "measurement.interference": False,
+    "inference.least_at_ue_ms": 0,
+    "signalling.sweeps_take_time": False,
+    "recovery.window_ms": 0,
 }
 
 

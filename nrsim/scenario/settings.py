@@ -116,6 +116,9 @@ class ChannelSettings(Section):
     version: Literal["16.1", "19.2"] = setting("16.1", "The version of TR 38.901 whose tables are used.")
     office: Literal["open", "mixed"] = setting("open", "The indoor office's LOS probability.")
     los: Literal["random", "always", "never"] = setting("random", "Draw each link's LOS state, or force it.")
+    los_transition_m: float = setting(
+        3.0, "The distance over which a link gains or loses LOS. With 0 it flips, at every scale.", ge=0, le=20
+    )
     soft_los: bool = setting(False, "Blend the LOS and NLOS channels by the soft state of 7.6.3.3.")
     cluster_steps: Literal["7.5", "7.6.3.2"] = setting(
         "7.5", "Cluster delays, powers and angles by the calibrated steps of 7.5, or by procedure B's own."

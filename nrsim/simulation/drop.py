@@ -14,11 +14,13 @@ from nrsim.ran.ledger import Ledger
 from nrsim.ran.log import log
 from nrsim.ran.network import Network
 from nrsim.ran.receiver.rx_beams import RxBeams
+from nrsim.ran.receiver.stays import Stays
 from nrsim.results.kpis import kpi_columns
 from nrsim.results.parts import Part
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.cell_selection import select_cells
+from nrsim.simulation.link_events import LinkEvents
 from nrsim.simulation.links import Links
 from nrsim.simulation.memory import make_room, seldom_collecting
 from nrsim.simulation.observer import Observer
@@ -66,19 +68,21 @@ class Drop:
         self.scheme = schemes[plugins.predictor.name]
         self.controller = controller
         self.shadows = plugins.make_shadows()
-        rx_beams = RxBeams(scenario)
+        rx_beams = RxBeams(scenario, Stays(scenario, world.channel.serving_cell))
         is_legacy = legacy_ues(scenario, streams)
         best = BestBeams(scenario, world, from_the_start=plugins.is_genie)
         service = Service(scenario, best, ledger.slots, world.channel.has_true_levels)
         genie_ues = np.flatnonzero(plugins.is_genie & ~is_legacy)
         judge = service if tables.keeps("ues") else None  # only the tables need it
         self.links = links = Links(env, scenario, world, rx_beams, best, judge, genie_ues)
+        link_events = LinkEvents(env, scenario, world, links, service, tables, ledger.slots, genie_ues)
         self._observer = Observer(
             env,
             scenario,
             world,
             links,
             service,
+            link_events,
             ledger,
             tables,
             [*schemes],
@@ -92,6 +96,7 @@ class Drop:
             streams=streams,
             physics=links,
             probe=self._observer,
+            link_probe=link_events,
             ledger=ledger,
             log=self.log,
             rx_beams=rx_beams,
@@ -103,6 +108,7 @@ class Drop:
             end_slots=world.channel.cell_end_slots,
             procedures=plugins.extensions.make("procedures"),
             replaced=plugins.replaced,
+            handover_rule=plugins.extensions.make_one("handover_rule"),
             record=tables.record,
         )
         if scenario.selects_cells_ideally and scenario.cells > 1:

@@ -8,8 +8,10 @@ from nrsim.link.slots import NO_BEAM
 from nrsim.ran.clock import Phase, Tick
 from nrsim.ran.receiver.l1_filter import L1Filter, to_dbm
 from nrsim.ran.receiver.rx_beams import RxBeams
+from nrsim.ran.receiver.stays import Stays
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
+from nrsim.simulation.noise import Noise
 from nrsim.simulation.service import BestBeams, Service
 from nrsim.simulation.world import World
 
@@ -39,7 +41,9 @@ class Links:
         self._learnt = scenario.measurement.rx_beam == "learnt"
         self._ues = np.arange(scenario.ues)
         self._set_a = range(scenario.gnb.set_a)
-        self._filter = L1Filter(scenario, len(self._set_a), scenario.ue.rx_beams)
+        self._stays = Stays(scenario, world.channel.serving_cell)  # a failure and a return to the same cell is one
+        self._filter = L1Filter(scenario, len(self._set_a), scenario.ue.rx_beams, self._stays)
+        self._noise = Noise(scenario, world)
         self.truth_dbm = np.full((scenario.ues, len(self._set_a)), np.nan, np.float32)
         self.best_rx = np.zeros(self.truth_dbm.shape, int)
         self._tx_beam, self._ue_beam = np.full((2, scenario.ues), NO_BEAM)
@@ -47,7 +51,8 @@ class Links:
         self._due = False
         self._sampled_slot = -1.0
         self._latest_mw: np.ndarray | None = None
-        self._control_snr_db = [np.inf] * scenario.ues
+        self._latest_noise_mw = np.ones((scenario.ues, scenario.ue.rx_beams), np.float32)
+        self._control_snr_db = self._control_sinr_db = [np.inf] * scenario.ues
         self._best = best
         self._service = service
         self._genie_ues = genie_ues
@@ -69,17 +74,38 @@ class Links:
     def motion(self) -> tuple[np.ndarray, np.ndarray]:
         return self._world.channel.motion(self._env.now / self._scenario.carrier.slots_per_s)
 
-    def cell_levels_mw(self) -> np.ndarray:
-        return self._world.cell_levels_mw(int(self._env.now))
+    def neighbour_cells(self) -> np.ndarray:
+        slot = int(self._env.now)
+        return self._world.at(slot).neighbour_cells(slot)
 
-    def tracked_snr_db(self, ues: np.ndarray) -> np.ndarray:
-        power_mw = self._sample()[ues, self._rx_in_use(ues), self._tx_beam[ues]]
-        return self._snr_db(power_mw)
+    def neighbours_mw(self, ues: np.ndarray, places: np.ndarray) -> np.ndarray:
+        slot = int(self._env.now)
+        return self._world.at(slot).neighbours_mw(slot, ues, places)
 
-    def control_snr_db(self, ue: int, beam: int | None) -> float:
+    def swept_neighbours_mw(self) -> np.ndarray:
+        slot = int(self._env.now)
+        return self._world.at(slot).swept_neighbours_mw(slot)
+
+    def noise_mw(self, ues: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
+        return self._noise.mw(int(self._env.now), ues, cells)
+
+    def tracked_sinr(self, ues: np.ndarray) -> np.ndarray:
+        rx_beams = self._rx_in_use(ues)
+        return self._sample()[ues, rx_beams, self._tx_beam[ues]] / self._latest_noise_mw[ues, rx_beams]
+
+    def control_sinr_db(self, ue: int, cell: int, beam: int | None, uplink: bool) -> float:
         if beam is None or self._latest_mw is None:
-            return self._control_snr_db[ue]
-        return float(self._snr_db(self._latest_mw[ue, self._rx_for(np.array(ue), np.array(beam)), beam]))
+            return (self._control_snr_db if uplink else self._control_sinr_db)[ue]
+        if cell != self._world.channel.serving_cell[ue]:
+            return float(to_dbm(self._neighbour_mw(ue, cell, beam))) - self._scenario.ue_noise_dbm
+        rx_beam = self._rx_for(np.array(ue), np.array(beam))
+        noise_dbm = self._scenario.ue_noise_dbm if uplink else to_dbm(self._latest_noise_mw[ue, rx_beam])
+        return float(to_dbm(self._latest_mw[ue, rx_beam, beam]) - noise_dbm)
+
+    def _neighbour_mw(self, ue: int, cell: int, beam: int) -> np.ndarray:
+        """Of the SSB beam that `beam` is part of, on the best Rx beam. It is 0 for a cell that the UE has not found."""
+        places = np.flatnonzero(self.neighbour_cells()[ue] == cell)
+        return self.neighbours_mw(np.full(len(places), ue), places)[..., self._rx_beams.parent[beam]].max(initial=0)
 
     def occupy(self, cell: int, symbols: int) -> None:
         if self._world.data_plane is not None and self._scenario.link.count_rs:
@@ -101,14 +127,17 @@ class Links:
 
     def set_serving_cells(self, ues: np.ndarray, cells: np.ndarray) -> None:
         self._world.set_serving_cells(int(self._env.now), ues, cells)
+        self._stays.begin(ues, cells)
         self._tx_beam[ues[self._genie_rx[ues] < 0]] = NO_BEAM
-        self._filter.forget(ues)
         if self._env.now % self._scenario.period_slots or self._sampled_slot == self._env.now:
             # Until the next occasion, the truth of their last cell would say nothing of their beams.
             power_mw = self.received_mw(ues, self._set_a)
             self.truth_dbm = self.truth_dbm.copy()
             self.truth_dbm[ues] = to_dbm(power_mw.max(axis=1))
             self.best_rx[ues] = power_mw.argmax(axis=1)
+            if self._latest_mw is not None:
+                self._latest_mw[ues] = power_mw
+                self._latest_noise_mw[ues] = self.noise_mw(ues)
         self._note_change(ues)
 
     def set_blocker(self, blocker: PlacedBlocker, present: bool) -> None:
@@ -128,19 +157,21 @@ class Links:
         """Set A for every UE, now. Control messages meet this channel until the next sample."""
         if self._latest_mw is None or self._sampled_slot != self._env.now:
             self._latest_mw = self.received_mw(self._ues, self._set_a)
+            self._latest_noise_mw = self.noise_mw(self._ues)
             self._sampled_slot = self._env.now
         self._update_control(self._latest_mw)
         return self._latest_mw
 
     def _update_control(self, table_mw: np.ndarray) -> None:
         if self._scenario.signalling.loss_by_snr:
-            power_mw = table_mw[self._ues, self._rx_beam, self._tx_beam]
-            between_cells = self._tx_beam == NO_BEAM
-            power_mw[between_cells] = table_mw[between_cells].max(axis=(1, 2))  # still in random access
-            self._control_snr_db = self._snr_db(power_mw).tolist()
-
-    def _snr_db(self, power_mw: np.ndarray) -> np.ndarray:
-        return to_dbm(power_mw) - self._scenario.ue_noise_dbm
+            rx_beam = self._rx_beam.copy()
+            tx_beam = self._tx_beam.copy()
+            if len(arriving := np.flatnonzero(tx_beam == NO_BEAM)):  # still in random access
+                best_pairs = table_mw[arriving].reshape(len(arriving), -1).argmax(axis=1)
+                rx_beam[arriving], tx_beam[arriving] = np.divmod(best_pairs, len(self._set_a))
+            power_dbm = to_dbm(table_mw[self._ues, rx_beam, tx_beam])
+            self._control_snr_db = (power_dbm - self._scenario.ue_noise_dbm).tolist()
+            self._control_sinr_db = (power_dbm - to_dbm(self._latest_noise_mw[self._ues, rx_beam])).tolist()
 
     def _rx_for(self, ues: np.ndarray, beams: np.ndarray) -> np.ndarray:
         return self._rx_beams.for_beams(ues, beams) if self._learnt else self.best_rx[ues, beams]

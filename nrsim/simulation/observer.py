@@ -11,11 +11,13 @@ import numpy as np
 import simpy
 
 from nrsim.link.packet_figures import PACKET_COLUMNS
-from nrsim.nr.configuration import Sweep
+from nrsim.nr.capabilities import Demands
+from nrsim.nr.configuration import Configuration, Sweep
 from nrsim.ran.clock import Phase, Process, Tick
 from nrsim.ran.ledger import CSI_RS, SSB, UPKEEP, Ledger
 from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
+from nrsim.simulation.link_events import LinkEvents
 from nrsim.simulation.links import Links
 from nrsim.simulation.scoring import Scorecard, Totals
 from nrsim.simulation.service import Service
@@ -29,6 +31,7 @@ class _Truth:
     rsrp_dbm: np.ndarray
     best_rx: np.ndarray
     cell: np.ndarray
+    xy_m: np.ndarray
     scheme: list[str]
     is_sample: np.ndarray
     served: dict[str, np.ndarray] = field(default_factory=dict)
@@ -44,6 +47,7 @@ class Observer:
         world: World,
         links: Links,
         service: Service,
+        link_events: LinkEvents,
         ledger: Ledger,
         tables: Tables,
         ladder: Sequence[str],
@@ -56,6 +60,8 @@ class Observer:
         self._world = world
         self._links = links
         self._service = service
+        self._link_events = link_events
+        self._demands = Demands(scenario)
         self._ledger = ledger
         self._tables = tables
         self._is_legacy = is_legacy
@@ -82,7 +88,8 @@ class Observer:
         self._totals = Totals(scenario.ues, self._timing.skipped_occasions)
         self._sweeps: Counter[Sweep | None] = Counter()
         self._set_b_is_fixed = True
-        self._longest_latency = scenario.carrier.slots(scenario.inference.latency_ms / 1000)
+        latency_slots = scenario.carrier.slots(scenario.inference.latency_ms / 1000)
+        self._longest_latency = max(latency_slots, 2 * scenario.least_at_ue_slots)
         env.process(self._watch())
 
     def planned(self, occasion: int, ues: np.ndarray, sweeps: Sequence[Sweep | None]) -> None:
@@ -119,21 +126,13 @@ class Observer:
             self._events["delay_samples"][ue] += 1
             self._events["delay_slots"][ue] += max(now - occasion * self._period, 0)
 
-    def beam_failed(self, ue: int) -> None:
-        self._events["beam_failures"][ue] += int(self._env.now) in self._slots[ue]
-        self._service.in_failure[ue] = True
-        self._links.steer_receivers()
+    def configured(self, configuration: Configuration) -> None:
+        self._demands.note(configuration)
 
-    def beam_recovered(self, ue: int) -> None:
-        self._service.in_failure[ue] = False
-        self._links.steer_receivers()
-
-    def handed_over(self, ue: int) -> None:
-        self._events["handovers"][ue] += int(self._env.now) in self._slots[ue]
+    def entered_cell(self, ue: int) -> None:
         self._end_mode(ue)
         self._cell[ue] = self._world.channel.serving_cell[ue]
         self._cell_since[ue] = self._env.now
-        self._service.in_failure[ue] = False
 
     def close(self) -> None:
         """Write what is left, at the end of the drop."""
@@ -141,6 +140,7 @@ class Observer:
         for occasion in range(self._scored_to, self._scored.stop):
             self._score(occasion)
         self._ledger.flush()
+        self._link_events.close()
         self._write_modes()
         self._write_ues()
         self._write_cells()
@@ -156,6 +156,7 @@ class Observer:
                     links.truth_dbm,
                     links.best_rx.copy(),
                     self._cell.copy(),
+                    self._world.channel.position_m(self._scenario.occasion_s(occasion)),
                     self._scheme.copy(),
                     self._samples(occasion),
                 )
@@ -206,6 +207,8 @@ class Observer:
             "time_s": np.full(len(self._ues), self._scenario.occasion_s(occasion)),
             "ue": self._ues,
             "cell": truth.cell,
+            "x_m": truth.xy_m[:, 0],
+            "y_m": truth.xy_m[:, 1],
             "scheme": truth.scheme,
             "beams_measured": measured[:, CSI_RS] + measured[:, SSB],
             "ssb_measured": measured[:, SSB],
@@ -248,7 +251,7 @@ class Observer:
     def _write_ues(self) -> None:
         data_plane = self._world.data_plane
         events = self._events
-        columns: dict[str, Any] = {name: events[name] for name in ("delay_samples", "beam_failures", "handovers")}
+        columns: dict[str, Any] = {"delay_samples": events["delay_samples"], **self._link_events.columns()}
         columns |= dict.fromkeys(
             ("throughput_mbps", "blocks", "block_errors", *PACKET_COLUMNS), [None] * len(self._ues)
         )
@@ -285,4 +288,5 @@ class Observer:
             ssb_sent=counts[:, SSB],
             mor=np.full(cells, nominal[0]),
             mor_option1=np.full(cells, nominal[1]),
+            **{name: np.full(cells, most) for name, most in self._demands.most.items()},
         )

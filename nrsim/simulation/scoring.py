@@ -130,6 +130,7 @@ class Totals:
         """`instants` is the length of the prediction window, or 0."""
         self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(ues))
         self._instants = instants
+        self._last_xy_m = np.full((ues, 2), np.nan)
 
     def add(self, columns: dict[str, np.ndarray], instant: int) -> None:
         """Rows of the `beams` table, of an occasion at this place in the window."""
@@ -148,6 +149,10 @@ class Totals:
             "ssb_measured": columns["ssb_measured"],
             "upkeep_measured": columns["upkeep_measured"],
         }
+        xy_m = np.column_stack([columns["x_m"], columns["y_m"]])
+        step_m = np.hypot(*(xy_m - self._last_xy_m[columns["ue"]]).T)
+        self._last_xy_m[columns["ue"]] = xy_m
+        terms |= {"steps": ~np.isnan(step_m), "step_m": np.nan_to_num(step_m)}
         if instant:
             terms |= {at_instant(name, instant): terms[name] for name in ("samples", *ACCURACIES)}
         for name, values in terms.items():
@@ -175,4 +180,5 @@ class Totals:
             over |= {at_instant(name, instant): counted[-1] for name in ACCURACIES}
         with np.errstate(invalid="ignore"):
             means = {name: sums[name] / sums[count] for name, count in over.items()}
+            means["travelled_m"] = sums["step_m"] / sums["steps"] * sums["occasions"]
         return means | {name: sums[name].astype(int) for name in counted}

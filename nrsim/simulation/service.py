@@ -86,6 +86,8 @@ class Service:
         self._sums = np.zeros((4, scenario.ues))
         self._sums_at_occasion = self._sums.copy()
         self._slots_by_beam = np.zeros(best.gap_db.shape)
+        self._slots_by_rx_beam = np.zeros((scenario.ues, scenario.ue.rx_beams))
+        self._rx_beam = np.zeros(scenario.ues, int)
         self.in_failure = np.zeros(scenario.ues, bool)
 
     def serve(self, slot: int, cell: np.ndarray, tx_beam: np.ndarray, rx_beam: np.ndarray) -> None:
@@ -99,6 +101,7 @@ class Service:
         np.copyto(last_cell, cell, where=has_beam)
         np.copyto(last_beam, tx_beam, where=has_beam)
         self._beam = tx_beam.copy()
+        self._rx_beam = rx_beam.copy()
 
         gap_db = self._best.gap_db[self._ues, tx_beam]
         is_heard = self._best.power_mw[self._ues, rx_beam, tx_beam] > self._weakest_mw
@@ -115,11 +118,13 @@ class Service:
         with np.errstate(invalid="ignore"):
             columns = {
                 "serving_beam": np.ma.array(by_beam.argmax(axis=1), mask=~by_beam.any(axis=1)),
+                "serving_rx_beam": np.ma.array(self._slots_by_rx_beam.argmax(axis=1), mask=~by_beam.any(axis=1)),
                 "served_within_1db": within / judged,
                 "served_gap_db": (gap_db / judged).round(6),
             }
         self._sums_at_occasion = self._sums.copy()
         self._slots_by_beam[:] = 0
+        self._slots_by_rx_beam[:] = 0
         return columns
 
     def over_the_drop(self, slot: int) -> dict[str, np.ndarray]:
@@ -141,4 +146,5 @@ class Service:
             slots = np.maximum(np.minimum(slot, self._end_slots) - start, 0)
             self._sums += self._per_slot * slots
             self._slots_by_beam[self._ues, self._beam] += self._per_slot[0] * slots
+            self._slots_by_rx_beam[self._ues, self._rx_beam] += (self._beam != NO_BEAM) * slots
         self._counted_to = slot

@@ -39,9 +39,10 @@ class World:
         self.catch_up(slot)
         return self.channel.mean_mw(samples, ues)
 
-    def cell_levels_mw(self, slot: int) -> np.ndarray:
+    def at(self, slot: int) -> Channel:
+        """The channel, to be asked about this slot."""
         self.catch_up(slot)
-        return self.channel.cell_levels_mw(slot)
+        return self.channel
 
     def set_antenna(self, slot: int, cell: int, gnb: GnbSettings) -> None:
         self._before_change(slot)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nrsim
-from nrsim.channel.attachments import Attachments
+from nrsim.channel.link_rows import ServingRows
 from nrsim.channel.network import NetworkChannel
 from nrsim.channel.tr38901.source import Tr38901
 from nrsim.plugins.run_plugins import Plugins
@@ -64,7 +64,7 @@ def test_runs_are_grouped_only_on_one_channel_and_no_worker_is_left_idle(small):
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), st.integers(0, 5)), max_size=40))
 def test_no_run_loses_its_row_to_another(handovers):
-    attached, cells = Attachments(np.arange(4), np.arange(6) // 3, runs=3), np.tile(np.arange(4), (3, 1))
+    attached, cells = ServingRows(np.arange(4), np.arange(6) // 3, runs=3), np.tile(np.arange(4), (3, 1))
     rows = cells.copy()
     for run, ue, cell in handovers:
         rows[run, ue], cells[run, ue] = attached.move(rows[run, ue], cell)[0], cell

@@ -58,7 +58,10 @@ class Tr38901:
         self._oxygen_db_per_m = oxygen_db_per_m(scenario)
 
         sites = range(len(layout.site_xy_m))
-        self._state = NormalField([streams.get("state", site) for site in sites], [environment.state_distance_m] * 2)
+        rngs = [streams.get("state", site) for site in sites]
+        self._state = NormalField(rngs, [environment.state_distance_m] * 2, settings.los_transition_m)
+        # By how much that field changes over the length of a transition, as a root mean square.
+        self._transition_width = np.sqrt(2 * settings.los_transition_m / environment.state_distance_m)
         states = ("los", "nlos", "o2i") if scenario.ue.indoor_share else ("los", "nlos")
         tables = {s: parameters(settings.version, settings.model, s, environment.log_frequency) for s in states}
         kind = UniformClusterModel if settings.cluster_steps == "7.6.3.2" else ClusterModel
@@ -73,10 +76,10 @@ class Tr38901:
         # By state, [ue, site, (four signs, whether it is split), cluster]; 0 until a link is first in that state.
         self._fixed = {s: np.zeros((scenario.ues, len(sites), 5, tables[s].clusters), np.int8) for s in states}
         counts = [tables["los"].clusters, tables["nlos"].clusters]
-        clusters = sum(counts) if settings.soft_los else max(counts)
+        self._most_clusters = clusters = sum(counts) if settings.soft_los else max(counts)
         # Two clusters of each state are three taps each, and the LOS ray may be a tap of its own.
         self.max_paths = padded_count(1 + clusters * RAYS)
-        self.max_taps = clusters + 5 + 4 * settings.soft_los
+        self.max_taps = clusters + 5 + 4 * bool(settings.soft_los or settings.los_transition_m)
 
     def geometry(self, ues: np.ndarray, sites: np.ndarray, time_s: float, xy_m: np.ndarray | None = None) -> Geometry:
         offset_m = self._layout.offset_m(sites, self.mobility.position_m(time_s)[ues] if xy_m is None else xy_m)
@@ -84,28 +87,37 @@ class Tr38901:
         return Geometry(sites, offset_m, of.height_m[ues], of.floor[ues], of.depth_m[ues], self._scenario.gnb.height_m)
 
     def sight(self, links: Geometry) -> np.ndarray:
-        """Step 2, [link]: 1 in LOS and 0 in NLOS, or the soft state between them of eq. 7.6-18."""
+        """Step 2, [link]: 1 in LOS and 0 in NLOS. Between them is a transition, or the soft state of eq. 7.6-18."""
         margin = self._state.at(links.field_xy_m, links.site)[:, 0] + ndtri(self._environment.los_probability(links))
         if self._scenario.channel.los != "random":
             return np.full(len(margin), float(self._scenario.channel.los == "always"))
         if self._scenario.channel.soft_los:
             return 0.5 + np.arctan(np.sqrt(20 / self._wavelength_m) * margin) / np.pi
+        if self._transition_width:
+            return np.clip(0.5 + margin / self._transition_width, 0, 1)
         return (margin > 0).astype(float)
 
     def large_scale(self, ues: np.ndarray, links: Geometry) -> Iterator[Share]:
-        """Steps 2 to 4. The states' gains are weighted as in eq. 7.6-19."""
+        """Steps 2 to 4."""
         sight = self.sight(links)
         indoor = self.terminals.indoor[ues]
         draw = ndtr(self._state.at(links.field_xy_m, links.site)[:, 1])
         los_db, nlos_db = self._environment.path_loss_db(links, draw) + self._penetration_db[ues]
-        los = sight**2 * 10 ** (-los_db / 10)
-        nlos = (1 - sight**2) * 10 ** (-nlos_db / 10)
+        los, nlos = self._shared_out(sight, 10 ** (-los_db / 10), 10 ** (-nlos_db / 10))
         gains = {"los": los * ~indoor, "nlos": nlos * ~indoor, "o2i": (los + nlos) * indoor}
         for state, model in self._clusters.items():
             if len(rows := np.flatnonzero(gains[state])):
                 own = sight[rows] if state == "o2i" else np.full(len(rows), float(state == "los"))
                 lsps = model.large_scale(links[rows], own)
                 yield Share(state, rows, own, lsps, gains[state][rows] * 10 ** (lsps.shadowing_db / 10))
+
+    def _shared_out(self, sight: np.ndarray, los: np.ndarray, nlos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What is left of each state's path gain [link]."""
+        if self._scenario.channel.soft_los:  # eq. 7.6-19
+            return sight**2 * los, (1 - sight**2) * nlos
+        # The NLOS paths fade in, and the LOS paths have the rest of a total that moves in dB, as behind an edge.
+        scattered = (1 - sight) * nlos
+        return np.maximum(los**sight * nlos ** (1 - sight) - scattered, 0), scattered
 
     def paths(
         self,
@@ -131,6 +143,7 @@ class Tr38901:
             strongest[share.rows] = np.maximum(strongest[share.rows], share.gain * clusters.power.max(axis=1))
             parts.append((share, clusters, fixed[*at, 4] > 0))
 
+        weakest = np.maximum(_WEAKEST_CLUSTER * strongest, self._first_without_room(parts, len(ues)))
         paths, places = into or (Paths.zeros(len(ues), self.max_paths), np.arange(len(ues)))
         if into:
             paths.clear(places)
@@ -139,7 +152,7 @@ class Tr38901:
             rows = share.rows
             anchor = anchors[share.rows]
             power = share.gain[:, None] * np.column_stack([clusters.los_power, clusters.power])
-            power *= power >= _WEAKEST_CLUSTER * strongest[rows, None]
+            power *= power > weakest[rows, None]
             power *= self._passing(ues[rows], links[rows], clusters, time_s)[:, [0, *range(split.shape[1])]]
             direct = np.sqrt(power[:, 0]) * np.exp(-2j * np.pi * anchor.d3d_m / self._wavelength_m)
             bundles = Bundles(
@@ -168,6 +181,18 @@ class Tr38901:
             "distance_m": links.d2d_m,
             "los": self.sight(links) > 0.5,
         }
+
+    def _first_without_room(self, parts: list[tuple[Share, Clusters, np.ndarray]], links: int) -> np.ndarray:
+        """[link]: the power of the strongest cluster beyond the most that a link holds, or 0.
+
+        In a transition a link has clusters of both states, and keeps as many as one state has.
+        """
+        columns = []
+        for share, clusters, _ in parts:
+            columns.append(np.zeros((links, clusters.power.shape[1])))
+            columns[-1][share.rows] = share.gain[:, None] * clusters.power
+        power = np.hstack([np.zeros((links, self._most_clusters + 1)), *columns])
+        return np.sort(power, axis=1)[:, -1 - self._most_clusters]
 
     def _fix(self, state: str, ues: np.ndarray, anchors: Geometry) -> None:
         """Work out what stays as it was at the drop: the clusters' signs, and the two that have sub-clusters."""

@@ -146,7 +146,8 @@ class BeamSelection:
             attachment = gnb.attachments.get(decision.ue)
             if decision.active and attachment and attachment.state(_Selection).newest_occasion == decision.occasion:
                 self._serve(gnb, attachment, decision, instant, decision.ahead[instant - 1][0])
-        yield self.clock.until(self.air.uplink_arrival(slot), Phase.JUDGE)
+        yield self.clock.until(slot, Phase.JUDGE)
+        yield self.clock.until(self.air.uplink_arrival(gnb.sweeping_until), Phase.JUDGE)
         yield from self.monitoring.judge(gnb, due)
 
     def _serve(self, gnb: Gnb, attachment: Attachment, decision: BeamDecision, instant: int, beam: int) -> None:

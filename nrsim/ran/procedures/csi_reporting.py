@@ -6,7 +6,7 @@
      | <------ MeasurementReport --------  |   L1-RSRP, for a scheme at the network
      | <------ PredictionReport ---------  |   the best beams, from a scheme at the UE
 
-The gNB's answer is in `beam_selection`.
+A report is sent once the cell's sweep is over. The gNB's answer is in `beam_selection`.
 """
 
 from collections.abc import Hashable
@@ -121,18 +121,20 @@ class CsiReporting:
 
             for (_, schemes), readings in zip(now.reports, measured.reports, strict=True):
                 if readings is not None:  # or it detected nothing
-                    ue.send(MeasurementReport(readings, now, schemes), occasion)
+                    self._report_measurements(ue, MeasurementReport(readings, now, schemes), occasion, measured)
             if request:
                 self.monitoring.report_sweep(ue, request, measured)
             if collected:
                 self.collection.report(ue, occasion, measured)
             if now.at_ue:
-                yield from self._predict(ue, now, occasion, measured)
+                yield from self._predict(ue, now, occasion, measured, request is not None)
             if request and configuration.at_ue:
                 self.monitoring.judge_own_models(ue, request, configuration, measured)
             ue.measured.emit(measured)
 
-    def _predict(self, ue: Ue, configuration: Configuration, occasion: int, measured: Measured) -> Process:
+    def _predict(
+        self, ue: Ue, configuration: Configuration, occasion: int, measured: Measured, is_monitored: bool
+    ) -> Process:
         refused = refused_at_ue(ue)
         extended = measured.extended or {}
         requests = [
@@ -158,6 +160,14 @@ class CsiReporting:
             latency = request.sweep.latency_slots
             self.monitoring.note_at_ue(ue, decision)
             if decision.active:
-                self.rx_beam_prediction.follow_own_model(ue, decision, latency)
+                self.rx_beam_prediction.follow_own_model(ue, decision, ue.sweep_slots_left + latency)
             if not decision.is_withheld:
-                ue.send_after(latency, PredictionReport(decision.bits, decision.as_reported()), occasion)
+                self._report_prediction(ue, configuration, decision, latency, is_monitored)
+
+    def _report_measurements(self, ue: Ue, report: MeasurementReport, occasion: int, measured: Measured) -> None:
+        ue.report(report, occasion)
+
+    def _report_prediction(
+        self, ue: Ue, configuration: Configuration, decision: BeamDecision, latency_slots: int, is_monitored: bool
+    ) -> None:
+        ue.report(PredictionReport(decision.bits, decision.as_reported()), decision.occasion, latency_slots)

@@ -31,4 +31,4 @@ class DataCollection:
 
     def report(self, ue: Ue, occasion: int, measured: Measured) -> None:
         if measured.collected is not None:
-            ue.send(CollectionReport(measured.collected), occasion)
+            ue.report(CollectionReport(measured.collected), occasion)

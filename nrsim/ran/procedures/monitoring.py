@@ -229,7 +229,7 @@ class Monitoring:
 
     def report_sweep(self, ue: Ue, request: MonitoringRequest, measured: Measured) -> None:
         if request.reported and measured.monitored and measured.monitored[1] is not None:
-            ue.send(MonitoringReport(measured.monitored[1], request), request.occasion)
+            ue.report(MonitoringReport(measured.monitored[1], request), request.occasion)
 
     def _take_sweep(self, gnb: Gnb, report: MonitoringReport) -> None:
         request = report.request
@@ -318,7 +318,7 @@ class Monitoring:
             is_event = speaks_for_a_switch(settings, kpi, model == configuration.active)
             if is_event if settings.report == "event" else not isnan(value):
                 latency = configuration.sweeps[model].latency_slots if instant == 0 else 0
-                ue.send_after(latency, KpiReport(self._layout.bits, model, value), request.occasion)
+                ue.report(KpiReport(self._layout.bits, model, value), request.occasion, latency)
 
     def _take_kpis(self, gnb: Gnb, reports: Sequence[KpiReport]) -> Process:
         checks = []

@@ -2,7 +2,7 @@
 
 gNB                                   UE
  | ------- Reconfiguration --------->  |   whenever its schemes ask for other sweeps
- | <--- ReconfigurationComplete -----  |   with standard signalling; without it, the gNB sends again
+ | <--- ReconfigurationComplete -----  |   with standard signalling; without it, the gNB repeats, up to a limit
 """
 
 from collections.abc import Generator, Iterable, Sequence
@@ -48,6 +48,7 @@ class _Configured:
     # What the UE may be configured with: the last one sent, after any that it is not yet known to have left.
     possible: list[Configuration] = field(default_factory=list)
     resend_from: float = inf  # a slot, while the last one is not confirmed
+    unanswered: int = 0
 
 
 class RrcConfiguration:
@@ -56,6 +57,7 @@ class RrcConfiguration:
         self._air = air
         self._inference = inference
         self._is_acknowledged = scenario.signalling.acknowledged
+        self._max_repeats = scenario.signalling.max_repeats
 
     def at_gnb(self, gnb: Gnb) -> None:
         gnb.on(ReconfigurationComplete, partial(self._confirm, gnb))
@@ -76,10 +78,18 @@ class RrcConfiguration:
                 earlier = [each for each in state.possible if each != configuration] if self._is_acknowledged else []
                 state.possible = [*earlier, configuration]
             if is_new or self._clock.slot >= state.resend_from:
+                self._count_repeat(gnb, request.ue, state)
                 due = gnb.send(request.ue, Reconfiguration(configuration.bits, configuration, gnb.thresholds), occasion)
                 if self._is_acknowledged:
                     state.resend_from = self._air.uplink_arrival(due)
         return configurations
+
+    def _count_repeat(self, gnb: Gnb, ue: int, state: _Configured) -> None:
+        if self._clock.slot >= state.resend_from and ue not in gnb.unreachable:
+            state.unanswered += 1
+            if state.unanswered > self._max_repeats:
+                state.unanswered = 0
+                gnb.unreachable.add(ue)
 
     def _receive(self, ue: Ue, message: Reconfiguration) -> None:
         ue.thresholds = message.thresholds
@@ -93,6 +103,7 @@ class RrcConfiguration:
 
     def _confirm(self, gnb: Gnb, answer: ReconfigurationComplete) -> None:
         state = gnb.attachments[answer.ue].state(_Configured)
+        state.unanswered = 0
         configuration = answer.of.configuration
         if state.possible[-1:] == [configuration]:
             del state.possible[:-1]

@@ -55,7 +55,8 @@ class SecondRound:
         yield self._clock.until(slot, Phase.TRANSMIT)
         for _, occasion, request in sweeps:
             gnb.transmit(("second round", occasion, slot), Burst(occasion, request.resources))
-        yield self._clock.until(self._air.uplink_arrival(slot), Phase.OBSERVE)
+        yield self._clock.until(slot, Phase.JUDGE)  # when all of this slot's sweeps are in the queue
+        yield self._clock.until(self._air.uplink_arrival(gnb.sweeping_until), Phase.OBSERVE)
 
     def at_ue(self, ue: Ue) -> Process:
         arrivals = ue.gather(SecondRoundRequest)
@@ -71,4 +72,4 @@ class SecondRound:
         if (yield from ue.requested_burst(("second round", request.occasion, self._clock.slot))):
             [readings] = yield from self._measuring.ask((ue.index, request.occasion, request.resources))
             if readings is not None:
-                ue.send(SecondRoundReport(readings, request), request.occasion)
+                ue.report(SecondRoundReport(readings, request), request.occasion)

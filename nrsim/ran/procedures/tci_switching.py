@@ -6,8 +6,9 @@
      | -------- TciIndication ---------->  |   a DCI that picks an active state
      | <------ TciAcknowledgement -------  |   both ends switch `beam_application_slots` after this
 
-Each is repeated until it is acknowledged. The gNB switches on receiving an acknowledgement, and the UE on sending one,
-so a lost one leaves them on different beams until the next attempt. Ideal signalling has only the indication.
+Each is repeated until it is acknowledged, up to `signalling.max_repeats` times. The gNB switches on receiving an
+acknowledgement, and the UE on sending one, so a lost one leaves them on different beams until the next attempt. Ideal
+signalling has only the indication.
 """
 
 from collections import deque
@@ -21,20 +22,18 @@ import numpy as np
 
 from nrsim.antenna.codebook import parent_ssb
 from nrsim.nr import bits
-from nrsim.ran.air import Air
+from nrsim.ran.air import MAC_CE_S, RETRY_S, Air
 from nrsim.ran.clock import Clock, Process, Signal
 from nrsim.ran.gnb import AccessGrant, Gnb
 from nrsim.ran.host import Attachment
 from nrsim.ran.message import Message, RsrpReport
 from nrsim.ran.probe import Probe
-from nrsim.ran.procedures.random_access import is_asking
+from nrsim.ran.procedures.random_access import AccessResponse, is_asking
 from nrsim.ran.ue import Ue
 from nrsim.scenario.scenario import Scenario
 
-_MAC_CE_S = 0.003
 _SSB_PROCESSING_S = 0.002
 _KNOWN_FOR_S = 1.28  # after a report of the beam
-_RETRY_S = 0.004  # after an acknowledgement was due
 
 
 @dataclass(eq=False)
@@ -82,6 +81,28 @@ class _Tci:
     answered: Signal[_Outcome] = field(init=False)
 
 
+@dataclass
+class _ActiveStates:
+    """What a UE keeps."""
+
+    beams: list[int] = field(default_factory=list)
+
+
+def active_beams(ue: Ue) -> list[int]:
+    """Those of a UE's active TCI states. Random access leaves it only the beam that it gave."""
+    beams = ue.attachment.state(_ActiveStates).beams
+    return beams if ue.serving_beam is None or ue.serving_beam in beams else [ue.serving_beam]
+
+
+def usable_slot(scenario: Scenario, acknowledged_slot: int, is_known: bool) -> int:
+    """When a TCI state that a MAC CE activates can be used (TS 38.133 8.10.3)."""
+    slots = scenario.carrier.slots
+    ssb_period = scenario.ssb_period_slots
+    rx_sweep = 0 if is_known else scenario.ue.rx_beams * ssb_period
+    next_ssb = ceil((acknowledged_slot + slots(MAC_CE_S) + rx_sweep) / ssb_period) * ssb_period
+    return next_ssb + slots(_SSB_PROCESSING_S)
+
+
 class IdealTciSwitching:
     """Any beam at once, by one message that always arrives. `lead_slots` is how long a switch takes."""
 
@@ -113,6 +134,12 @@ class IdealTciSwitching:
     def note_runners_up(self, attachment: Attachment, beams: Iterable[int]) -> None:
         """These are the best beams of the latest report or prediction, best first."""
 
+    def activate_one_of(self, attachment: Attachment, beams: Iterable[int]) -> None:
+        """The first of them that is not active."""
+        active = attachment.state(_Tci).usable_from
+        if (beam := next((beam for beam in beams if beam not in active), None)) is not None:
+            self.expect(attachment, beam)
+
     def start_on(self, gnb: Gnb, attachment: Attachment, beam: int) -> None:
         """For ideal cell selection: use this beam from now on, with no message."""
         tci = attachment.state(_Tci)
@@ -143,19 +170,21 @@ class TciSwitching(IdealTciSwitching):
         self._settings = settings = scenario.signalling
         self._parents = scenario.gnb.set_a + parent_ssb(scenario.gnb)
         self._known_slots = scenario.carrier.slots(_KNOWN_FOR_S)
-        self._retry_slots = scenario.carrier.slots(_RETRY_S)
+        self._retry_slots = scenario.carrier.slots(RETRY_S)
         frame = len(scenario.link.tdd_pattern)
         self.lead_slots += settings.report_delay_slots + settings.beam_application_slots + frame
 
     def at_gnb(self, gnb: Gnb) -> None:
         super().at_gnb(gnb)
         gnb.attached.listen(lambda attachments: self._begin(gnb, attachments[0]))
+        gnb.heard_again.listen(lambda attachment: self._clock.at(self._clock.slot, partial(_wake, attachment)))
         gnb.on(RsrpReport, partial(self._note_report, gnb))
         gnb.on(TciAcknowledgement, partial(self._take_acknowledgement, gnb))
 
     def at_ue(self, ue: Ue) -> None:
         super().at_ue(ue)
-        ue.on(TciActivation, lambda activation: ue.send(TciAcknowledgement(activation), activation.occasion))
+        ue.on(TciActivation, partial(_take_activation, ue))
+        ue.on(AccessResponse, lambda _: ue.attachment.state(_ActiveStates).beams.clear())
 
     def request(self, gnb: Gnb, attachment: Attachment, beam: int, occasion: int | None) -> None:
         tci = attachment.state(_Tci)
@@ -182,8 +211,12 @@ class TciSwitching(IdealTciSwitching):
 
     def _switch(self, gnb: Gnb, attachment: Attachment, tci: _Tci) -> Process:
         """The gNB's side, for one UE: one command at a time, each until it is acknowledged or has timed out."""
+        unanswered = 0
         while not attachment.has_ended:
-            command = self._next_command(tci, attachment.beam)
+            if unanswered > self._settings.max_repeats:
+                unanswered = 0
+                gnb.unreachable.add(attachment.ue)
+            command = None if attachment.ue in gnb.unreachable else self._next_command(tci, attachment.beam)
             if command is None:
                 yield tci.changed.next()
                 continue
@@ -192,6 +225,7 @@ class TciSwitching(IdealTciSwitching):
             self._clock.at(self._air.uplink_arrival(due) + self._retry_slots, partial(_time_out, tci, command))
             outcome = yield tci.answered.next()
             tci.awaited = None
+            unanswered = unanswered + 1 if outcome is _Outcome.TIMED_OUT else 0
             if isinstance(command, TciActivation):
                 if outcome is _Outcome.ACKNOWLEDGED:
                     self._activate(tci, command.beams)
@@ -256,16 +290,12 @@ class TciSwitching(IdealTciSwitching):
             self._clock.at(slot, partial(tci.changed.emit, None))
 
     def _ready_slot(self, tci: _Tci, beam: int) -> int:
-        """When a state that was just acknowledged can be used (TS 38.133 8.10.3)."""
-        slots = self._scenario.carrier.slots
-        ssb_period = self._scenario.ssb_period_slots
+        """When a state that was just acknowledged can be used."""
         sources = (beam, self._parents[beam]) if self._settings.known_by_parent else (beam,)
         since = self._clock.slot - self._known_slots
         recent = (rsrp_dbm for slot, rsrp_dbm in reversed(tci.reports) if slot >= since)
         is_known = any(rsrp_dbm[resource] > -inf for rsrp_dbm in recent for resource in sources)
-        rx_sweep = 0 if is_known else self._scenario.ue.rx_beams * ssb_period
-        next_ssb = ceil((self._clock.slot + slots(_MAC_CE_S) + rx_sweep) / ssb_period) * ssb_period
-        return next_ssb + slots(_SSB_PROCESSING_S)
+        return usable_slot(self._scenario, self._clock.slot, is_known)
 
     def _note_report(self, gnb: Gnb, report: RsrpReport) -> None:
         slot = self._clock.slot
@@ -282,6 +312,15 @@ class TciSwitching(IdealTciSwitching):
         tci.pending = {}
         tci.answered.emit(_Outcome.OVERTAKEN)
         self._clock.at(grant.from_slot, partial(tci.changed.emit, None))
+
+
+def _wake(attachment: Attachment) -> None:
+    attachment.state(_Tci).changed.emit(None)
+
+
+def _take_activation(ue: Ue, activation: TciActivation) -> None:
+    ue.attachment.state(_ActiveStates).beams = activation.beams.copy()
+    ue.send(TciAcknowledgement(activation), activation.occasion)
 
 
 def _time_out(tci: _Tci, command: Message) -> None:

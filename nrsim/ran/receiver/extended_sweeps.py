@@ -1,6 +1,6 @@
 """Sweeps that give more than the L1-RSRP of resources: beams with their own weights, beam pairs, and assistance."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from nrsim.nr import bits
 from nrsim.nr.configuration import Sweep
 from nrsim.nr.reports import index_bits
 from nrsim.ran.physics import Physics
+from nrsim.ran.receiver.estimator import Estimator
 from nrsim.ran.receiver.l1_filter import L1Filter
 from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.ran.reporting import Extended, Readings, report
@@ -16,7 +17,7 @@ from nrsim.streams import Streams
 
 
 class ExtendedSweeps:
-    """Part of the UEs' receivers. `with_error(purpose, ues, rsrp_dbm)` is their error."""
+    """Part of the UEs' receivers."""
 
     def __init__(
         self,
@@ -24,18 +25,14 @@ class ExtendedSweeps:
         physics: Physics,
         rx_beams: RxBeams,
         streams: Streams,
-        with_error: Callable[[str, np.ndarray, np.ndarray], np.ndarray],
+        estimator: Estimator,
     ) -> None:
         self._scenario = scenario
         self._physics = physics
         self._rx_beams = rx_beams
         self._streams = streams
-        self._with_error = with_error
+        self._estimator = estimator
         self._filters: dict[Hashable, tuple[int, L1Filter]] = {}  # each with the occasion of its last sample
-
-    def forget(self, ue: int) -> None:
-        for _, memory in self._filters.values():
-            memory.forget(ue)
 
     def measure(
         self, occasion: int, sweep: Sweep, ues: np.ndarray, rsrp_dbm: np.ndarray, rx_beams: np.ndarray
@@ -98,15 +95,18 @@ class ExtendedSweeps:
         wanted[:, columns] = True
         memory = self._filter(occasion, (sweep.weights, sweep.per_rx_beam), power_mw)
         rsrp_dbm, best_rx = memory.update(occasion, ues, wanted, power_mw)
-        rsrp_dbm = self._with_error("extra", ues, rsrp_dbm)[:, columns]
-        return rsrp_dbm, best_rx[:, columns] if fixed_rx is None else np.broadcast_to(fixed_rx, rsrp_dbm.shape)
+        if fixed_rx is not None:
+            best_rx[:, columns] = fixed_rx
+        return self._estimator.of_csi_rs("extra", ues, rsrp_dbm, best_rx)[:, columns], best_rx[:, columns]
 
     def _filter(self, occasion: int, key: Hashable, power_mw: np.ndarray) -> L1Filter:
         """Weights that are being learnt come and go, so a filter is dropped once all its samples are too old."""
         oldest = occasion - self._scenario.measurement.filter_samples
         self._filters = {each: held for each, held in self._filters.items() if held[0] > oldest}
         held = self._filters.get(key)
-        memory = held[1] if held else L1Filter(self._scenario, power_mw.shape[2], power_mw.shape[1])
+        memory = (
+            held[1] if held else L1Filter(self._scenario, power_mw.shape[2], power_mw.shape[1], self._rx_beams.stays)
+        )
         self._filters[key] = occasion, memory
         return memory
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nrsim.compiled.jit import kernel
+from nrsim.ran.receiver.stays import Stays
 from nrsim.scenario.scenario import Scenario
 
 
@@ -60,15 +61,16 @@ NO_POWER_DBM = to_dbm(np.zeros(1, np.float32))[0]
 
 
 class L1Filter:
-    """The linear mean of each beam pair's samples from the last few occasions, then the best Rx beam per Tx beam."""
+    """The linear mean of each beam pair's samples from the last few occasions, then the best Rx beam per Tx beam.
 
-    def __init__(self, scenario: Scenario, beams: int, rx_beams: int) -> None:
+    It holds only the samples of a UE's present stay in a cell.
+    """
+
+    def __init__(self, scenario: Scenario, beams: int, rx_beams: int, stays: Stays) -> None:
+        self._newcomers = stays.watch()
         self._window = window = scenario.measurement.filter_samples
         self._held = np.zeros((scenario.ues, window, rx_beams, beams), np.float32)
         self._taken = np.full((scenario.ues, window, beams), -window, np.int32)
-
-    def forget(self, ues: int | np.ndarray) -> None:
-        self._taken[ues] = -self._window
 
     def update(
         self, occasion: int, ues: np.ndarray, wanted: np.ndarray, power_mw: np.ndarray
@@ -78,5 +80,6 @@ class L1Filter:
         Returns their L1-RSRP in dBm, which is NaN for the other beams, and their best Rx beams. A beam that has no
         power now has NO_POWER_DBM, whatever it had before.
         """
+        self._taken[self._newcomers()] = -self._window
         best_mw, rx_beam = _filter(self._held, self._taken, occasion, ues, wanted, np.ascontiguousarray(power_mw))
         return to_dbm(best_mw), rx_beam

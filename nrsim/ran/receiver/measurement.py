@@ -12,14 +12,14 @@ from nrsim.nr.configuration import Configuration
 from nrsim.ran.air import Burst
 from nrsim.ran.ledger import CSI_RS, SSB, Ledger
 from nrsim.ran.physics import Physics
+from nrsim.ran.receiver.estimator import Estimator
 from nrsim.ran.receiver.extended_sweeps import ExtendedSweeps
-from nrsim.ran.receiver.l1_filter import NO_POWER_DBM, L1Filter, to_dbm
+from nrsim.ran.receiver.l1_filter import L1Filter, to_dbm
 from nrsim.ran.receiver.rx_beams import RxBeams
-from nrsim.ran.reporting import Extended, Readings, report
+from nrsim.ran.receiver.ssb import SsbReceivers
+from nrsim.ran.reporting import Extended, Readings, detects_nothing, report
 from nrsim.scenario.scenario import Scenario
 from nrsim.streams import Streams
-
-_RS_PER_PRB = 3
 
 
 class MeasurementRequest(NamedTuple):
@@ -38,13 +38,6 @@ class Measured(NamedTuple):
     monitored: tuple[np.ndarray, Readings | None] | None  # the sample [Set A], and its report
     collected: Readings | None
     extended: dict[str, Extended] | None  # by scheme
-
-
-class Tracked(NamedTuple):
-    """What a UE takes from an SSB burst."""
-
-    snr_db: float  # of the beam pair in use
-    report: Readings | None
 
 
 class Receivers:
@@ -67,23 +60,21 @@ class Receivers:
         self._scenario = scenario
         self._physics = physics
         self._ledger = ledger
-        self._streams = streams
         self.rx_beams = rx_beams
         self._learnt = scenario.measurement.rx_beam == "learnt"
         gnb = scenario.gnb
         self._set_a = range(gnb.set_a)
         self._ssb = range(gnb.set_a, gnb.resources)
-        self._csi_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
-        self._second_round_filter = L1Filter(scenario, gnb.set_a, 1 if self._learnt else scenario.ue.rx_beams)
-        self._ssb_filter = L1Filter(scenario, gnb.ssb_beams, scenario.ue.rx_beams)
+        csi_rx_beams = 1 if self._learnt else scenario.ue.rx_beams
+        self._csi_filter = L1Filter(scenario, gnb.set_a, csi_rx_beams, rx_beams.stays)
+        self._second_round_filter = L1Filter(scenario, gnb.set_a, csi_rx_beams, rx_beams.stays)
+        self._ssb_filter = L1Filter(scenario, gnb.ssb_beams, scenario.ue.rx_beams, rx_beams.stays)
         self._ssb_dbm = np.full((scenario.ues, gnb.ssb_beams), np.nan, np.float32)
         self._ssb_rx_beams = np.zeros(self._ssb_dbm.shape, int)
-        self._extended = ExtendedSweeps(scenario, physics, rx_beams, streams, self._with_error)
-
-    def forget(self, ue: int) -> None:
-        for memory in (self._csi_filter, self._second_round_filter, self._ssb_filter, self.rx_beams, self._extended):
-            memory.forget(ue)
-        self._ssb_dbm[ue] = np.nan
+        self._newcomers = rx_beams.stays.watch()
+        self._estimator = estimator = Estimator(env, scenario, physics, streams)
+        self._extended = ExtendedSweeps(scenario, physics, rx_beams, streams, estimator)
+        self.ssb = SsbReceivers(env, scenario, physics, rx_beams, ledger, estimator)
 
     def measure(self, requests: list[MeasurementRequest]) -> list[Measured]:
         ues, bursts, configurations, monitored, collected = zip(*requests, strict=True)
@@ -101,21 +92,21 @@ class Receivers:
             taken[row] |= mask
         self._ledger.count_measurements(occasion, ue, CSI_RS, taken.sum(axis=1))
 
-        power_mw = self._csi_rs_mw(ue)
+        power_mw, received_on = self._csi_rs_mw(ue)
         rsrp_dbm = np.full(wanted.shape, np.nan, np.float32)
         rx_beams = np.zeros(wanted.shape, int)
         filtered_dbm, rx_beams[:, :set_a] = self._csi_filter.update(occasion, ue, csi_rs, power_mw)
-        rsrp_dbm[:, :set_a] = self._with_error("sweep", ue, filtered_dbm)
+        rsrp_dbm[:, :set_a] = self._estimator.of_csi_rs("sweep", ue, filtered_dbm, received_on)
         if ssb.any() and self._learnt:
             rsrp_dbm[:, set_a:] = np.where(ssb, self.rx_beams.best_ssb_dbm(ue), np.nan)
-            rx_beams[:, set_a:] = self.rx_beams.ssb_dbm[ue].argmax(axis=1)
+            rx_beams[:, set_a:] = self.rx_beams.learnt[ue]
         elif ssb.any():
             rsrp_dbm[:, set_a:], rx_beams[:, set_a:] = self._measure_ssb(occasion, ue, ssb)
 
         singles: dict[int, tuple[np.ndarray, Readings | None]] = {}
         whole: dict[int, Readings | None] = {}
         if masks or any(collected):
-            sample_dbm = self._of_set_a("once", ue, to_dbm(power_mw.max(axis=1)))
+            sample_dbm = self._of_set_a("once", ue, to_dbm(power_mw.max(axis=1)), received_on)
             rows = np.flatnonzero(collected).tolist()
             singles = self._swept({row: mask for row, mask in masks.items() if mask.any()}, sample_dbm, None)
             if rows:
@@ -139,13 +130,13 @@ class Receivers:
         """For each (ue, occasion, mask over resources), a report of the strongest."""
         ue, occasions, wanted = map(np.array, zip(*requests, strict=True))
         beams = wanted[:, : len(self._set_a)]
-        power_mw = self._csi_rs_mw(ue, beams)
+        power_mw, received_on = self._csi_rs_mw(ue, beams)
         filtered_dbm = np.empty(beams.shape, np.float32)
         for occasion in np.unique(occasions).tolist():
             rows = occasions == occasion
             self._ledger.count_measurements(occasion, ue[rows], CSI_RS, wanted[rows].sum(axis=1))
             filtered_dbm[rows] = self._second_round_filter.update(occasion, ue[rows], beams[rows], power_mw[rows])[0]
-        sample_dbm = self._of_set_a("second round", ue, filtered_dbm)
+        sample_dbm = self._of_set_a("second round", ue, filtered_dbm, received_on)
         swept = self._swept(dict(enumerate(wanted)), sample_dbm, self._scenario.signalling.legacy_report_beams)
         return [swept[row][1] for row in range(len(ue))]
 
@@ -155,59 +146,22 @@ class Receivers:
         wanted = np.zeros((len(ue), self._scenario.ue.rx_beams, len(self._set_a)), bool)
         wanted[np.arange(len(ue)), :, beam] = True
         sample_mw = self._physics.received_mw(ue, self._set_a, wanted)[np.arange(len(ue)), :, beam]
-        best = self._with_error("p3", ue, to_dbm(sample_mw)).argmax(axis=1)
-        heard = sample_mw.any(axis=1)
+        sample_dbm = self._estimator.of_csi_rs("p3", ue, to_dbm(sample_mw), np.arange(sample_mw.shape[1])[None])
+        best = sample_dbm.argmax(axis=1)
+        heard = ~detects_nothing(sample_dbm)
         self.rx_beams.refine(ue[heard], beam[heard], best[heard])
         self._ledger.count_measurements(self._occasion, ue, CSI_RS, sample_mw.shape[1], upkeep=True)
         self._physics.steer_receivers()
         return [None] * len(ue)
 
-    def track(self, ues: list[int]) -> list[Tracked]:
-        """P1: receive an SSB burst, on the next Rx beam in turn. A UE that is new to a cell has just tried them all."""
-        scenario = self._scenario
-        table = self.rx_beams.ssb_dbm
-        ue = np.array(ues)
-        burst = int(self._env.now) // scenario.ssb_period_slots
-        power_dbm = to_dbm(self._physics.received_mw(ue, self._ssb))
-        turn = burst % scenario.ue.rx_beams
-        table[ue, turn] = self._with_error("ssb", ue, power_dbm[:, turn])
-        every = ~self.rx_beams.known[ue] | (not self._learnt)
-        if every.any():
-            table[ue[every]] = self._with_error("all ssb", ue[every], power_dbm[every])
-        self.rx_beams.detected[ue] = detected = power_dbm.max(axis=1) > NO_POWER_DBM
-        self.rx_beams.known[ue] |= detected.any(axis=1)
-        self.rx_beams.age(ue)
-        self._ledger.count_measurements(self._occasion, ue, SSB, len(self._ssb), upkeep=True)
-        self._physics.steer_receivers()
-
-        signalling = scenario.signalling
-        snr_db = self._physics.tracked_snr_db(ue).tolist()
-        if burst % scenario.bursts(signalling.ssb_report_ms):
-            return [Tracked(each, None) for each in snr_db]
-        best_dbm = np.pad(self.rx_beams.best_ssb_dbm(ue), ((0, 0), (len(self._set_a), 0)))
-        return list(
-            map(
-                Tracked,
-                snr_db,
-                report(signalling, best_dbm, np.array(self._ssb), signalling.legacy_report_beams),
-                strict=True,
-            )
-        )
-
     def serving_beams(self, requests: list[tuple[int, int]]) -> list[float]:
         """For each (ue, Tx beam), one sample of its L1-RSRP, from the tracking signals of the beam in use."""
         ue, beam = np.array(requests).T
         wanted = np.arange(len(self._set_a)) == beam[:, None]
-        power_mw = self._csi_rs_mw(ue, wanted)[np.arange(len(ue)), :, beam].max(axis=1)
+        power_mw, received_on = self._csi_rs_mw(ue, wanted)
         self._ledger.count_measurements(self._occasion, ue, CSI_RS, 1)
-        return self._with_error("serving beam", ue, to_dbm(power_mw)).tolist()
-
-    def cells_dbm(self, ue: np.ndarray) -> np.ndarray:
-        """[ue, cell]: the SSB of each UE's own cell and a few others, and NaN for the rest."""
-        levels_mw = self._physics.cell_levels_mw()[ue]
-        others = np.maximum(np.count_nonzero(levels_mw, axis=1) - 1, 0)
-        self._ledger.count_measurements(self._occasion, ue, SSB, others * len(self._ssb), upkeep=True)
-        return self._with_error("cells", ue, np.where(levels_mw > 0, to_dbm(levels_mw), np.nan))
+        sample_dbm = self._estimator.of_csi_rs("serving beam", ue, to_dbm(power_mw.max(axis=1)), received_on)
+        return sample_dbm[wanted].tolist()
 
     @property
     def _occasion(self) -> int:
@@ -220,6 +174,7 @@ class Receivers:
         """
         slot = int(self._env.now)
         period = self._scenario.ssb_period_slots
+        self._ssb_dbm[self._newcomers()] = np.nan
         has_burst = slot // period > (slot - self._scenario.period_slots) // period
         taken = wanted if has_burst else wanted & np.isnan(self._ssb_dbm[ues])
         if taken.any():
@@ -228,7 +183,8 @@ class Receivers:
             power_mw = self._physics.received_mw(ues, self._ssb)
             filtered_dbm, rx_beams = self._ssb_filter.update(occasion, ues, taken, power_mw)
             renewed = taken | has_burst
-            self._ssb_dbm[ues] = np.where(renewed, self._with_error("ssb", ues, filtered_dbm), self._ssb_dbm[ues])
+            sample_dbm = self._estimator.of_ssb("ssb", ues, filtered_dbm, rx_beams)
+            self._ssb_dbm[ues] = np.where(renewed, sample_dbm, self._ssb_dbm[ues])
             self._ssb_rx_beams[ues] = np.where(renewed, rx_beams, self._ssb_rx_beams[ues])
         return np.where(wanted, self._ssb_dbm[ues], np.nan), self._ssb_rx_beams[ues]
 
@@ -259,10 +215,10 @@ class Receivers:
                     found[row][name] = each
         return found
 
-    def _csi_rs_mw(self, ues: np.ndarray, beams: np.ndarray | None = None) -> np.ndarray:
-        """[ue, Rx beam, Set A], with only the Rx beam that each is received on if that is learnt.
+    def _csi_rs_mw(self, ues: np.ndarray, beams: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The power [ue, Rx beam, Set A], with only the Rx beam that each is received on if that is learnt.
 
-        With a mask of `beams` [ue, Set A], the others may be 0.
+        Then that Rx beam [ue, Set A], or else the strongest. With a mask of `beams` [ue, Set A], the others may be 0.
         """
         every = np.arange(self._scenario.ue.rx_beams)[:, None]
         wanted = None
@@ -270,12 +226,16 @@ class Receivers:
         if beams is not None:
             wanted = beams[:, None] & (used == every)
         power_mw = self._physics.received_mw(ues, self._set_a, wanted)
-        return np.take_along_axis(power_mw, used, axis=1) if self._learnt else power_mw
+        if self._learnt:
+            return np.take_along_axis(power_mw, used, axis=1), used[:, 0]
+        # Without interference, no estimate depends on which it is.
+        return power_mw, power_mw.argmax(axis=1) if self._scenario.hears_interference else np.zeros((len(ues), 1), int)
 
-    def _of_set_a(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
+    def _of_set_a(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray, rx_beams: np.ndarray) -> np.ndarray:
         """[ue, resource]: what is measured of these levels [ue, Set A]."""
-        sample_dbm = self._with_error(purpose, ues, rsrp_dbm)
-        return np.pad(sample_dbm, ((0, 0), (0, len(self._ssb))), constant_values=np.nan)
+        sample_dbm = np.full((len(ues), self._ssb.stop), np.nan, np.float32)
+        sample_dbm[:, : len(self._set_a)] = self._estimator.of_csi_rs(purpose, ues, rsrp_dbm, rx_beams)
+        return sample_dbm
 
     def _swept(
         self, masks: dict[int, np.ndarray], sample_dbm: np.ndarray, strongest: int | None
@@ -291,26 +251,6 @@ class Receivers:
             masked_dbm = np.where(wanted[group], values_dbm[:, : wanted.shape[1]], np.nan)
             swept.update(zip(rows[group].tolist(), zip(masked_dbm, made, strict=True), strict=True))
         return swept
-
-    def _with_error(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
-        """What the receiver makes of these powers. It detects nothing where there is none, which gives -inf."""
-        return np.where(rsrp_dbm <= NO_POWER_DBM, -np.inf, self._estimated(purpose, ues, rsrp_dbm))
-
-    def _estimated(self, purpose: str, ues: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
-        """Errors are keyed by slot and drawn for every UE and beam, so each scheme meets the same ones."""
-        scenario = self._scenario
-        settings = self._scenario.measurement
-        if not settings.error_db and not settings.thermal_noise:
-            return rsrp_dbm
-        rng = self._streams.get(f"error {purpose}", int(self._env.now))
-        gain, noise = rng.standard_normal((2, scenario.ues, *rsrp_dbm.shape[1:]), np.float32)[:, ues]
-        rsrp_dbm = rsrp_dbm + gain * np.float32(settings.error_db / 1.96)
-        if not settings.thermal_noise:
-            return rsrp_dbm
-        # The spread of a power estimate from that many resource elements, in units of the noise.
-        snr = 10 ** ((rsrp_dbm - np.float32(scenario.ue_noise_dbm)) / 10)
-        spread = np.sqrt((2 * snr + 1) / (_RS_PER_PRB * scenario.carrier.prbs))
-        return to_dbm(np.abs(snr + spread * noise)) + np.float32(scenario.ue_noise_dbm)
 
 
 def _groups(keys: list[Hashable]) -> list[list[int]]:

@@ -1,4 +1,4 @@
-"""The links from each UE's serving site, which stay continuous as the UE moves.
+"""Links that stay continuous as their UEs move: those from the serving sites, or from the cells that UEs measure.
 
 Geometry is worked out at nodes on a grid of time. Between two nodes, each path turns at one Doppler shift, from
 the phase that it has gathered since time 0, and the channel fades from one node's paths to the next's.
@@ -6,11 +6,12 @@ the phase that it has gathered since time 0, and the channel fades from one node
 
 import numpy as np
 
-from nrsim.channel.attachments import Attachments
-from nrsim.channel.beamspace import add_gains, add_pair_gains, set_phases
+from nrsim.channel.beamspace import add_gains, add_pair_gains, add_swept_gains, set_phases
 from nrsim.channel.grid import FOR_EVER, Grid
+from nrsim.channel.link_rows import LinkRows
 from nrsim.channel.links import Antennas, LinkSet, Probe, chunks
 from nrsim.channel.paths import Paths, PathSource
+from nrsim.channel.phase_history import PhaseHistory
 from nrsim.channel.phases import gather, own_phases, shifts_hz
 from nrsim.scenario.scenario import Scenario
 
@@ -25,43 +26,58 @@ class Node:
         links: row x links + link, with the serving cell as link 0.
         probes: the serving cell's link of each row, on a plugin's own beams.
         gain: [row], the sum of the paths' powers.
-        mean_gain: [row, link, Rx beam, Tx beam].
+        mean_gain: [row, link, Rx beam, Tx beam], averaged over fading.
+        average_gain: [row, Rx beam], that of link 0 averaged over the Tx beams too.
     """
 
-    def __init__(self, scenario: Scenario, source: PathSource, rows: int, links: int, for_data: bool) -> None:
+    def __init__(
+        self, scenario: Scenario, source: PathSource, rows: int, links: int, beams: int, for_data: bool
+    ) -> None:
         self.time_s = 0.0
         self.paths = Paths.zeros(rows, source.max_paths)
         self.gain = np.zeros(rows)
-        self.links = LinkSet(scenario, source, rows * links, scenario.gnb.resources, for_data)
+        self.links = LinkSet(scenario, source, rows * links, beams, for_data)
         self.probes: dict[Probe, LinkSet] = {}
         self.stale = np.zeros(rows, bool)
-        self.mean_gain = np.zeros((rows, links, scenario.ue.rx_beams, scenario.gnb.resources), np.float32)
+        self.mean_gain = np.zeros((rows, links, scenario.ue.rx_beams, beams), np.float32)
+        self.average_gain = np.zeros((rows, scenario.ue.rx_beams), np.float32)
 
 
-class ServingSite:
-    """For a data plane, the site's other sectors are links too: they interfere through the very same paths."""
+class MovingLinks:
+    """For a data plane, the site's other sectors are links too: they interfere through the very same paths.
+
+    With `ssb_only`, Tx beams count through the SSB beams alone.
+    """
 
     def __init__(
-        self, scenario: Scenario, source: PathSource, antennas: Antennas, attachments: Attachments, for_data: bool
+        self,
+        scenario: Scenario,
+        source: PathSource,
+        antennas: Antennas,
+        rows: LinkRows,
+        history: PhaseHistory,
+        for_data: bool = False,
+        ssb_only: bool = False,
     ) -> None:
         self._scenario = scenario
         self._source = source
         self._antennas = antennas
-        self._attached = attachments
+        self._attached = rows
+        self._history = history
         self._for_data = for_data
+        self._beams = scenario.gnb.ssb_beams if ssb_only else scenario.gnb.resources
         self._sectors = np.arange(scenario.network.sectors_per_site if for_data else 1)
-        self.cells = self._cells_of(attachments.cell)
+        self._has_mean_gains = ssb_only or len(self._sectors) > 1
+        self.cells = self._cells_of(rows.cell)
         self.grid = Grid(scenario, source.mobility.top_speed_kmph)
         self._nodes = [self._new_node()]
         self._index = 0  # of the earlier node
         # For each [row, identity]: its phase at the earlier node, and its Doppler shift until the later.
         self._cycles, self._doppler_hz = np.zeros((2, len(self.cells), source.identities))
-        # By UE and site, the latest node to which the phases of a new link were followed, and those phases.
-        self._followed: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
         self._restart()
 
     def gains(self, rows: np.ndarray, slots: np.ndarray, beams: range, probe: Probe | None = None) -> np.ndarray:
-        """[time, row, Rx beam, Tx beam] of the serving links, for those of the rising `slots` before the next node."""
+        """[time, row, Rx beam, Tx beam], for those of the rising `slots` before the next node."""
         elapsed_s, nodes = self._blend(rows, slots, probe)
         gains = np.zeros((len(elapsed_s), len(rows), self._scenario.ue.rx_beams, len(beams)), np.float32)
         for node, weights in nodes:
@@ -82,6 +98,21 @@ class ServingSite:
             links = rows * len(self._sectors)
             add_pair_gains(node.links.space, links, elapsed_s[0], beams.start, weights[0], wanted, gains)
         return gains
+
+    def swept_gains(self, slots: np.ndarray, rx_beams: np.ndarray) -> np.ndarray:
+        """[time, row, Tx beam]: as `gains` for every row, but each slot on just one of the `rx_beams` [time]."""
+        rows = self._attached.rows
+        elapsed_s, nodes = self._blend(rows, slots)
+        gains = np.zeros((len(elapsed_s), len(rows), self._beams), np.float32)
+        for node, weights in nodes:
+            add_swept_gains(node.links.space, rows * len(self._sectors), elapsed_s, rx_beams, weights, gains)
+        return gains
+
+    def average_gains(self, slot: int) -> np.ndarray:
+        """[row, Rx beam], averaged over fading and over the Tx beams."""
+        rows = self._attached.rows
+        _, nodes = self._blend(rows, np.array([slot], float))
+        return np.sum([weights.T * node.average_gain[rows] for node, weights in nodes], axis=0)
 
     def _blend(
         self, rows: np.ndarray, slots: np.ndarray, probe: Probe | None = None
@@ -128,6 +159,7 @@ class ServingSite:
             rows = np.flatnonzero(node.stale)
             self._project(node, rows)
             self._set_phases(node, rows)
+            node.average_gain[rows] = node.mean_gain[rows, 0].mean(axis=2)
             node.stale[:] = False
         return node
 
@@ -146,31 +178,16 @@ class ServingSite:
         sites = self._attached.site[rows]
         self.cells[rows] = self._cells_of(self._attached.cell[rows])
         if not self._scenario.selects_cells_ideally and self._source.own_doppler(ues, sites, 0) is None:
-            for row, ue, site in zip(rows.tolist(), ues.tolist(), sites.tolist(), strict=True):
-                self._cycles[row] = self._follow(ue, site)
+            self._cycles[rows] = self._history.at(ues, sites, self.grid, self._index)
         self.refresh(rows)
         self._start_segment(rows)
 
-    def _follow(self, ue: int, site: int) -> np.ndarray:
-        """[1, identity]: a link's phases at the earlier node."""
-        start, cycles = self._followed.get((ue, site), (0, np.zeros((1, self._source.identities))))
-        for segments in chunks(np.arange(start, self._index)):
-            nodes = np.append(segments, segments[-1] + 1)
-            links = np.arange(len(segments))
-            places_m = np.array([self._source.mobility.position_m(self._time_s(node))[ue] for node in nodes])
-            paths = self._source.paths(0 * nodes + ue, 0 * nodes + site, 0, xy_m=places_m)
-            spans_s = np.array([self._span_s(segment) for segment in segments])
-            ends = [(paths, links), (paths, links + 1)]
-            velocity_mps = np.diff(places_m, axis=0) / spans_s[:, None]
-            for shifts, span_s in zip(
-                shifts_hz(self._scenario, self._source, ends, velocity_mps), spans_s, strict=True
-            ):
-                gather(cycles, shifts[None], span_s)
-        self._followed[ue, site] = self._index, cycles
-        return cycles
+    def leave(self, rows: np.ndarray) -> None:
+        """These rows are about to be given other cells. Their phases are kept, for a link that comes back."""
+        self._history.keep(self._attached.ue[rows], self._attached.site[rows], self._index, self._cycles[rows])
 
     def _new_node(self) -> Node:
-        return Node(self._scenario, self._source, len(self.cells), len(self._sectors), self._for_data)
+        return Node(self._scenario, self._source, len(self.cells), len(self._sectors), self._beams, self._for_data)
 
     def _cells_of(self, serving_cell: np.ndarray) -> np.ndarray:
         """[row, link], with the serving cell as link 0."""
@@ -205,7 +222,6 @@ class ServingSite:
     def _restart(self) -> None:
         self._index = 0
         self._cycles[self._attached.rows] = 0
-        self._followed = {}
         self._resume()
 
     def _resume(self) -> None:
@@ -249,9 +265,9 @@ class ServingSite:
                 for cell in self.cells[rows[0]]:
                     link = (self.cells[rows] == cell).argmax(axis=1)
                     mean_gain = node.links.put(
-                        rows * links + link, projection, *self._antennas.gnbs[cell], mean=links > 1
+                        rows * links + link, projection, *self._antennas.gnbs[cell], mean=self._has_mean_gains
                     )
-                    if links > 1:
+                    if self._has_mean_gains:
                         node.mean_gain[rows, link] = mean_gain
                     for probe, probed in node.probes.items() if (link == 0).any() else ():
                         served = self._antennas.project(node.paths, ues[link == 0], node.time_s, rows[link == 0])
