@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 import nrsim
 
 SET_B = list(range(0, 64, 4))
-TABLES = ("beams", "ues", "cells", "messages", "modes")
+TABLES = ("beams", "ues", "cells", "messages", "modes", "link_events")
 
 
 class Strongest:

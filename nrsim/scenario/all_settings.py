@@ -134,7 +134,7 @@ class AllSettings(s.Section):
         exchange = signalling.report_delay_slots + signalling.request_delay_slots + 2 * frame
         slots = signalling.report_delay_slots + frame + exchange
         if signalling.reports == "event":
-            slots += exchange + self.event_reports.grant_delay_slots
+            slots += exchange if self.event_reports.mode == "A" else self.event_reports.grant_delay_slots + frame
         if signalling.sweeps_take_time:  # each of the two rounds, with at least ten symbols in a downlink slot
             frames = ceil((self.gnb.set_a + 4 * self.gnb.ssb_beams) / 10 / (frame - self.link.tdd_pattern.count("U")))
             slots += 2 * min(frames * frame, self.period_slots)

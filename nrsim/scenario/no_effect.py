@@ -109,6 +109,7 @@ _MEASURED_WITH_A_TRACE = (
     *_UPDATES_BY_TURNING,
     "channel.interference_update_s",
     "carrier.frequency_ghz",
+    "measurement.interference",
     *_keys("network", "bearings_deg", "site_positions_m"),
     *_keys("ue", "rows", "columns", "pattern", "codebook", "bearing_deg", "rotation_rpm"),
 )
@@ -154,7 +155,9 @@ NO_EFFECT = (
         lambda s, _: _sites(s) == 1,
     ),
     NoEffect(
-        (*_all_but("handover", "enabled"), "link.fading_share"), "there is only one cell", lambda s, _: s.cells == 1
+        (*_all_but("handover", "enabled"), *_all_but("ltm"), "link.fading_share", "measurement.interference"),
+        "there is only one cell",
+        lambda s, _: s.cells == 1,
     ),
     NoEffect(("network.wrap_around",), "the indoor office has walls", lambda s, _: s.channel.model == "InH"),
     NoEffect(
@@ -203,8 +206,8 @@ NO_EFFECT = (
     NoEffect(("ue.in_car",), "every UE is indoors", lambda s, _: s.ue.indoor_share == 1),
     NoEffect(
         ("channel.interference_update_s",),
-        "there is neither a data plane nor any change of cell",
-        lambda s, _: not (s.link.enabled or s.handover.enabled or s.handover.ideal),
+        "link.enabled is off",
+        lambda s, _: not s.link.enabled,
     ),
     # Measurement and inference
     NoEffect(
@@ -237,7 +240,15 @@ NO_EFFECT = (
         "{predictor} chooses its own second round",
         lambda _, run: not run.may_run("predictor", "own"),
     ),
-    NoEffect(("inference.report_rsrp",), "inference.side is 'network'", _predicts_at_network),
+    NoEffect(
+        ("measurement.detection_db",), "measurement.thermal_noise is off", lambda s, _: not s.measurement.thermal_noise
+    ),
+    NoEffect(
+        ("measurement.interference",),
+        "no measurement, message or failure depends on the noise",
+        lambda s, _: not (s.measurement.thermal_noise or s.signalling.loss_by_snr or s.monitors_radio_links),
+    ),
+    NoEffect(_keys("inference", "report_rsrp", "least_at_ue_ms"), "inference.side is 'network'", _predicts_at_network),
     NoEffect(
         ("inference.top_k",),
         "inference.side is 'network'",
@@ -256,7 +267,21 @@ NO_EFFECT = (
         "{predictor} ran with no legacy sweep, SSB report or second round",
         _only_predicts,
     ),
-    NoEffect(_TCI_STATES, "signalling.tci is 'ideal'", lambda s, _: not s.signalling.acknowledged),
+    NoEffect(
+        _all_but("event_reports"), "signalling.reports is 'periodic'", lambda s, _: s.signalling.reports != "event"
+    ),
+    NoEffect(("event_reports.level_dbm",), "event_reports.event is not 1", lambda s, _: s.event_reports.event != 1),
+    NoEffect(("event_reports.margin_db",), "event_reports.event is 1", lambda s, _: s.event_reports.event == 1),
+    NoEffect(("event_reports.active_rank",), "event_reports.event is not 7", lambda s, _: s.event_reports.event != 7),
+    NoEffect(("event_reports.window_ms",), "event_reports.count is 1", lambda s, _: s.event_reports.count == 1),
+    NoEffect(
+        ("event_reports.grant_delay_slots",), "event_reports.mode is 'A'", lambda s, _: s.event_reports.mode == "A"
+    ),
+    NoEffect(
+        (*_TCI_STATES, "signalling.max_repeats"),
+        "signalling.tci is 'ideal'",
+        lambda s, _: not s.signalling.acknowledged,
+    ),
     NoEffect(
         (*_TCI_STATES, "signalling.tci_delay_slots"),
         "{predictor} needs no beam indication",
@@ -275,21 +300,32 @@ NO_EFFECT = (
     ),
     # Recovery and handover
     NoEffect(
-        _all_but("recovery", "enabled", "give_up_ms"), "recovery.enabled is off", lambda s, _: not s.recovery.enabled
+        (*_all_but("recovery", "enabled", "candidate_db"), "radio_link.max_preambles"),
+        "recovery.enabled is off",
+        lambda s, _: not s.recovery.enabled,
     ),
     NoEffect(
-        ("recovery.give_up_ms",),
+        ("recovery.candidate_db", *_all_but("radio_link")),
         "recovery.enabled and handover.enabled are off",
-        lambda s, _: not s.recovery.enabled and not s.handover.enabled,
+        lambda s, _: not s.monitors_radio_links,
     ),
     NoEffect(("handover.ideal",), "handover.enabled is on", lambda s, _: s.handover.enabled),
     NoEffect(
-        _all_but("handover", "enabled", "ideal", "period_ms"),
+        (*_all_but("handover", "enabled", "ideal", "period_ms"), *_all_but("ltm")),
         "handover.enabled is off",
         lambda s, _: not s.handover.enabled,
     ),
     NoEffect(
         ("handover.period_ms",), "handover.enabled is off", lambda s, _: not s.handover.enabled and not s.handover.ideal
+    ),
+    NoEffect(_all_but("ltm"), "handover.procedure is 'l3'", lambda s, _: s.handover.procedure == "l3"),
+    NoEffect(
+        ("handover.time_to_trigger_ms",),
+        "ltm.time_to_trigger_ms took {its} place",
+        lambda s, _: s.handover.procedure == "ltm",
+    ),
+    NoEffect(
+        _keys("ltm", "early_sync_db", "interruption_ms"), "ltm.early_sync is off", lambda s, _: not s.ltm.early_sync
     ),
     # Monitoring
     NoEffect(

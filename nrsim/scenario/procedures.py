@@ -155,10 +155,15 @@ class EventReportSettings(Section):
     count: int = setting(
         2, "Occasions at which the event must hold for one beam. With 1 there is no window.", ge=1, le=16
     )
-    window_ms: float = setting(80.0, "The time within which they must come.", ge=4, le=1280)
+    window_ms: float | None = setting(
+        None, "The time within which they must come. If unset, twice as many measurement periods.", ge=4, le=1280
+    )
     mode: Literal["A", "B"] = setting("A", "The gNB asks for the report by DCI, or has granted room for it beforehand.")
     grant_delay_slots: int = setting(2, "Mode B: the least time from the UE's indicator to its report.", ge=1, le=37)
     beams: int = setting(4, "Beams in a report of measurements, beside the one in use.", ge=1, le=4)
+
+    def window_s(self, period_ms: float) -> float:
+        return (self.window_ms or 2 * self.count * period_ms) / 1000
 
 
 # By default the gNB remembers enough reports to average their errors out, but none that are likely to be stale.

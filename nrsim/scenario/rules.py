@@ -54,7 +54,7 @@ def _thresholds_can_be_met(scenario: AllSettings) -> None:
         raise ValueError("radio_link.in_db must not be below radio_link.out_db")
     events = scenario.event_reports
     needed_ms = (events.count - 1) * scenario.measurement.period_ms
-    if scenario.signalling.reports == "event" and needed_ms >= events.window_ms:
+    if scenario.signalling.reports == "event" and events.window_ms and needed_ms >= events.window_ms:
         raise ValueError(
             f"no event could be reported: event_reports.count = {events.count} takes {needed_ms:g} ms at this "
             "measurement.period_ms. Lower the count, or make event_reports.window_ms longer than that"

@@ -88,13 +88,11 @@ class Observer:
         self._totals = Totals(scenario.ues, self._timing.skipped_occasions)
         self._sweeps: Counter[Sweep | None] = Counter()
         self._set_b_is_fixed = True
-        latency_slots = scenario.carrier.slots(scenario.inference.latency_ms / 1000)
-        self._longest_latency = max(latency_slots, 2 * scenario.least_at_ue_slots)
+        self._longest_latency = scenario.carrier.slots(scenario.inference.latency_ms / 1000)
         env.process(self._watch())
 
     def planned(self, occasion: int, ues: np.ndarray, sweeps: Sequence[Sweep | None]) -> None:
         distinct = dict(zip(map(id, sweeps), sweeps, strict=True)).values()
-        self._longest_latency = max([self._longest_latency, *(sweep.latency_slots for sweep in distinct if sweep)])
         if self._timing.is_skipped(occasion):
             self._resting[occasion] = ues[[sweep is None or sweep.skips for sweep in sweeps]]
         if occasion in self._scored and self._set_b_is_fixed:
@@ -128,6 +126,8 @@ class Observer:
 
     def configured(self, configuration: Configuration) -> None:
         self._demands.note(configuration)
+        latencies = (sweep.latency_slots for sweep in configuration.sweeps.values())
+        self._longest_latency = max([self._longest_latency, *latencies])
 
     def entered_cell(self, ue: int) -> None:
         self._end_mode(ue)

@@ -32,6 +32,7 @@ class CellMeasurement:
         self._rx_beams = rx_beams
         self._probe = probe
         self._slots_apart = scenario.neighbour_slots
+        self._detection_db = scenario.measurement.detection_db if scenario.measurement.thermal_noise else 0
         self._filtered_dbm = np.full((scenario.ues, scenario.cells), np.nan)
         self._due = Gathering[Ue](clock.env, self._filter, Phase.COMPUTE)
         self.filtered = Signal[tuple[Sequence[Ue], np.ndarray]](clock.env)
@@ -52,14 +53,14 @@ class CellMeasurement:
         weight = l3_weight(coefficients, self._slots_apart / scenario.cell_search_slots)[:, None]
 
         measured_dbm, _ = self._rx_beams.best_of_cells(indices)
-        # A cell that is not detected counts as lying at the limit of detection. One that is not measured starts afresh.
-        input_dbm = np.maximum(measured_dbm, scenario.ue_noise_dbm + min(scenario.measurement.detection_db, 0))
         before_dbm = self._filtered_dbm[indices]
+        # Another cell that is not detected starts afresh. The UE's own then lies below what it could have detected.
+        input_dbm = np.where(measured_dbm > -np.inf, measured_dbm, np.nan)
+        limit_dbm = np.fmax.reduce(input_dbm, axis=1, initial=scenario.ue_noise_dbm) + self._detection_db
+        input_dbm[own] = np.where(np.isnan(input_dbm[own]), np.fmin(before_dbm[own], limit_dbm), input_dbm[own])
         filtered_dbm = np.where(np.isnan(before_dbm), input_dbm, before_dbm + weight * (input_dbm - before_dbm))
         self._filtered_dbm[indices] = filtered_dbm
 
-        shown_dbm = np.where(measured_dbm > -np.inf, filtered_dbm, np.nan)
-        shown_dbm[own] = np.fmax(filtered_dbm[own], -np.inf)
-        needed_dbm = shown_dbm[own] + [each.hysteresis_db for each in settings]
-        self._probe.cells_compared(indices, (shown_dbm > needed_dbm[:, None]).any(axis=1))
-        self.filtered.emit((ues, shown_dbm))
+        needed_dbm = filtered_dbm[own] + [each.hysteresis_db for each in settings]
+        self._probe.cells_compared(indices, (filtered_dbm > needed_dbm[:, None]).any(axis=1))
+        self.filtered.emit((ues, filtered_dbm))

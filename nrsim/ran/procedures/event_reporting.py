@@ -152,7 +152,8 @@ class EventReporting(CsiReporting):
         holds = np.array([self._holds(test, own) for test, own in zip(tests, settings, strict=True)])
 
         counts = np.where(slot < self._window_ends[ues], self._counts[ues], 0)
-        window_slots = np.array([self.scenario.carrier.slots(own.window_ms / 1000) for own in settings])
+        period_ms = self.scenario.measurement.period_ms
+        window_slots = np.array([self.scenario.carrier.slots(own.window_s(period_ms)) for own in settings])
         self._window_ends[ues] = np.where(holds & (counts == 0), slot + window_slots[:, None], self._window_ends[ues])
         counts += holds
         is_triggered = counts.max(axis=1) >= [own.count for own in settings]
