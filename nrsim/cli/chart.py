@@ -11,13 +11,13 @@ from nrsim.cli.printing import say
 
 def chart(
     results: Annotated[Path, typer.Argument(metavar="DIR", help="What `--out` stored.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder for the two figures.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder for the figures.")],
     ue: int = 0,
     drop: Annotated[int | None, typer.Option(help="By default, the first.")] = None,
     start_s: Annotated[float | None, typer.Option(help="Start of the message chart.")] = None,
     end_s: Annotated[float | None, typer.Option(help="Its end; by default three periods later.")] = None,
 ) -> None:
-    """Draw a UE's message sequence chart and beam timeline."""
+    """Draw a UE's message sequence chart, its beam timeline, and its route."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -30,11 +30,13 @@ def chart(
         "messages": nrsim.plot_messages(result, ue, start_s, end_s, drop),
         "beams": nrsim.plot_beams(result, ue, drop),
     }
-    # Both are drawn first, so that a command that is stopped meanwhile leaves nothing in the way of the next.
+    # All are drawn first, so that a command that is stopped meanwhile leaves nothing in the way of the next.
     images = {}
     for name, axes in charts.items():
         assert isinstance(axes.figure, Figure)
         images[f"{name}.png"] = image(axes.figure)
+    if "link_events" in result.table_names:
+        images["route.png"] = image(nrsim.plot_route(result, ue, drop))
     with claimed(out) as folder:
         for name, content in images.items():
             write_whole(folder / name, content)

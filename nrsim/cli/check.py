@@ -27,7 +27,7 @@ def check(
 ) -> None:
     """Look for faults in a predictor or scheme, and give its size, FLOPs, latency and accuracy.
 
-    P may also be your own procedure, scheduler, traffic, mobility or KPI, as file.py:Name.
+    P may also be your own procedure, scheduler, traffic, mobility, handover rule or KPI, as file.py:Name.
     """
     show = json_printer() if as_json else _print
     changes = o.file_settings(trace, trace_unit, paths) | o.parse_settings(settings)

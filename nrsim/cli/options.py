@@ -33,7 +33,8 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on t
 Extend = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="file.py:Name", help="Your own procedure, scheduler, traffic, mobility or KPI. Repeat for each."
+        metavar="file.py:Name",
+        help="Your own procedure, scheduler, traffic, mobility, handover rule or KPI. Repeat for each.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]

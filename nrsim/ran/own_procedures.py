@@ -272,7 +272,7 @@ class UeSide(_Side):
         """Declare a beam failure, and ask for another beam by random access, unless it is asking already."""
         self._need_ssb_tracking("recover_beam")
         if not is_asking(self._ue) and self._ue.attachment.connection is Connection.CONNECTED:
-            self._toolkit.random_access.recover(self._ue)
+            self._toolkit.random_access.recover(self._ue, "procedure")
 
     def measure_cells(self) -> simpy.Event:
         """For the L1-RSRP [cell] of each cell's best SSB beam after the next burst. It is NaN where not detected."""

@@ -35,7 +35,7 @@ class Probe(Protocol):
 class LinkProbe(Protocol):
     """What becomes of each UE's link."""
 
-    def beam_failed(self, ue: int) -> None: ...
+    def beam_failed(self, ue: int, cause: str) -> None: ...
 
     def connected(self, ue: int) -> None:
         """The UE has a beam from random access, or from ideal selection."""

@@ -77,8 +77,8 @@ class LinkEvents:
         self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(scenario.ues))
         self._rows: list[dict[str, Any]] = []
 
-    def beam_failed(self, ue: int) -> None:
-        self._add(ue, "beam_failure", None, self._of[ue].cell, beam_failures=1)
+    def beam_failed(self, ue: int, cause: str) -> None:
+        self._add(ue, "beam_failure", cause, self._of[ue].cell, beam_failures=1)
         self._set_failure(ue, True)
 
     def t310_runs(self, ue: int, runs: bool) -> None:
@@ -110,7 +110,7 @@ class LinkEvents:
         link = self._of[ue]
         if link.out_of_coverage_since is None:
             link.out_of_coverage_since = int(self._env.now)
-            self._add(ue, "out_of_coverage", None, link.cell)
+            self._add(ue, "out_of_coverage", "no_cell", link.cell)
 
     def connected(self, ue: int) -> None:
         link = self._of[ue]
@@ -181,7 +181,7 @@ class LinkEvents:
         return {"stay_s": (until - link.since_slot) / self._slots_per_s}
 
     def _add(
-        self, ue: int, event: str, cause: str | None, cell: int, details: dict[str, Any] | None = None, **counts: float
+        self, ue: int, event: str, cause: str, cell: int, details: dict[str, Any] | None = None, **counts: float
     ) -> None:
         if int(self._env.now) not in self._slots[ue]:
             return

@@ -45,5 +45,5 @@ class BeamFailure:
             if state.indications >= settings.indications:
                 state.samples = 0
                 state.indications = 0
-                self._random_access.recover(ue)
+                self._random_access.recover(ue, "sinr")
                 self._log.info("beam_failed", slot=self._clock.slot, cell=ue.cell, ue=ue.index, beam=ue.serving_beam)

@@ -114,14 +114,14 @@ class RandomAccess:
         self._start_t304(ue, wait_slots)
         ue.after(wait_slots, self._ask, ue, ssb_beam)
 
-    def recover(self, ue: Ue) -> None:
+    def recover(self, ue: Ue, cause: str) -> None:
         """Ask for another beam, since the one in use has failed."""
         state = ue.attachment.state(_Access)
         state.asking_from = self._clock.slot
         state.after_failure = True
         state.requests = 0
         state.suspect = ue.serving_beam
-        self._probe.beam_failed(ue.index)
+        self._probe.beam_failed(ue.index, cause)
         self._ask(ue)
 
     def _settings(self, ue: Ue) -> RadioLinkSettings:
