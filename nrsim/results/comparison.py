@@ -1,5 +1,7 @@
 """Results on the same drops, side by side."""
 
+from __future__ import annotations  # so that `inspect.signature` works, though pandas is imported late
+
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING

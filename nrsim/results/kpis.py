@@ -1,5 +1,7 @@
 """A user's own figures: KPIs turn one drop's tables into values for each UE. See docs/own-figures.md."""
 
+from __future__ import annotations  # so that `inspect.signature` works, though pandas is imported late
+
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol

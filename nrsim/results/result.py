@@ -1,5 +1,7 @@
 """What a run returns."""
 
+from __future__ import annotations  # so that `inspect.signature` works, though pandas is imported late
+
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
