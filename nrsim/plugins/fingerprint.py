@@ -4,14 +4,17 @@ The digest of a plugin or script covers what a worker would be sent, and the fil
 itself cannot be hashed, since it holds random identifiers, addresses, and sets in an order that varies.
 """
 
+import dis
 import sys
+from annotationlib import ForwardRef, get_annotations
 from collections.abc import Iterator
 from functools import cache
 from hashlib import sha256
+from itertools import pairwise
 from os.path import isfile
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, TypeAliasType
 from uuid import uuid4
 
 import cloudpickle
@@ -25,6 +28,8 @@ _WEIGHT_SUFFIXES = (".onnx", ".npy", ".npz", ".pt", ".pth", ".safetensors", ".jo
 _IGNORED_NAMES = {
     *("__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__warningregistry__"),
     *("__dataclass_fields__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "_abc_impl"),
+    # These come and go as annotations are read. Those of a class count by `_definition`.
+    *("__annotate__", "__annotate_func__", "__annotations__", "__annotations_cache__"),
 }
 
 
@@ -91,6 +96,10 @@ def _parts(item: Any) -> list[Any]:
     if isinstance(item, type | FunctionType):
         definition = _definition(item) if is_users_definition(item) else vars(item).get("__wrapped__")
         return [item.__qualname__, definition]
+    if isinstance(item, TypeAliasType):  # it pickles as its name alone
+        return [item.__name__, item.evaluate_value]
+    if isinstance(item, ForwardRef):  # it also holds every global of its module
+        return [item.__forward_arg__]
     if hasattr(item, "__wrapped__") and not is_users_definition(type(item)):  # a library's cache or compiler
         return [type(item), item.__wrapped__]
     return [type(item), *_state(item)]
@@ -103,18 +112,33 @@ def _members(item: Any) -> dict[str, Any]:
 def _definition(item: type | FunctionType) -> list[Any]:
     """As it is in memory, since its file may have changed since it was imported, and a notebook has no file."""
     if isinstance(item, type):
-        return [item.__bases__, _members(item)]
+        # Deferred annotations count as code, since they may name what only a type checker imports.
+        annotations = item.__annotate__ or get_annotations(item)
+        return [item.__bases__, _members(item), annotations]
     codes = list(nested_code(item.__code__))
     names = sorted({name for code in codes for name in code.co_names} - _IGNORED_NAMES)
     used_globals = {name: item.__globals__[name] for name in names if name in item.__globals__}
     folder = Path(item.__code__.co_filename).parent
     weights = [folder / name for code in codes for name in code.co_consts if _names_weights(name)]
     return [
-        (item.__code__, item.__defaults__, item.__kwdefaults__, item.__closure__, _members(item)),
+        (item.__code__, item.__defaults__, item.__kwdefaults__, _closure(item), _members(item)),
         used_globals,
         list(imported_by(item)),
         [path for path in weights if path.is_file()],
     ]
+
+
+def _closure(function: FunctionType) -> list[CellType]:
+    """Without the namespace that annotations keep of their class, which holds the ignored names too."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return [cell for name, cell in cells if name != "__classdict__"]
+
+
+def _class_body(code: CodeType) -> list[Any]:
+    """The steps of a class statement, but for the one that loads its line number, which a comment would move."""
+    steps = [(step.opname, step.argval) for step in dis.get_instructions(code)]
+    kept = [step for step, following in pairwise(steps) if following != ("STORE_NAME", "__firstlineno__")]
+    return [*kept, steps[-1], code.co_exceptiontable]
 
 
 def _state(item: Any) -> list[Any]:
@@ -122,13 +146,16 @@ def _state(item: Any) -> list[Any]:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(item, torch.Tensor):
         return [str(item.dtype), item.detach().cpu().cdouble().numpy()]
-    if torch is not None and isinstance(item, torch.jit.ScriptModule):
-        return [item.code, dict(item.state_dict())]
+    if torch is not None and isinstance(item, torch.fx.GraphModule):  # its graph holds traces of how it was exported
+        constants = {name: value for name, value in vars(item).items() if isinstance(value, torch.Tensor)}
+        return [item.code, constants, item._parameters, item._buffers, item._modules]
     if isinstance(item, InferenceSession):
         try:
             return [model_of(item)]
         except Exception:  # its file is gone or is no ONNX file, so nothing shows that it is the same model
             return [uuid4().hex]
+    if isinstance(item, CodeType) and "__firstlineno__" in item.co_names:
+        return _class_body(item)
     if isinstance(item, CodeType):
         item = item.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
     try:

@@ -1,5 +1,6 @@
 """A digest changes with whatever could change a plugin's answers, and is the same in every process."""
 
+import annotationlib
 import copyreg
 import os
 import runpy
@@ -17,15 +18,19 @@ from nrsim.plugins.pickling import copied, packed
 
 FILES = {
     "plugin.py": """
-import dataclasses, enum, functools, logging, re, threading
+import dataclasses, enum, functools, logging, re, threading, typing
 import numpy as np
 import own_kit.deep.maths
 
 class Mode(enum.Enum):
     FAST = 1
 
+type Level = typing.Literal[20]
+
 @dataclasses.dataclass
 class Options:
+    level: Level = None
+    table: OnlyForTypeCheckers[21] = None
     names: frozenset = frozenset({"a", "b", "c"})
 
 class Scaled:
@@ -53,7 +58,10 @@ class Plugin:
     @staticmethod
     def width(): return 15
 
+    def middle(self, row): return row[22:23]
+
     def predict(self, seen):
+        class Local: depth = 24
         import own_late
         from own_kit import extra
         return own_kit.deep.maths.gain(), own_late, scaled, cached(), generic(1), marked(first=1, second=2)
@@ -66,7 +74,7 @@ class Plugin:
     "own_script.py": "raise SystemExit(2)",
 }
 EDITS = [
-    *((str(number), "99") for number in range(10, 20)),
+    *((str(number), "99") for number in range(10, 25)),
     ('"x+"', '"y+"'),
     ('"c"', '"d"'),
     ("FAST = 1", "FAST = 2"),
@@ -111,6 +119,15 @@ def test_a_digest_is_the_same_again_and_in_other_processes(load, tmp_path):
         environment = os.environ | {"PYTHONHASHSEED": seed}
         digests.add(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True))
     assert len({each.strip() for each in digests}) == 1
+
+
+def test_reading_annotations_leaves_the_digest_alone(load):
+    plugin = load("BIAS = 19", "BIAS: int = 19\nclass Sized: width: int")
+    before = digest(plugin)
+    module = sys.modules["own_late"]
+    for each in (type(plugin), module, module.Node, module.Sized):
+        annotationlib.get_annotations(each)
+    assert digest(plugin) == before
 
 
 def test_a_module_that_was_edited_but_not_reloaded_counts_as_it_runs(load, tmp_path):

@@ -189,14 +189,15 @@ def test_digests_follow_late_imports_files_beside_the_code_and_shared_objects(ho
     assert len(set(digests)) == 4
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_digests_of_torch_modules_and_streams():
     torch = pytest.importorskip("torch", reason="it needs the `train` extra")
 
     def made(seed):
         torch.manual_seed(seed)
         layer = torch.nn.Linear(2, 2)
-        return [digest((each, sys.stderr)) for each in (torch.jit.trace(layer, torch.ones(2)), layer.bfloat16())]
+        exported = torch.export.export(layer, (torch.ones(2),)).module()
+        compiled = torch.compile(layer, backend="eager")
+        return [digest((each, sys.stderr)) for each in (exported, compiled, layer.bfloat16())]
 
     assert made(0) == made(0)
     assert not set(made(0)) & set(made(1))
