@@ -17,7 +17,7 @@ from onnxruntime import InferenceSession
 
 from nrsim.errors import NrsimError
 from nrsim.plugins.user_code import imported_by, is_users, is_users_definition
-from nrsim.predictors.onnx_file import new_session
+from nrsim.predictors.onnx_file import has_exact_integers, new_session
 
 _REGISTRY_LOCK = RLock()  # cloudpickle has one list of the modules to send whole, for all threads
 _IMPORT_ID = uuid4()
@@ -72,7 +72,7 @@ class _SessionPickler(cloudpickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         if type(item) is InferenceSession:
             level = int(item.get_session_options().graph_optimization_level)
-            return _worker_session, (model_of(item), level, tuple(item.get_providers()))
+            return _worker_session, (model_of(item), level, tuple(item.get_providers()), has_exact_integers(item))
         return super().reducer_override(item)
 
 
@@ -133,6 +133,6 @@ def _this_process() -> tuple[UUID, int]:
 
 
 @lru_cache(maxsize=16)
-def _worker_session(model: bytes, level: int, providers: tuple[str, ...]) -> Any:
+def _worker_session(model: bytes, level: int, providers: tuple[str, ...], exact_integers: bool) -> Any:
     """One session for each model and process. It has one thread, and otherwise computes as the user's does."""
-    return new_session(model, level, providers)
+    return new_session(model, level, providers, exact_integers)

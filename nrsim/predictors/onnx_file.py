@@ -14,6 +14,8 @@ import onnxruntime
 from nrsim.errors import NrsimError
 
 MAX_MODEL_BYTES = 1_000_000_000
+# Without it, sums of 8-bit products saturate on x86 processors that lack VNNI, and a quantised model errs silently.
+_EXACT_INTEGERS = "session.x64quantprecision"
 _EXTERNAL = b"\x0a\x08location"  # how protobuf writes the key that every external tensor has
 
 # The variable comes too late for a script that imported ONNX Runtime before nrsim, and some Windows builds ignore it.
@@ -21,14 +23,28 @@ if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
     onnxruntime.disable_telemetry_events()
 
 
-def new_session(model: bytes, level: int | None = None, providers: Sequence[str] = ("CPUExecutionProvider",)) -> Any:
+def new_session(
+    model: bytes,
+    level: int | None = None,
+    providers: Sequence[str] = ("CPUExecutionProvider",),
+    exact_integers: bool = True,
+) -> Any:
     """With one thread. `level` is that of graph optimisation, from 0 for none."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # failures arrive as exceptions
+    if exact_integers:
+        options.add_session_config_entry(_EXACT_INTEGERS, "1")
     if level is not None:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(level)
     return onnxruntime.InferenceSession(model, options, providers=list(providers))
+
+
+def has_exact_integers(session: Any) -> bool:
+    try:
+        return session.get_session_options().get_session_config_entry(_EXACT_INTEGERS) == "1"
+    except RuntimeError:  # it was never set
+        return False
 
 
 @lru_cache(maxsize=16)

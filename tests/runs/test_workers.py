@@ -21,6 +21,7 @@ from helpers import Strongest, assert_same_tables, strongest_as_onnx
 
 import nrsim
 from nrsim.plugins.pickling import copied, packed, unpacked
+from nrsim.predictors.onnx_file import has_exact_integers, new_session
 from nrsim.runs.workers import locally
 
 SETTINGS = {"network.sites": 1, "network.ues_per_sector": 4, "duration_s": 0.2, "warmup_s": 0.04}
@@ -95,6 +96,13 @@ def test_a_plugin_may_hold_its_own_session(small, tmp_path, spawned):
 
     caller = os.getpid()
     assert nrsim.run(small, reading_it_here, drops=2, executor=spawned).beams.gap_db.equals(here.beams.gap_db)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_session_that_travels_sums_integers_as_it_did(tmp_path, exact):
+    model = strongest_as_onnx(tmp_path / "m.onnx").read_bytes()
+    arrived = unpacked(packed(new_session(model, exact_integers=exact)))
+    assert has_exact_integers(arrived) == exact
 
 
 def test_each_worker_has_one_session_with_one_thread(tmp_path):
