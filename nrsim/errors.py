@@ -41,8 +41,5 @@ def blaming(plugin: str) -> Iterator[None]:
             and Path(frame.filename).name != "contextlib.py"
         ]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
-        # Code that was sent to a worker has its line numbers, but no file name.
-        where = (
-            f" ({Path(own[-1].filename).name}, line {own[-1].lineno})".replace("<dynamic-code>, ", "") if own else ""
-        )
+        where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
         raise PluginError(f"{plugin} raised {type(error).__name__}: {error}{where}") from error

@@ -4,6 +4,7 @@ import ast
 import inspect
 import math
 import re
+from annotationlib import Format
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
@@ -72,7 +73,8 @@ def _value(node: ast.expr | None) -> Any:
 def parameters_of(maker: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """Those that can be given by name, and `**` if it takes any other."""
     try:
-        parameters = inspect.signature(maker).parameters.values()
+        # As text, since an annotation may name what only a type checker imports.
+        parameters = inspect.signature(maker, annotation_format=Format.STRING).parameters.values()
     except ValueError:  # a class with a compiled constructor
         return {}
     by_name = (each for each in parameters if each.kind not in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL))

@@ -2,13 +2,15 @@
 
 import gc
 import io
+import marshal
 import os
 import sys
+from annotationlib import Format, ForwardRef, get_annotations
 from copy import deepcopy
 from functools import lru_cache
 from pickle import PicklingError
 from threading import RLock
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -66,7 +68,38 @@ def model_of(session: Any) -> bytes:
     return session._model_bytes or onnx.load(session._model_path).SerializeToString()
 
 
-class _SessionPickler(cloudpickle.Pickler):
+class CodePickler(cloudpickle.Pickler):
+    """It keeps the names of source files, and takes annotations that cannot be evaluated."""
+
+    def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, CodeType):  # cloudpickle 3.1.3 drops the name of its file, which errors quote
+            return marshal.loads, (marshal.dumps(item),)
+        if isinstance(item, ForwardRef):  # it also holds every global of its module
+            return ForwardRef, (item.__forward_arg__,)
+        if isinstance(item, FunctionType):
+            try:
+                return super().reducer_override(item)
+            except NameError, AttributeError:  # an annotation names what only a type checker imports
+                return super().reducer_override(_annotated_with_text(item))
+        return super().reducer_override(item)
+
+
+def _annotated_with_text(function: FunctionType) -> FunctionType:
+    """A copy, so that the user's function stays as it is."""
+    twin = FunctionType(
+        function.__code__,
+        function.__globals__,
+        function.__name__,
+        function.__defaults__,
+        function.__closure__,
+    )
+    for name in ("__dict__", "__doc__", "__kwdefaults__", "__module__", "__qualname__"):
+        setattr(twin, name, getattr(function, name))
+    twin.__annotations__ = get_annotations(function, format=Format.STRING)
+    return twin
+
+
+class _SessionPickler(CodePickler):
     """It sends an ONNX Runtime session as the means to open it again."""
 
     def reducer_override(self, item: Any) -> Any:

@@ -1,7 +1,7 @@
 """What every message between a gNB and a UE has. Each procedure declares its own."""
 
-import inspect
 import re
+from annotationlib import Format, get_annotations
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -42,7 +42,8 @@ class Message:
         cls.is_built_in = cls.__module__.startswith("nrsim.ran.")
         if cls.is_built_in:
             _BUILT_IN_KINDS.add(cls.kind)
-        for name in {"ue", "cell", "occasion"}.intersection(inspect.get_annotations(cls)):
+        declared = get_annotations(cls, format=Format.STRING)  # as text, since they may name what is not defined yet
+        for name in {"ue", "cell", "occasion"}.intersection(declared):
             raise NrsimError(f"{cls.__name__}.{name} is filled in by sending. Name the field otherwise: target_{name}.")
 
     @property

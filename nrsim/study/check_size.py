@@ -4,16 +4,15 @@ import io
 import sys
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import onnxruntime
 
-from nrsim.plugins.pickling import model_of
+from nrsim.plugins.pickling import CodePickler, model_of
 from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.predictors.onnx_size import parameters
 
 
-class _Counter(cloudpickle.Pickler):
+class _Counter(CodePickler):
     parameters = 0
 
     def reducer_override(self, item: Any) -> Any:

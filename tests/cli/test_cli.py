@@ -101,7 +101,7 @@ def test_list_names_presets_predictors_and_settings():
         (["--predictor", "mine.py:Chaty"], "Did you mean 'Chatty'?"),
         (["--drops", "0"], "drops must be"),
         (["--set-b", "0,4"], "Only an .onnx file"),
-        ([*SMALL, "--predictor", "mine.py:Broken", "--drops", 2, "--workers", 2], "no weights (line 18)"),
+        ([*SMALL, "--predictor", "mine.py:Broken", "--drops", 2, "--workers", 2], "no weights (mine.py, line 18)"),
     ],
 )
 def test_bad_input_exits_with_2_and_one_line(tmp_path, arguments, message):
