@@ -252,7 +252,10 @@ class EventReporting(CsiReporting):
             forget_reports(attachment)  # the UE has applied a margin and a memory of its own
         gnb.hand_on(content)
         if event == 7:
-            self.tci.activate_one_of(attachment, _best_first(content, self.scenario.gnb.set_a))
+            beams = _best_first(content, self.scenario.gnb.set_a)
+            if self.scenario.switching.is_on(self.scenario.measurement.period_ms):
+                self.tci.note_runners_up(attachment, beams)  # the activation goes out before `beam_selection` has run
+            self.tci.activate_one_of(attachment, beams)
 
 
 def _settings(ue: Ue) -> EventReportSettings:
