@@ -176,7 +176,7 @@ class Ltm:
 
     def _report_new_cells(self, ues: Sequence[Ue], rsrp_dbm: np.ndarray) -> None:
         for ue, is_detected in zip(ues, ~np.isnan(rsrp_dbm), strict=True):
-            if ue.attachment.connection is Connection.CONNECTED:
+            if ue.thresholds is not None and ue.attachment.connection is Connection.CONNECTED:
                 candidates = ue.attachment.state(_AtUe).candidates
                 detected = np.flatnonzero(is_detected).tolist()
                 candidates.sort(key=detected.__contains__)
