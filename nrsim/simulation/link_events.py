@@ -101,7 +101,9 @@ class LinkEvents:
             counts = {"radio_link_failures": 1, "handover_failures": failed, "handover_attempts": failed}
             self._add(ue, "radio_link_failure", cause, link.cell, self._stay(link, now), **counts)
             self._leave(ue, _Departure(now, link.cell, cause))
-        elif link.departure is not None and link.departure.target is not None:
+        elif link.departure is None:  # it has never had a beam, and may get its first in another cell
+            link.departure = _Departure(now, link.cell, cause)
+        elif link.departure.target is not None:
             details = {"target_cell": link.departure.target} | self._stay(link, link.departure.slot)
             self._add(ue, "handover_failure", cause, link.cell, details, handover_failures=1, handover_attempts=1)
             link.departure = _Departure(link.departure.slot, link.cell, cause)
