@@ -19,7 +19,7 @@ class CellLevels:
     Attributes:
         ue, cell: [row], each UE and its own cell.
         rsrp_dbm: [row, cell], NaN for a cell that it does not detect. Under `l3` it is what the UE's L3 filter gives,
-            and under `ltm` what the gNB decodes of an L1 report.
+            and under `ltm` what the gNB decodes of an L1 report, in which its own cell is -inf if not detected.
         stay_s: [row], how long it has been in its cell.
         hysteresis_db, time_to_trigger_s: [row], as they are set.
         time_s: now, from the start of the warm-up.
@@ -97,7 +97,10 @@ class RuleCalls:
 
 
 def _checked(answer: object, cells: np.ndarray, rsrp_dbm: np.ndarray) -> np.ndarray:
-    targets = np.asarray(answer)
+    try:
+        targets = np.asarray(answer)
+    except ValueError:  # rows of several lengths
+        targets = np.empty(0)
     if targets.shape != cells.shape or targets.dtype.kind not in "iu":
         raise NrsimError(f"choose_cells must return a whole number for each of {len(cells)} UEs, not {answer!r:.80}.")
     if targets.min() < 0 or targets.max() >= rsrp_dbm.shape[1]:
