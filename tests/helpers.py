@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 import nrsim
 
 SET_B = list(range(0, 64, 4))
+DETECTING = {"measurement.detection_db": -100}  # every beam, however weak
 TABLES = ("beams", "ues", "cells", "messages", "modes", "link_events")
 
 

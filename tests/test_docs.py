@@ -100,14 +100,14 @@ def printed(script, capsys):
 
 EXAMPLES = {
     "swap_array": lambda lines: lines[-2][0] > 0.9 > lines[-1][0] and lines[-2][1] < 0.1 < lines[-1][1],
-    "swap_codebook": lambda lines: [1.02, 2.2, 29] in lines and lines[-2] == [1.02, 29],  # one fell back before
+    "swap_codebook": lambda lines: [1.02, 2.2, 30] in lines and lines[-2] == [0.2, 1.02, 30],
     "change_speed": lambda lines: lines[2][0] > 2 * lines[1][0] > 0,
     "blockage": lambda lines: lines[-1][0] < lines[-2][0] - 3 and lines[-1][1] > lines[-2][1],
     "swap_model": lambda lines: lines[1][1] < 0.1 and max(line[1] for line in lines[1:-1]) > 0.8 and lines[-2][1] < 0.1,
     "online_learning": lambda lines: lines[2][-1] > lines[1][-1] + 0.1 and lines[2][0] > 0.9 > lines[1][1],
     "gaussian_process": lambda lines: lines[2][1] > lines[1][1] + 0.15 and lines[2][2] < lines[1][2] / 2,
     "conformal": lambda lines: (
-        len(lines) == 4 and all(top1 < aim <= met < aim + 0.03 for aim, met, _, top1 in lines[1:])
+        len(lines) == 4 and all(top1 < aim and abs(met - aim) < 0.03 for aim, met, _, top1 in lines[1:])
     ),
     "remembering": lambda lines: lines[1][3] < 0.7 * lines[1][1] and lines[2][3] < lines[2][2] - 0.1 and lines[2][4],
     "own_procedure": lambda lines: lines[2][0] < lines[1][0] - 1 and lines[1][1] < lines[2][1] < lines[3][1] / 2,

@@ -235,7 +235,7 @@ def _windows(
     future[future >= occasions * ues] = -1
     if not judged or data.scenario.selects_cells_ideally:  # after a real handover, a prediction is a miss
         future[np.logical_or.accumulate(cell[future] != cell[newest], axis=1)] = -1
-    future[np.isnan(label_dbm).any(axis=1)[future]] = -1
+    future[np.isnan(label_dbm).all(axis=1)[future]] = -1  # one beam that was not detected is merely weak
 
     kept = np.full(len(past), True) if judged else measured[:, -1] & (future[:, 0] >= 0)
     best_dbm = np.fmax(label_dbm, NOT_REPORTED_DBM).max(axis=1)

@@ -43,7 +43,8 @@ def test_steps_across_an_update_are_no_larger_than_the_others(changes):
     steps_db, across = np.abs(np.diff(power_db, axis=0)), np.isin(np.arange(999) % 24, (0, 23))
     assert steps_db[across].mean() < 1.1 * steps_db[~across].mean()
     assert np.percentile(steps_db[across], 99) < 1.15 * np.percentile(steps_db[~across], 99)
-    assert steps_db[across].max() <= steps_db[~across].max()
+    # One step in twelve is across an update, so about one of the twelve largest is, and with a jump most would be.
+    assert (steps_db[across] >= np.sort(steps_db, axis=None)[-12]).sum() <= 4
 
 
 def test_nothing_jumps_at_an_update_or_at_the_border_of_the_grid():
@@ -204,7 +205,7 @@ def test_rsrp_and_baselines_agree_with_an_independent_pilot():
     scenario = nrsim.Scenario.load("paper-sbp").override(
         {"link.enabled": False, "warmup_s": 0.04, "duration_s": 0.02, "output.full_beams": True}
     )
-    result = nrsim.run(scenario, "sbp2_16_64", drops=10)
+    result = nrsim.run(scenario, "sbp2_16_64", drops=20)
     rsrp = result.summary["genie_rsrp_dbm"]
     assert (rsrp["p5"], rsrp["p50"], rsrp["p95"]) == pytest.approx((-108.5, -93.8, -65.7), abs=2)
     assert result.ues.los.mean() == pytest.approx(0.36, abs=0.04)

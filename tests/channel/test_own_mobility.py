@@ -45,6 +45,7 @@ def by_formula(position_m, top_speed_kmph):
 def test_it_gives_the_tables_of_the_same_routes_in_the_scenario(small):
     """So the updates of the channel, Doppler, buildings, handover and changes of speed all follow it."""
     changes = {"handover.enabled": True, "handover.time_to_trigger_ms": 0, "duration_s": 0.8, "ue.indoor_share": 0.5}
+    changes |= {"handover.filter_coefficient": 0, "handover.hysteresis_db": 0}
     scenario = small.override(changes | {"events": [{"at_s": 0.3, "speed_kmph": 400, "ues": [1]}]})
     built_in = nrsim.run(scenario.override({"ue.waypoints_m": POINTS_M, "ue.speed_kmph": 120}), "exhaustive")
     elsewhere = scenario.override({"ue.positions_m": [[0, 200], [0, -200], [200, 0]], "ue.speed_kmph": 0})

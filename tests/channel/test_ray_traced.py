@@ -61,7 +61,7 @@ def test_a_ue_is_handed_to_the_site_that_grows_stronger_and_the_other_interferes
         for site in range(2)
         for ue, gain_db in enumerate([(step - 10) * (2 * site - 1), -9 * site])
     ]
-    changes = {"signalling.profile": "rel19", "link.max_rank": 2}
+    changes = {"signalling.profile": "rel19", "link.max_rank": 2, "handover.filter_coefficient": 0}
     result = nrsim.run(scenario_of(tmp_path, rays, changes))
     assert result.beams.groupby("ue").cell.agg(["first", "last"]).to_numpy().tolist() == [[0, 1], [0, 0]]
     alone = nrsim.run(scenario_of(tmp_path, [ray for ray in rays if ray["ue"]], changes))

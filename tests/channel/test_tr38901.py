@@ -102,9 +102,11 @@ def test_large_scale_parameters_follow_table_7_5_6():
     assert np.corrcoef([sf, np.log10(ds), np.log10(angles[:, 3])])[0, 1:] == pytest.approx([-0.4, -0.8], abs=0.05)
 
 
-@pytest.mark.parametrize("soft", [False, True])
-def test_the_share_of_links_in_los_is_the_los_probability(soft):
-    sight = np.concatenate([s.sight(s.geometry(u, sites, 0)) for s, u, sites in many_links({"channel.soft_los": soft})])
+@pytest.mark.parametrize(
+    ("changes", "soft"), [({}, True), ({"channel.soft_los": True}, True), ({"channel.los_transition_m": 0}, False)]
+)
+def test_the_share_of_links_in_los_is_the_los_probability(changes, soft):
+    sight = np.concatenate([s.sight(s.geometry(u, sites, 0)) for s, u, sites in many_links(changes)])
     assert np.mean(sight > 0.5) == pytest.approx(0.128, abs=0.02)
     assert np.any((sight > 0.1) & (sight < 0.9)) == soft
 

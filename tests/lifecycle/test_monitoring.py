@@ -155,6 +155,7 @@ def test_beam_failures_far_apart_are_not_misses_in_a_row(monitored, report):
     ]
     changes = {"signalling.profile": "rel19", "inference.side": "ue", "monitoring.report": report, "events": blockages}
     changes |= {"ue.positions_m": [[80, 40]], "channel.los": "always", "duration_s": 4, "link.enabled": False}
+    changes |= {"recovery.window_ms": 0}
     summary = nrsim.run(monitored.override(changes), WrongUntil(0)).summary
     assert summary["beam_failures"] >= 3
     assert summary["fallback_share"] == 0

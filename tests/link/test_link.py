@@ -174,7 +174,7 @@ def test_the_interference_and_update_shortcuts_change_little():
         "channel.update_distance_m": 0.5,
     }
     quick, slow = (
-        nrsim.run(each, "exhaustive", drops=2).ues.throughput_mbps for each in (scenario, scenario.override(exact))
+        nrsim.run(each, "exhaustive", drops=6).ues.throughput_mbps for each in (scenario, scenario.override(exact))
     )
     assert quick.mean() == pytest.approx(slow.mean(), rel=0.02)
     assert not quick.equals(slow)

@@ -34,6 +34,7 @@ class Rule:
 @pytest.mark.parametrize("model", ["full_buffer", "ftp3"])
 def test_a_plain_copy_of_proportional_fair_gives_the_same_tables(small, model):
     moving = {"ue.speed_kmph": 300, "handover.enabled": True, "handover.time_to_trigger_ms": 0, "duration_s": 0.4}
+    moving |= {"handover.filter_coefficient": 0, "handover.hysteresis_db": 0}
     scenario = small.override(moving | {"traffic.model": model, "traffic.files_per_s": 10})
     schedulers = [None, PlainProportionalFair, nrsim.ProportionalFair]
     built_in, *others = nrsim.compare(scenario, ["exhaustive"], vary={"scheduler": schedulers})

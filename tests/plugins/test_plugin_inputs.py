@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SET_B
+from helpers import DETECTING, SET_B
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -71,9 +71,11 @@ def test_a_reset_comes_between_a_ues_last_sight_in_one_cell_and_its_first_in_the
             return super().predict(seen)
 
     eager = {"handover.hysteresis_db": 0, "handover.time_to_trigger_ms": 0, "measurement.error_db": 20}
+    eager |= {"handover.filter_coefficient": 0}
     scenario = quick.override({"signalling.profile": "rel19", "inference.side": side, "duration_s": 0.6} | eager)
     plugin = Stateful()
-    assert nrsim.run(scenario, plugin).summary["handovers"] == plugin.resets > 3
+    handovers = nrsim.run(scenario, plugin).summary["handovers"]
+    assert plugin.resets >= handovers > 3  # some are still on their way at the end
     Adaptive(plugin).reset(np.array(list(plugin.cells)))
     assert not plugin.cells
 
@@ -81,7 +83,7 @@ def test_a_reset_comes_between_a_ues_last_sight_in_one_cell_and_its_first_in_the
 @sides
 @profiles
 def test_assistance_is_measured_and_paid_for(quick, profile, side):
-    scenario = quick.override({"signalling.profile": profile, "inference.side": side, "ue.speed_kmph": 50})
+    scenario = quick.override({"signalling.profile": profile, "inference.side": side, "ue.speed_kmph": 50} | DETECTING)
     plain, helped, true_m = Noting(), Noting(assistance=["position", "speed", "rx_beam"]), {}
 
     def watch(sim):
@@ -112,7 +114,7 @@ def test_the_rx_beam_is_that_of_the_strongest_beam(quick):
 @profiles
 def test_patterns_take_turns_on_one_configuration(quick, profile, side):
     plugin = Noting(range(64), set_b_patterns=PATTERNS, history=4)
-    sim = nrsim.Simulation(quick.override({"signalling.profile": profile, "inference.side": side}), plugin)
+    sim = nrsim.Simulation(quick.override({"signalling.profile": profile, "inference.side": side} | DETECTING), plugin)
     sent = []
     sim.subscribe(lambda message: message.kind == "configuration" and sent.append(message))
     result = sim.run()

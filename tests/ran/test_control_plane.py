@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import nrsim
 from nrsim.ran.receiver.l1_filter import L1Filter
+from nrsim.ran.receiver.stays import Stays
 
 
 def test_exhaustive_is_the_genie(small):
@@ -127,7 +128,7 @@ def test_a_predictor_is_shown_its_history_in_its_own_order_of_beams(small):
 @given(st.integers(1, 4), st.integers(0, 2**32))
 def test_the_l1_filter_averages_recent_samples_then_takes_the_best_rx_beam(window, seed):
     scenario = nrsim.Scenario().override({"network.sites": 1, "measurement.filter_samples": window})
-    rng, l1_filter = np.random.default_rng(seed), L1Filter(scenario, 5, 8)
+    rng, l1_filter = np.random.default_rng(seed), L1Filter(scenario, 5, 8, Stays(scenario, np.zeros(30, int)))
     power, wanted = rng.random((8, 2, 8, 5), np.float32), rng.random((8, 2, 5)) < 0.6
     for now in range(8):
         rsrp_dbm, _ = l1_filter.update(now, np.array([3, 1]), wanted[now], power[now])

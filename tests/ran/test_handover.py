@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import DETECTING
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ SLOTS_PER_MS = 8
 def moving():
     network = {"network.sites": 1, "network.ues_per_sector": 6, "link.enabled": False, "channel.los": "always"}
     eager = {"handover.hysteresis_db": 0, "handover.time_to_trigger_ms": 0, "signalling.loss_by_snr": False}
+    eager |= {"handover.filter_coefficient": 0, "handover.preparation_ms": 0} | DETECTING
     return nrsim.Scenario.load("default").override(network | eager | {"ue.speed_kmph": 500, "duration_s": 1})
 
 
@@ -95,7 +97,7 @@ def test_a_plugin_meets_each_ue_in_one_cell_at_a_time(moving):
 
 
 def test_a_ue_goes_by_the_thresholds_that_its_cell_sent(moving, gnbs):
-    sim = nrsim.Simulation(moving, "exhaustive")
+    sim = nrsim.Simulation(moving.override({"recovery.window_ms": 0}), "exhaustive")
     reluctant = moving.override({"handover.hysteresis_db": 30, "handover.time_to_trigger_ms": 5000})
     touchy = moving.override({"recovery.threshold_db": 60})
     gnbs[0].thresholds = gnbs[0].thresholds._replace(handover=reluctant.handover)

@@ -79,7 +79,10 @@ def judged_sweeps_were_measured(scenario, monkeypatch):
     def measuring(self, requests):
         answers = measure(self, requests)
         for own_dbm, readings in (each.monitored for each in answers if each.monitored):
-            made.add((readings.rsrp_dbm[:64] if scenario.monitoring.report == "rsrp" else own_dbm).tobytes())
+            if scenario.monitoring.report != "rsrp":
+                made.add(own_dbm.tobytes())
+            elif readings is not None:
+                made.add(readings.rsrp_dbm[:64].tobytes())
         return answers
 
     monkeypatch.setattr(Receivers, "measure", measuring)

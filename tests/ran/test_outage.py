@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import SET_B, Strongest
+from helpers import DETECTING, SET_B, Strongest
 
 import nrsim
 from nrsim.channel.network import NetworkChannel
@@ -53,7 +53,7 @@ def busy(small):
 @pytest.mark.parametrize("side", ["network", "ue"])
 @pytest.mark.parametrize("profile", ["ideal", "rel19"])
 def test_a_plugin_sees_only_what_was_detected(busy, monkeypatch, profile, side):
-    scenario, plugin = busy.override({"signalling.profile": profile, "inference.side": side}), Recording()
+    scenario, plugin = busy.override({"signalling.profile": profile, "inference.side": side} | DETECTING), Recording()
     silence(monkeypatch, scenario, lambda at, ue, beam: (at in DARK) & ((ue < 3) | (beam == SET_B[1])))
     result = nrsim.run(scenario, plugin)
     dark = [seen for seen in plugin.seen if scenario.occasion_at(seen.time_s) in DARK]

@@ -243,7 +243,7 @@ def test_a_field_that_sending_would_overwrite_is_refused():
 
 
 def test_a_users_messages_change_no_other_loss(cell):
-    lossy = cell.override({"signalling.loss_rate": 0.2})
+    lossy = cell.override({"signalling.loss_rate": 0.2, "channel.los": "always"})  # so that no UE is given up on
     without, result = nrsim.run(lossy), nrsim.run(lossy, procedures=[Echo])
     assert without.messages.lost.any()
     assert result.beams.equals(without.beams)
@@ -272,7 +272,7 @@ def test_a_ue_takes_one_sample_of_each_burst(cell, method):
                 ue.record("samples_taken")
 
     times_s = nrsim.run(cell, procedures=[Greedy]).samples_taken.time_s
-    assert times_s.tolist() == pytest.approx(np.arange(20) * 0.02)
+    assert times_s.tolist() == pytest.approx(np.arange(20) * 0.02, abs=0.001)
 
 
 def test_a_ue_can_wait_for_its_first_beam(lossless):

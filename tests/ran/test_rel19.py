@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Strongest, assert_same_tables
+from helpers import DETECTING, Strongest, assert_same_tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nrsim
 from nrsim.channel.network import NetworkChannel
-from nrsim.ran.procedures.handover import EventA3
 from nrsim.ran.receiver.rx_beams import RxBeams
+from nrsim.ran.receiver.stays import Stays
 from nrsim.streams import Streams
 
-NO_FAULTS = {"signalling.loss_by_snr": False, "recovery.enabled": False, "handover.enabled": False}
+NO_FAULTS = {"signalling.loss_by_snr": False, "recovery.enabled": False, "handover.enabled": False} | DETECTING
 EXACT = {"measurement.error_db": 0, "measurement.thermal_noise": False}
 ONE_UE = {
     "network.sectors_per_site": 1,
@@ -468,16 +468,19 @@ def test_without_losses_the_two_ends_never_stay_on_different_beams(real, tci_del
 
 
 def test_two_good_neighbours_do_not_hold_up_a_handover():
-    scenario = nrsim.Scenario().override({"network.sites": 1, "handover.time_to_trigger_ms": 240})
-    watch = EventA3(scenario)
-    watch.configure(0, scenario.handover)
-    first = np.array([0])
-    targets = [watch.update(640 * n, first, first, np.array([[-100, -80 + (-1) ** n, -80.0]])) for n in range(4)]
-    assert targets == [[None], [None], [None], [2]]
+    rule, first = nrsim.EventA3(nrsim.Scenario().override({"network.sites": 1})), np.array([0])
+
+    def target(n):
+        rsrp_dbm = np.array([[-100, -80 + (-1) ** n, -80.0]])
+        return rule.choose_cells(
+            nrsim.CellLevels(first, first, rsrp_dbm, first + 9, first + 3, first + 0.24, 0.08 * n, None)
+        )
+
+    assert [target(n).item() for n in range(4)] == [0, 0, 0, 2]
 
 
 def test_a_p3_result_expires_once_every_rx_beam_has_had_a_burst():
-    beams, ue = RxBeams(nrsim.Scenario()), np.array([0])
+    beams, ue = RxBeams(nrsim.Scenario(), Stays(nrsim.Scenario(), np.zeros(210, int))), np.array([0])
     beams.refine(ue, np.array([5]), np.array([7]))
     used = []
     for _ in range(9):

@@ -70,11 +70,11 @@ def test_a_stopped_comparison_resumes_to_the_same_tables(small, tmp_path, blow):
     # A job in a shell's background inherits an ignored Ctrl-C.
     options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options) as running:
-        while len(list(out.glob("*/modes/drop-*"))) < 5:
+        while len(list(out.glob("*/link_events/drop-*"))) < 5:
             assert running.poll() is None
             time.sleep(0.005)
         before = {
-            path: stamp for path, stamp in stamps(out).items() if (path.parents[1] / "modes" / path.name).exists()
+            path: stamp for path, stamp in stamps(out).items() if (path.parents[1] / "link_events" / path.name).exists()
         }
         if blow == "kill a worker":
             next(each for each in psutil.Process(running.pid).children() if "LokyProcess" in str(each.cmdline())).kill()

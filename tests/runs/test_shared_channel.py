@@ -32,9 +32,14 @@ def test_runs_whose_handovers_differ_are_each_as_if_alone():
 def test_neighbours_do_not_depend_on_when_they_were_first_measured(speed_kmph):
     scenario = nrsim.Scenario().override({"network.ues_per_sector": 1, "ue.speed_kmph": speed_kmph})
     often, slots = NetworkChannel(scenario, Streams(0, 0)), range(0, 10_000, 320)
-    levels = {slot: often.cell_levels_mw(slot) for slot in slots}
-    for slot in (4480, 4800, 5120, 9600):  # about the change from one node of the slower grid to the next
-        np.testing.assert_array_equal(NetworkChannel(scenario, Streams(0, 0)).cell_levels_mw(slot), levels[slot])
+
+    def heard(channel, slot):
+        return channel.neighbour_cells(slot), channel.swept_neighbours_mw(slot), channel.average_mw(slot)
+
+    levels = {slot: heard(often, slot) for slot in slots}
+    for slot in (3520, 3840, 4480, 4800, 9600):  # about the searches
+        np.testing.assert_equal(heard(NetworkChannel(scenario, Streams(0, 0)), slot), levels[slot])
+    np.testing.assert_equal(heard(often, 4480), levels[4480])
 
 
 @pytest.mark.parametrize("preset", ["paper-sbp", "paper-tbp", "default"])

@@ -216,6 +216,8 @@ COULD_MATTER = [
     "switching.memory_ms",
     "switching.margin_db",
     "signalling.max_repeats",
+    "signalling.reports",  # a model at the network has a note of its own
+    "channel.los_transition_m",
     *(key for key in CHANGES if key.startswith(("recovery.", "radio_link."))),
     "handover.backhaul_ms",
     "handover.filter_coefficient",

@@ -19,8 +19,11 @@ def real(small):
 
 
 def test_a_lost_report_is_a_miss_at_the_network(real):
-    result = nrsim.run(real.override({"signalling.loss_rate": 0.3, "warmup_s": 0.4}), "sbp2_32_64")
-    reports = result.messages.query("kind == 'measurement_report'").groupby(["time_s", "ue"]).lost.any()
+    result = nrsim.run(
+        real.override({"signalling.loss_rate": 0.3, "warmup_s": 0.4, "channel.los": "always"}), "sbp2_32_64"
+    )
+    sent = result.messages.query("kind == 'measurement_report'")
+    reports = sent.assign(time_s=(sent.time_s // 0.02 * 0.02).round(6)).groupby(["time_s", "ue"]).lost.any()
     beams = result.beams.set_index(["time_s", "ue"])
     assert result.summary["samples"] == len(beams) == len(reports)
     assert (beams.predicted_beam.isna() == reports).all()

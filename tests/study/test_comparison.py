@@ -149,7 +149,12 @@ def test_a_report_goes_into_no_folder_of_the_users(compared, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in nrsim.__all__ if name.startswith("plot_") and name not in ("plot_beams", "plot_messages")]
+    "name",
+    [
+        name
+        for name in nrsim.__all__
+        if name.startswith("plot_") and name not in ("plot_beams", "plot_messages", "plot_route")
+    ],
 )
 def test_each_plot_takes_and_returns_axes_even_with_little_to_show(small, compared, name):
     bare = nrsim.run(small.override({"link.enabled": False, "warmup_s": 0.005, "duration_s": 0.01}), summary_only=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SET_B, Strongest, cli
+from helpers import DETECTING, SET_B, Strongest, cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -62,7 +62,10 @@ def test_offline_evaluation_and_the_closed_loop_agree(small, tmp_path, changes, 
     offline, online = Mixer(spec), Mixer(spec)
     [scored] = nrsim.evaluate(data, offline, split="all")
     looped = nrsim.run(scenario, online, seed=5, training_drops=True).summary
-    assert scored["samples"] == looped["samples"] == len(offline.shown) * max(1, changes.get(SKIPPED, 0)) > 0
+    assert scored["samples"] == looped["samples"]
+    predicted = looped["samples"] * (1 - looped["no_prediction_share"])  # a UE may detect nothing
+    assert predicted == pytest.approx(len(offline.shown) * max(1, changes.get(SKIPPED, 0)))
+    assert predicted > 0.8 * looped["samples"]
     for own, theirs in zip(scored["by_instant"] or (), looped["by_instant"] or (), strict=True):
         assert own == pytest.approx(theirs)
     for key, shown in offline.shown.items():
@@ -72,7 +75,7 @@ def test_offline_evaluation_and_the_closed_loop_agree(small, tmp_path, changes, 
 
 
 def test_the_networks_view_lacks_the_reports_that_were_lost(small, tmp_path):
-    lossy = small.override(REL19 | {"signalling.loss_rate": 0.3, "warmup_s": 0.4})
+    lossy = small.override(REL19 | {"signalling.loss_rate": 0.3, "warmup_s": 0.4, "channel.los": "always"} | DETECTING)
     views = [nrsim.collect(lossy, tmp_path / side, drops=2, samples=20, side=side) for side in ("ue", "network")]
     at_ue, carried = (np.array([drop["set_b_dbm"] for drop in view.read("set_b_dbm")]) for view in views)
     assert not np.isnan(at_ue).any()

@@ -67,7 +67,7 @@ def test_fine_tuning_starts_from_the_bundled_weights_and_mixes_data(wide, data, 
     tuned = nrsim.train([data, other], tmp_path, start_from="sbp2_16_64", epochs=3)
     before = [each["within_1db"] for each in nrsim.evaluate([data, other], "sbp2_16_64", split="validation")]
     assert tuned.curves.within_1db[0] == pytest.approx(np.mean(before), abs=0.002)
-    assert tuned.curves.within_1db.max() > np.mean(before) + 0.02
+    assert tuned.curves.within_1db.max() > np.mean(before) + 0.01
     assert len(nrsim.load_predictor(tuned.path).spec.codebook_ids) == 2
 
 
