@@ -46,7 +46,7 @@ def block_each_ue(sim):
 
 
 def time_recovery(sim, ue, at_s):
-    """Until the beam in use is within 3 dB of the best again. It counts only if the blocker took it further than that."""
+    """Until the beam in use is within 3 dB of the best again, for a UE whose beam the blocker took further down."""
     period_s = sim.scenario.measurement.period_ms / 1000
     yield sim.wait(seconds=at_s - sim.time_s)
     cell = sim.ues[ue].cell

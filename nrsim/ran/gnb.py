@@ -95,13 +95,15 @@ class Gnb(Host, HoldsState):
         """The slot in which it sends the last of its reference signals so far, or else this one."""
         return self._air.sweeping_until(self.cell)
 
-    def use_beam(self, attachment: Attachment, beam: int | None) -> bool:
+    def use_beam(self, attachment: Attachment, beam: int | None, by_access: bool = False) -> bool:
         """Send to a UE on this beam from now on. Returns whether that is a change."""
-        if attachment.has_ended or beam == attachment.beam:
+        if attachment.has_ended:
             return False
-        attachment.beam = beam
-        self._physics.point(attachment.ue, self.cell, beam, at_gnb=True)
-        return True
+        is_change = beam != attachment.beam
+        if is_change or by_access:
+            attachment.beam = beam
+            self._physics.point(attachment.ue, self.cell, beam, at_gnb=True, by_access=by_access)
+        return is_change
 
     def reconfigure(self, **changes: Any) -> None:
         """Change the array or the beams' directions from now on, by `gnb.*` settings. UEs learn only its ID."""

@@ -41,8 +41,11 @@ class Physics(Protocol):
     def occupy(self, cell: int, symbols: int) -> None:
         """Reference signals take these symbols from a cell's data."""
 
-    def point(self, ue: int, cell: int, beam: int | None, at_gnb: bool) -> None:
-        """One end of a UE's link now uses this beam's TCI state. That does nothing if the UE has left the cell."""
+    def point(self, ue: int, cell: int, beam: int | None, at_gnb: bool, by_access: bool = False) -> None:
+        """One end of a UE's link now uses this beam's TCI state. That does nothing if the UE has left the cell.
+
+        While the gNB's beam is one that it gave `by_access`, control can take its SSB beam too.
+        """
 
     def steer_receivers(self) -> None:
         """Some UE's choice of Rx beams has changed."""

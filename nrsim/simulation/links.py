@@ -1,5 +1,7 @@
 """Each UE's link as it physically is: the beams that its two ends point, and what comes of them."""
 
+from typing import Any
+
 import numpy as np
 import simpy
 
@@ -48,6 +50,8 @@ class Links:
         self.best_rx = np.zeros(self.truth_dbm.shape, int)
         self._tx_beam, self._ue_beam = np.full((2, scenario.ues), NO_BEAM)
         self._rx_beam = np.zeros(scenario.ues, int)
+        self._is_from_access = np.zeros(scenario.ues, bool)  # the gNB's beam
+        self._sampled_resources = range(scenario.gnb.resources) if scenario.tracks_ssb else self._set_a
         self._due = False
         self._sampled_slot = -1.0
         self._latest_mw: np.ndarray | None = None
@@ -90,8 +94,10 @@ class Links:
         return self._noise.mw(int(self._env.now), ues, cells)
 
     def tracked_sinr(self, ues: np.ndarray) -> np.ndarray:
+        self._sample()
         rx_beams = self._rx_in_use(ues)
-        return self._sample()[ues, rx_beams, self._tx_beam[ues]] / self._latest_noise_mw[ues, rx_beams]
+        power_mw = self._control_mw(ues, rx_beams, self._tx_beam[ues], self._is_from_access[ues])
+        return power_mw / self._latest_noise_mw[ues, rx_beams]
 
     def control_sinr_db(self, ue: int, cell: int, beam: int | None, uplink: bool) -> float:
         if beam is None or self._latest_mw is None:
@@ -100,7 +106,16 @@ class Links:
             return float(to_dbm(self._neighbour_mw(ue, cell, beam))) - self._scenario.ue_noise_dbm
         rx_beam = self._rx_for(np.array(ue), np.array(beam))
         noise_dbm = self._scenario.ue_noise_dbm if uplink else to_dbm(self._latest_noise_mw[ue, rx_beam])
-        return float(to_dbm(self._latest_mw[ue, rx_beam, beam]) - noise_dbm)
+        return float(to_dbm(self._control_mw(ue, rx_beam, beam, True)) - noise_dbm)
+
+    def _control_mw(self, ues: Any, rx_beams: Any, beams: Any, is_from_access: Any) -> np.ndarray:
+        """Access gives an SSB beam, whose middle beam may have a null at the UE. So control can take either."""
+        assert self._latest_mw is not None
+        power_mw = self._latest_mw[ues, rx_beams, beams]
+        if not self._scenario.tracks_ssb:
+            return power_mw
+        ssb_mw = self._latest_mw[ues, rx_beams, len(self._set_a) + self._rx_beams.parent[beams]]
+        return np.maximum(power_mw, ssb_mw * is_from_access)
 
     def _neighbour_mw(self, ue: int, cell: int, beam: int) -> np.ndarray:
         """Of the SSB beam that `beam` is part of, on the best Rx beam. It is 0 for a cell that the UE has not found."""
@@ -111,9 +126,11 @@ class Links:
         if self._world.data_plane is not None and self._scenario.link.count_rs:
             self._world.data_plane.occupy(int(self._env.now), cell, symbols)
 
-    def point(self, ue: int, cell: int, beam: int | None, at_gnb: bool) -> None:
+    def point(self, ue: int, cell: int, beam: int | None, at_gnb: bool, by_access: bool = False) -> None:
         if self._genie_rx[ue] < 0 and cell == self._world.channel.serving_cell[ue]:
             (self._tx_beam if at_gnb else self._ue_beam)[ue] = NO_BEAM if beam is None else beam
+            if at_gnb:
+                self._is_from_access[ue] = by_access
         self.steer_receivers()
 
     def steer_receivers(self) -> None:
@@ -131,12 +148,13 @@ class Links:
         self._tx_beam[ues[self._genie_rx[ues] < 0]] = NO_BEAM
         if self._env.now % self._scenario.period_slots or self._sampled_slot == self._env.now:
             # Until the next occasion, the truth of their last cell would say nothing of their beams.
-            power_mw = self.received_mw(ues, self._set_a)
+            sample_mw = self.received_mw(ues, self._sampled_resources)
+            power_mw = sample_mw[..., : len(self._set_a)]
             self.truth_dbm = self.truth_dbm.copy()
             self.truth_dbm[ues] = to_dbm(power_mw.max(axis=1))
             self.best_rx[ues] = power_mw.argmax(axis=1)
             if self._latest_mw is not None:
-                self._latest_mw[ues] = power_mw
+                self._latest_mw[ues] = sample_mw
                 self._latest_noise_mw[ues] = self.noise_mw(ues)
         self._note_change(ues)
 
@@ -156,20 +174,20 @@ class Links:
     def _sample(self) -> np.ndarray:
         """Set A for every UE, now. Control messages meet this channel until the next sample."""
         if self._latest_mw is None or self._sampled_slot != self._env.now:
-            self._latest_mw = self.received_mw(self._ues, self._set_a)
+            self._latest_mw = self.received_mw(self._ues, self._sampled_resources)
             self._latest_noise_mw = self.noise_mw(self._ues)
             self._sampled_slot = self._env.now
         self._update_control(self._latest_mw)
-        return self._latest_mw
+        return self._latest_mw[..., : len(self._set_a)]
 
     def _update_control(self, table_mw: np.ndarray) -> None:
         if self._scenario.signalling.loss_by_snr:
             rx_beam = self._rx_beam.copy()
             tx_beam = self._tx_beam.copy()
             if len(arriving := np.flatnonzero(tx_beam == NO_BEAM)):  # still in random access
-                best_pairs = table_mw[arriving].reshape(len(arriving), -1).argmax(axis=1)
+                best_pairs = table_mw[arriving, :, : len(self._set_a)].reshape(len(arriving), -1).argmax(axis=1)
                 rx_beam[arriving], tx_beam[arriving] = np.divmod(best_pairs, len(self._set_a))
-            power_dbm = to_dbm(table_mw[self._ues, rx_beam, tx_beam])
+            power_dbm = to_dbm(self._control_mw(self._ues, rx_beam, tx_beam, self._is_from_access))
             self._control_snr_db = (power_dbm - self._scenario.ue_noise_dbm).tolist()
             self._control_sinr_db = (power_dbm - to_dbm(self._latest_noise_mw[self._ues, rx_beam])).tolist()
 

@@ -97,15 +97,15 @@ def test_a_plugin_meets_each_ue_in_one_cell_at_a_time(moving):
 
 
 def test_a_ue_goes_by_the_thresholds_that_its_cell_sent(moving, gnbs):
-    sim = nrsim.Simulation(moving.override({"recovery.window_ms": 0}), "exhaustive")
+    sim = nrsim.Simulation(moving.override({"recovery.window_ms": 0, "measurement.interference": False}), "exhaustive")
     reluctant = moving.override({"handover.hysteresis_db": 30, "handover.time_to_trigger_ms": 5000})
     touchy = moving.override({"recovery.threshold_db": 60})
     gnbs[0].thresholds = gnbs[0].thresholds._replace(handover=reluctant.handover)
     gnbs[1].thresholds = gnbs[1].thresholds._replace(recovery=touchy.recovery)
-    messages = sim.run().messages
-    assert set(messages[messages.kind == "handover_report"].cell) == {1, 2}
-    requests = messages[messages.kind == "access_request"].cell.value_counts()
-    assert requests[1] > 5 * requests.drop(1).max()
+    result = sim.run()
+    assert set(result.messages.query("kind == 'handover_report'").cell) == {1, 2}
+    failures = result.link_events.query("event == 'beam_failure'").cell
+    assert (failures == 1).sum() > 5 * (failures != 1).sum()
 
 
 def test_what_crosses_a_change_of_cell_is_marked_lost(moving):

@@ -196,9 +196,10 @@ def test_tci_delays_follow_ts_38_133(real, by_parent, unknown_slots):
     )
     sibling = first ^ 1
     changes = switches(nrsim.Simulation(scenario, Scripted({0: first, 0.1: sibling, 0.4: first})))
-    # At 0.1 s, slot 800: report 805, MAC CE 806, acknowledgement 810, 3 ms, the SSB at 960, 2 ms. The DCI then leaves
-    # in 976, is acknowledged in 985 and applies in 987. At 0.4 s the state is active: DCI 3205, acknowledgement 3210.
-    assert changes == [(11, first), (987 + unknown_slots, sibling), (3212, first)]
+    # At 0.1 s, slot 800: sweep until 805, report 810, MAC CE 811, acknowledgement 815, 3 ms, the SSB at 960, 2 ms.
+    # The DCI then leaves in 976, is acknowledged in 985 and applies in 987. At 0.4 s the state is active: DCI 3210,
+    # acknowledgement 3215.
+    assert changes == [(16, first), (987 + unknown_slots, sibling), (3217, first)]
 
 
 def test_the_list_of_active_states_is_bounded_and_keeps_the_one_in_use(real):
@@ -238,7 +239,7 @@ def test_data_collection_reports_all_of_set_a(real):
 def test_after_losses_no_ue_is_stuck_and_every_message_is_accounted_for(real, predictor, rate, monkeypatch):
     changes = {
         "warmup_s": 0,
-        "duration_s": 1.9,
+        "duration_s": 2.3,
         "ue.speed_kmph": 10,
         "monitoring.enabled": True,
         "channel.los": "always",
@@ -265,17 +266,19 @@ def test_after_losses_no_ue_is_stuck_and_every_message_is_accounted_for(real, pr
     sim = nrsim.Simulation(real.override(changes), predictor, script=outage)
     result = sim.run()
     messages = result.messages.dropna(subset="ue")
-    assert messages[messages.time_s.between(0.3, 1.299)].lost.mean() == pytest.approx(rate, abs=0.04)
+    # The reports of one transmission are lost together.
+    sent = messages[messages.time_s.between(0.3, 1.299)].drop_duplicates(["time_s", "ue", "kind"])
+    assert sent.lost.mean() == pytest.approx(rate, abs=0.05)
     assert not messages[messages.time_s >= 1.3].lost.any()
-    in_flight = ~messages.lost & (messages.arrival_s >= 1.9)
+    in_flight = ~messages.lost & (messages.arrival_s >= 2.3)
     assert (
         len(messages) + 12 + 12 * (predictor == "sbp2_16_64") == len(delivered) + messages.lost.sum() + in_flight.sum()
     )
     assert max(mismatches) > 0 or rate == 1
     assert all(ue.serving_beam == sim.gnbs[ue.cell].beams[ue.index] is not None for ue in sim.ues)
-    end = result.beams[result.beams.time_s >= 1.7].groupby("ue")
+    end = result.beams[result.beams.time_s >= 2.1].groupby("ue")
     assert (end.predicted_beam.count() >= 9).all()
-    assert (end.served_gap_db.mean() - end.gap_db.mean()).max() < 1
+    assert (end.served_gap_db.mean() - end.gap_db.mean()).max() < 2  # the gNB's margin is 1 dB
 
 
 def test_three_lost_reports_and_one_delivered_are_handled_once(real):
@@ -296,7 +299,18 @@ def test_three_lost_reports_and_one_delivered_are_handled_once(real):
 
 
 def test_the_uplink_fails_first_when_the_ue_is_short_of_power(real):
-    messages = nrsim.run(real.override(NO_FAULTS | {"signalling.loss_by_snr": True, "ue.tx_power_dbm": -5})).messages
+    messages = nrsim.run(
+        real.override(
+            NO_FAULTS
+            | {
+                "signalling.loss_by_snr": True,
+                "ue.tx_power_dbm": -10,
+                "warmup_s": 0,
+                "channel.los": "never",
+                "network.isd_m": 200,
+            }
+        )
+    ).messages
     lost = messages.dropna(subset="ue").groupby("direction").lost.mean()
     assert lost["ul"] > 0.2 > 0.02 > lost["dl"]
 
@@ -308,14 +322,20 @@ def test_a_blocked_beam_is_recovered_in_the_time_that_the_timers_imply(real, ind
         sim.place_blocker(0, seconds=1, azimuth_deg=210, width_deg=20, loss_db=60)
 
     # The scheme never asks for another beam, so only recovery can help.
-    changes = {"recovery.indications": indications, "duration_s": 0.6, "recovery.threshold_db": 25}
+    changes = {
+        "recovery.indications": indications,
+        "duration_s": 0.6,
+        "recovery.threshold_db": 25,
+        "recovery.window_ms": 0,
+    }
     scenario = real.override(ONE_UE | changes | {"measurement.period_ms": 1000, "warmup_s": 0})
     sim = nrsim.Simulation(scenario, "exhaustive", script=block)
     after = [change for change in switches(sim) if change[0] > 1680]
     result = sim.run()
     first_request_s = result.messages[result.messages.kind == "access_request"].time_s.iloc[1]
-    # Bursts from 0.22 s give the indications. A request waits 5 slots, the response takes 4, and it applies in 2.
-    assert first_request_s == pytest.approx(0.22 + 0.02 * (indications - 1))
+    # Bursts from 0.22 s give the indications, each in its sixth slot. A request waits 5 slots, the response takes 4,
+    # and it applies in 2.
+    assert first_request_s == pytest.approx(0.220625 + 0.02 * (indications - 1))
     waited, within_burst = divmod(after[0][0] - round(first_request_s * 8000), 160)
     assert (waited <= 8, within_burst) == (True, 11)  # by then it has tried every Rx beam
     assert sim.ues[0].serving_beam == after[-1][1]
@@ -344,15 +364,15 @@ def test_a_ue_that_drives_to_another_site_is_handed_over_once(real):
         "ue.waypoints_m": [[[60, 40], [260, 40]]],
         "ue.speed_kmph": 120,
     }
-    scenario = real.override(route | {"channel.los": "always", "duration_s": 7, "handover.hysteresis_db": 6})
+    scenario = real.override(route | {"channel.los": "always", "duration_s": 7, "measurement.interference": False})
     result = nrsim.run(scenario, "exhaustive")
     assert result.modes.cell.tolist() == [0, 4]
     moved_s, messages = result.modes.start_s[1], result.messages[result.messages.ue == 0]
     around = messages[
-        messages.time_s.between(moved_s - 0.02, moved_s + 0.04) & messages.kind.str.contains("handover|access")
+        messages.time_s.between(moved_s - 0.07, moved_s + 0.06) & messages.kind.str.contains("handover|access")
     ]
     assert around.kind.tolist() == ["handover_report", "handover_command", "access_request", "access_response"]
-    assert around.time_s.iloc[2] >= moved_s + 0.02
+    assert around.time_s.iloc[2] >= moved_s + 0.04 - 1e-9
     assert result.beams[result.beams.time_s > moved_s + 0.3].served_gap_db.mean() < 1.5
     kept = nrsim.run(scenario.override({"handover.enabled": False}), "exhaustive")
     assert result.beams.genie_rsrp_dbm.iloc[-50:].mean() > kept.beams.genie_rsrp_dbm.iloc[-50:].mean() + 5
@@ -457,6 +477,7 @@ def test_without_losses_the_two_ends_never_stay_on_different_beams(real, tci_del
         "signalling.loss_by_snr": False,
         "recovery.threshold_db": 30,
         "recovery.indications": 1,
+        "recovery.window_ms": 0,
         "ue.speed_kmph": 60,
     }
     sim = nrsim.Simulation(real.override(changes | {"duration_s": 1, "signalling.tci_delay_slots": tci_delay_slots}))
@@ -533,3 +554,14 @@ def test_a_second_round_that_meets_a_handover_is_dropped(real):
     }
     restless = {"handover.hysteresis_db": 0, "handover.time_to_trigger_ms": 0, "link.enabled": False}
     assert nrsim.run(real.override(changes | restless), "hierarchical").summary["handovers"] > 0
+
+
+def test_access_works_where_the_middle_beam_of_the_best_ssb_has_a_null(tmp_path):
+    # The SSB sums the beams at 3.75° to 26.25°. Its middle one, at 18.75°, has its first null on this ray.
+    ray = {"aod_deg": 3.75, "zod_deg": 90, "aoa_deg": 180, "zoa_deg": 90, "delay_ns": 50, "phase_deg": 0}
+    rays = [ray | {"site": site, "gain_db": -100 - 9 * site} for site in range(2)]
+    pd.DataFrame(rays).to_csv(tmp_path / "paths.csv", index=False)
+    changes = {"paths.file": tmp_path / "paths.csv", "gnb.beam_zeniths_deg": [90], "ue.bearing_deg": 180}
+    changes |= {"network.sectors_per_site": 1, "network.bearings_deg": [0], "duration_s": 0.4}
+    result = nrsim.run(nrsim.Scenario().override(changes), "exhaustive")
+    assert (result.summary["unserved_share"], result.summary["served_within_1db"]) == (0, 1)

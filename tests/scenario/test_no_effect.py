@@ -248,7 +248,8 @@ PROCEDURES = ("measurement.", "inference.", "signalling.", "switching.", "recove
     ],
 )
 def test_a_setting_that_changes_no_table_is_named(preset, predictor, sections):
-    before, silent = case({}, predictor, preset), []
+    # Monitoring needs enough UEs for a model to miss.
+    before, silent = case({"network.ues": 12} if predictor == "spatial_16_64" else {}, predictor, preset), []
     for key in (key for key in CHANGES if key.startswith(sections) and key not in COULD_MATTER):
         with suppress(NrsimError):
             after = before.changed({key: other_value(before.scenario, key)})

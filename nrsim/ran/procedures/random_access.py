@@ -181,7 +181,7 @@ class RandomAccess:
         if attachment is None:  # ideal cell selection has moved it on
             return
         due = gnb.send(request.ue, AccessResponse(bits.ACK_BITS, request.beam, gnb.thresholds), request.occasion)
-        self._clock.at(due + _APPLICATION_SLOTS, partial(gnb.use_beam, attachment, request.beam))
+        self._clock.at(due + _APPLICATION_SLOTS, partial(gnb.use_beam, attachment, request.beam, by_access=True))
         gnb.access_granted.emit(AccessGrant(attachment, request.beam, due + _APPLICATION_SLOTS))
 
     def _take_response(self, ue: Ue, response: AccessResponse) -> None:

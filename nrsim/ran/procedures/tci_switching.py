@@ -145,7 +145,7 @@ class IdealTciSwitching:
         tci = attachment.state(_Tci)
         tci.indicated = beam
         tci.usable_from = {beam: self._clock.slot}
-        gnb.use_beam(attachment, beam)
+        gnb.use_beam(attachment, beam, by_access=True)
 
     def _take_indication(self, ue: Ue, indication: TciIndication) -> None:
         if not is_asking(ue):  # or else random access will settle the beam
@@ -251,7 +251,8 @@ class TciSwitching(IdealTciSwitching):
         elif isinstance(command, TciIndication) and attachment.beam is not None:
             # It crossed a random access, and has taken the UE to another beam.
             tci.indicated = None
-            tci.pending = tci.pending or {attachment.beam: command.chosen_for}
+            if attachment.beam not in tci.pending:  # those that are may not be active yet
+                tci.pending = {attachment.beam: command.chosen_for} | tci.pending
             tci.changed.emit(None)
 
     def _next_command(self, tci: _Tci, in_use: int | None) -> TciActivation | TciIndication | None:
