@@ -5,10 +5,8 @@
 Throughput is the geometric mean over UEs. Intervals are 95%, by resampling paired drops.
 """
 
-import argparse
-
 import numpy as np
-from tables import geometric_ratio, print_table
+from tables import geometric_ratio, print_parts
 
 import nrsim
 from nrsim.results.comparison import ratio_to
@@ -86,13 +84,5 @@ def blocker(options):
         }
 
 
-PARTS = {part.__name__: part for part in (savings, blocker)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--drops", type=int, default=6)
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    given = parser.parse_args()
-    for name in given.only:
-        print_table(PARTS[name]({"drops": given.drops, "workers": given.workers}))
+    print_parts(__doc__, savings, blocker)

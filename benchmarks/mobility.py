@@ -5,9 +5,7 @@
 Intervals are 95%, by resampling paired drops.
 """
 
-import argparse
-
-from tables import geometric_ratio, print_table
+from tables import geometric_ratio, print_parts
 
 import nrsim
 from nrsim.results.comparison import ratio_to
@@ -28,7 +26,7 @@ def along_a_route(speed_kmph):
 def speeds(options):
     for speed_kmph, ues in ((3, 42), (30, 210), (120, 210)):
         scenario = along_a_route(speed_kmph).override({"network.ues": ues})
-        [result] = nrsim.compare(scenario, ["exhaustive"], **options)
+        [result] = nrsim.compare(scenario, ["exhaustive"], summary_only=True, **options)
         yield {
             "km/h": speed_kmph,
             "Handovers per km": f"{figure(result, 'handovers_per_km'):.1f}",
@@ -40,7 +38,7 @@ def speeds(options):
 
 def updates(options):
     vary = {"channel.update_distance_m": [1, 0.25]}
-    coarse, fine = nrsim.compare(along_a_route(30), ["exhaustive"], vary=vary, **options)
+    coarse, fine = nrsim.compare(along_a_route(30), ["exhaustive"], vary=vary, summary_only=True, **options)
     for key in ("beam_failures", "handovers", "radio_link_failures", "unserved_share"):
         yield {
             "Figure": f"`{key}`",
@@ -54,7 +52,7 @@ def motionless(options):
     scenario = nrsim.Scenario.load("tr38843").override(
         {"signalling.profile": "rel19", "ue.speed_kmph": 0, "link.enabled": False, "duration_s": 4}
     )
-    for result in nrsim.compare(scenario, ["sbp2_16_64", "exhaustive"], **options):
+    for result in nrsim.compare(scenario, ["sbp2_16_64", "exhaustive"], summary_only=True, **options):
         by_drop = (result.ues.handovers > 0).groupby(result.ues["drop"])
         yield {
             "Scheme": f"`{result.label}`",
@@ -82,8 +80,10 @@ def ltm(options):
     columns = {}
     for speed_kmph in (60, 120):
         scenario = nrsim.Scenario.load("tr38744").override({"ue.speed_kmph": speed_kmph, "duration_s": 2})
-        results = nrsim.compare(scenario, ["exhaustive"], vary={"handover.procedure": ["l3", "ltm"]}, **options)
-        results += nrsim.compare(scenario.override(fast), ["exhaustive"], **options)
+        results = nrsim.compare(
+            scenario, ["exhaustive"], vary={"handover.procedure": ["l3", "ltm"]}, summary_only=True, **options
+        )
+        results += nrsim.compare(scenario.override(fast), ["exhaustive"], summary_only=True, **options)
         for name, result in zip(("L3", "LTM", "Fast L3"), results, strict=True):
             columns[f"{name}, {speed_kmph} km/h"] = {
                 **{title: format(figure(result, key), form) for title, (key, form) in titles.items()},
@@ -94,13 +94,5 @@ def ltm(options):
         yield {"": title} | {name: column[title] for name, column in columns.items()}
 
 
-PARTS = {part.__name__: part for part in (speeds, updates, motionless, ltm)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--drops", type=int, default=6)
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    given = parser.parse_args()
-    for name in given.only:
-        print_table(PARTS[name]({"drops": given.drops, "workers": given.workers, "summary_only": True}))
+    print_parts(__doc__, speeds, updates, motionless, ltm)

@@ -1,5 +1,7 @@
 """How the benchmarks compare and print."""
 
+import argparse
+
 import numpy as np
 
 from nrsim.results.intervals import Estimate, estimate, pooled_draws
@@ -21,3 +23,15 @@ def print_table(rows) -> None:
             print(f"| {' | '.join(row)} |\n" + "|---" * len(row) + "|")
         print(f"| {' | '.join(map(str, row.values()))} |", flush=True)
     print()
+
+
+def print_parts(description, *parts) -> None:
+    """The command line of a benchmark whose `parts` each take the options of `compare`, and yield a table's rows."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    parser.add_argument("--drops", type=int, default=6)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name))
+    given = parser.parse_args()
+    for name in given.only:
+        print_table(by_name[name]({"drops": given.drops, "workers": given.workers}))
