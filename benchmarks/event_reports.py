@@ -68,7 +68,7 @@ def blocker(options):
         "Event 2": EVENT,
         "Event 2, mode B": EVENT | {"event_reports.mode": "B"},
         "Periodic, 160 ms": {"measurement.period_ms": 160, "measurement.filter_samples": 1},
-        "Periodic, 320 ms": {"measurement.period_ms": 320, "measurement.filter_samples": 1},
+        "Periodic, 800 ms": {"measurement.period_ms": 800, "measurement.filter_samples": 1},
     }
     for title, changes in cases.items():
         [result] = nrsim.compare(

@@ -67,7 +67,8 @@ def ltm(options):
     titles = {
         "Handovers per km": ("handovers_per_km", ".1f"),
         "Interruption, ms": ("interruption_ms", ".1f"),
-        "Handover failures": ("handover_failure_rate", ".1%"),
+        "Handover failures": ("handover_failures", ".0f"),
+        "Their rate": ("handover_failure_rate", ".1%"),
         "Radio link failures": ("radio_link_failures", ".0f"),
         "Ping-pongs": ("ping_pong_rate", ".1%"),
         "Time unserved": ("unserved_share", ".1%"),

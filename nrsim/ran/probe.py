@@ -49,4 +49,4 @@ class LinkProbe(Protocol):
     def t310_runs(self, ue: int, runs: bool) -> None: ...
 
     def cells_compared(self, ues: np.ndarray, another_is_better: np.ndarray) -> None:
-        """Whether the entering condition of event A3 holds for each of these UEs."""
+        """Whether each of these UEs has just measured another cell to be stronger than its own."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from nrsim.errors import NrsimError
 from nrsim.report.signalling import rows_of_drop
@@ -50,6 +51,8 @@ def plot_route(result: Result, ue: int, drop: int | None = None) -> Figure:
         panels[name].tick_params(labelbottom=name == "rsrp")
         if name != "cell":
             panels[name].sharex(panels["cell"])
+    for name in ("tx", "rx"):
+        panels[name].yaxis.set_major_locator(MaxNLocator(integer=True, nbins=4, min_n_ticks=1))
     panels["rsrp"].set_xlabel("Distance travelled (m)" if is_moving else "Time (s)")
 
     for event, (label, marker, colour) in _MARKS.items():

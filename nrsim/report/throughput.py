@@ -18,7 +18,8 @@ _NAMES = {"throughput_mbps": "throughput", "perceived_mbps": "perceived throughp
 def _cdf(result: Result) -> dict[str, Any]:
     values = result.column("ues", result.rate_key)
     about = {"figure": result.rate_key, "averaging_s": scored_s(result.scenario)}
-    return {"throughput_mbps": np.nanquantile(values, _SHARES), "share": _SHARES} | about
+    quantiles = np.nan * _SHARES if np.isnan(values).all() else np.nanquantile(values, _SHARES)
+    return {"throughput_mbps": quantiles, "share": _SHARES} | about
 
 
 def _name(table: pd.DataFrame) -> str:

@@ -45,6 +45,7 @@ FIGURES = (
     ("Handovers", "handovers", ",.0f"),
     ("Handovers per km", "handovers_per_km", ".1f"),
     ("Interruption of each, ms", "interruption_ms", ".1f"),
+    ("Handover failures", "handover_failures", ",.0f"),
     ("Handover failure rate", "handover_failure_rate", ".1%"),
     ("Ping-pong rate", "ping_pong_rate", ".1%"),
     ("Beam failures", "beam_failures", ",.0f"),

@@ -243,11 +243,6 @@ NO_EFFECT = (
     NoEffect(
         ("measurement.detection_db",), "measurement.thermal_noise is off", lambda s, _: not s.measurement.thermal_noise
     ),
-    NoEffect(
-        ("measurement.interference",),
-        "no measurement, message or failure depends on the noise",
-        lambda s, _: not (s.measurement.thermal_noise or s.signalling.loss_by_snr or s.monitors_radio_links),
-    ),
     NoEffect(_keys("inference", "report_rsrp", "least_at_ue_ms"), "inference.side is 'network'", _predicts_at_network),
     NoEffect(
         ("inference.top_k",),

@@ -53,6 +53,8 @@ def _thresholds_can_be_met(scenario: AllSettings) -> None:
     if scenario.radio_link.in_db < scenario.radio_link.out_db:
         raise ValueError("radio_link.in_db must not be below radio_link.out_db")
     events = scenario.event_reports
+    if scenario.signalling.reports == "event" and events.event == 7 and not scenario.signalling.acknowledged:
+        raise ValueError("event_reports.event = 7 is about active TCI states, so it needs signalling.tci = 'standard'")
     needed_ms = (events.count - 1) * scenario.measurement.period_ms
     if scenario.signalling.reports == "event" and events.window_ms and needed_ms >= events.window_ms:
         raise ValueError(

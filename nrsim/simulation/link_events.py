@@ -48,8 +48,8 @@ class _Link:
 class LinkEvents:
     """Implements the entities' LinkProbe. An event counts if it ends after the warm-up.
 
-    A handover fails if its command comes while T310 runs, if the link fails while another cell is better by the
-    hysteresis, or if the target does not answer. A UE still obeys a late command, as TS 38.331 has it.
+    A handover fails if its command comes while T310 runs, if the link fails while another cell is stronger, or if the
+    target does not answer. None of that depends on the rule or its settings. A UE obeys a late command (TS 38.331).
     """
 
     def __init__(
@@ -89,9 +89,11 @@ class LinkEvents:
 
     def left_cell(self, ue: int, source: int, target: int, cause: str) -> None:
         link = self._of[ue]
+        if link.departure is not None and link.departure.target is None:
+            return  # ideal selection ends a failure, in the new cell
         if link.departure is not None:  # it never had a beam in the cell that it leaves
             self._arrive(ue, source, None)
-        self._leave(ue, _Departure(int(self._env.now), source, cause, target, link.t310_runs))
+        self._leave(ue, _Departure(int(self._env.now), source, cause, target, link.t310_runs and cause != "ideal"))
 
     def link_failed(self, ue: int, cause: str) -> None:
         link = self._of[ue]

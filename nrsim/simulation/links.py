@@ -214,7 +214,8 @@ class Links:
             self._update_control(self._latest_mw)
         tx_beam = np.where(self._ue_beam == NO_BEAM, NO_BEAM, self._tx_beam)
         if self._service is not None:
-            self._service.serve(slot, self._world.channel.serving_cell, tx_beam, self._rx_beam)
+            noise_mw = self._latest_noise_mw[self._ues, self._rx_beam]
+            self._service.serve(slot, self._world.channel.serving_cell, tx_beam, self._rx_beam, noise_mw)
         if self._world.data_plane is not None:
             self._world.data_plane.set_beams(slot, tx_beam, self._rx_beam)
 

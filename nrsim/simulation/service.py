@@ -75,7 +75,7 @@ class Service:
         self._slots_per_s = scenario.carrier.slots_per_s
         self._first_slot = scenario.scored_slots.start
         self._end_slots = np.array([max(each.stop, self._first_slot) for each in slots])
-        self._weakest_mw = 10 ** ((scenario.ue_noise_dbm + CONTROL_SNR_DB) / 10) if has_true_levels else 0
+        self._least_sinr = 10 ** (CONTROL_SNR_DB / 10) if has_true_levels else 0
         self._ues = np.arange(scenario.ues)
         self._counted_to = 0
         self._beam = np.full(scenario.ues, NO_BEAM)
@@ -90,8 +90,10 @@ class Service:
         self._rx_beam = np.zeros(scenario.ues, int)
         self.in_failure = np.zeros(scenario.ues, bool)
 
-    def serve(self, slot: int, cell: np.ndarray, tx_beam: np.ndarray, rx_beam: np.ndarray) -> None:
-        """From `slot` on these pairs [ue] are in use, and the best beams are those of now."""
+    def serve(
+        self, slot: int, cell: np.ndarray, tx_beam: np.ndarray, rx_beam: np.ndarray, noise_mw: np.ndarray
+    ) -> None:
+        """From `slot` on these pairs [ue] are in use, against this noise and interference."""
         self._count(slot)
         has_beam = tx_beam != NO_BEAM
         last_cell, last_beam = self._last_served
@@ -104,7 +106,7 @@ class Service:
         self._rx_beam = rx_beam.copy()
 
         gap_db = self._best.gap_db[self._ues, tx_beam]
-        is_heard = self._best.power_mw[self._ues, rx_beam, tx_beam] > self._weakest_mw
+        is_heard = self._best.power_mw[self._ues, rx_beam, tx_beam] > self._least_sinr * noise_mw
         self._per_slot[0] = judged = self._best.has_power
         self._per_slot[1] = judged & (gap_db < MARGIN_DB)
         self._per_slot[2] = judged * gap_db

@@ -199,3 +199,8 @@ def test_after_event_7_a_gnb_with_a_memory_fills_its_free_states_from_that_repor
     # A UE that has no beam yet reports at once: beams 2, 20, 21 and 22, which arrive in slot 25.
     run = timeline(tmp_path, {}, switching, event=7)
     assert run.exchange("tci_activation") == [("tci_activation", 25, 26, 8 * (3 + states))]
+
+
+def test_event_7_is_refused_without_active_tci_states():
+    with pytest.raises(nrsim.NrsimError, match="active TCI states"):
+        nrsim.Scenario.load("paper-sbp").override({"signalling.reports": "event", "event_reports.event": 7})

@@ -82,8 +82,10 @@ def test_a_bad_answer_is_refused_with_the_rule_s_name(tmp_path, procedure, answe
         nrsim.run(scenario, handover_rule=Rule(lambda _: answer))
 
 
-def test_under_ltm_an_own_cell_that_is_not_detected_lies_below_any_other(tmp_path):
-    changes = {"handover.procedure": "ltm", "measurement.thermal_noise": True, "signalling.loss_by_snr": False}
+@pytest.mark.parametrize(("procedure", "slot"), [("l3", 1285), ("ltm", 970)])
+def test_an_own_cell_that_is_not_detected_lies_at_the_limit_of_detection(tmp_path, procedure, slot):
+    changes = {"handover.procedure": procedure, "measurement.thermal_noise": True, "signalling.loss_by_snr": False}
     rule = Rule(lambda seen: seen.cell)
-    Timeline(cells(tmp_path, 8, {0: [0, -4], 6: [-70, -4]}, changes), handover_rule=rule)
-    assert rule.seen[970].own_dbm.tolist() == [-np.inf]
+    scenario = cells(tmp_path, 10, {0: [0, -20], 6: [-70, -20]}, changes | {"handover.filter_coefficient": 0})
+    Timeline(scenario, handover_rule=rule)
+    assert rule.seen[slot].own_dbm.item() == pytest.approx(-113.2 - 6, abs=1.5)  # a report has steps of 2 dB

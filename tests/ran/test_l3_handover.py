@@ -35,6 +35,12 @@ def test_a_step_in_level_passes_the_filter_the_time_to_trigger_preparation_and_e
     assert [run.summary[name] for name in kpis] == [1, 331 / 8, 0, 0]
 
 
+def test_a_new_cell_is_reported_only_after_a_measurement_period(tmp_path):
+    # It is first detected at input 5, so it has had six inputs at input 10.
+    changes = AT_ONCE | {"measurement.thermal_noise": True}
+    assert Timeline(cells(tmp_path, 48, {0: [0, -90], 20: SECOND}, changes)).sent("handover_report") == [6405]
+
+
 @pytest.mark.parametrize(
     ("coefficient", "inputs"),
     # It needs (1 - 2^(-k/4))^(n/6) < 7/20, so n > 3.4 for k = 1, 5.1 for k = 2, and 11.5 for k = 5.

@@ -54,3 +54,17 @@ def test_once_all_is_quiet_the_ue_is_in_the_best_cell_and_its_events_lead_there(
     assert summary["beam_failures"] == (events.event == "beam_failure").sum()
     mean_ms = handovers.interruption_ms.mean()
     assert summary["interruption_ms"] == (None if pd.isna(mean_ms) else pytest.approx(mean_ms))
+
+
+def test_ideal_selection_has_no_handover_failures_and_ends_a_link_failure_in_the_new_cell():
+    def block(sim):
+        yield sim.wait(seconds=0.1)
+        for ue in range(12):
+            sim.place_blocker(ue, seconds=0.9, width_deg=360, loss_db=60)
+
+    changes = {"handover.enabled": False, "handover.ideal": True, "ue.speed_kmph": 120, "network.ues": 12}
+    result = nrsim.run(nrsim.Scenario().override(changes | {"link.enabled": False, "duration_s": 1.2}), script=block)
+    events = result.link_events
+    assert result.summary["radio_link_failures"] > 3
+    assert result.summary["handover_failures"] == 0
+    assert events[events.event == "reestablishment"].interruption_ms.notna().all()

@@ -126,19 +126,31 @@ def test_t310_starts_below_qout_and_is_stopped_by_n311_bursts_above_qin(tmp_path
     assert run.link_events.slot.tolist() == failures
 
 
-@pytest.mark.parametrize(("hysteresis_db", "failed"), [(3, True), (30, False)])
-def test_a_link_that_fails_while_a3_holds_is_a_handover_failure(tmp_path, hysteresis_db, failed):
+@pytest.mark.parametrize("hysteresis_db", [3, 30])
+def test_a_link_that_fails_beside_a_better_cell_is_a_handover_failure_at_any_hysteresis(tmp_path, hysteresis_db):
     # Its own cell falls to an SNR of -23 dB, so no report gets through. The other is then 29 dB better.
     changes = NO_BEAM_FAILURE | {"handover.hysteresis_db": hysteresis_db}
     run = Timeline(cells(tmp_path, 94, {0: [0, -36], 20: [-65, -36]}, changes))
     assert run.events("cell", "target_cell", "handover_failure") == [
-        (12645, "radio_link_failure", "t310", 0, None, failed),
+        (12645, "radio_link_failure", "t310", 0, None, True),
         (14656, "reestablishment", "t310", 0, 1, False),
     ]
     assert run.at_ue[-1] == (14656, 1, 10)
     assert run.sweeps(0)[-1] == 91 * 160  # the old cell hears of the request over the backhaul, at 14650 + 16
-    assert (run.summary["handovers"], run.summary["handover_failures"]) == (0, failed)
-    assert run.summary["handover_failure_rate"] == (1 if failed else None)
+    assert (run.summary["handovers"], run.summary["handover_failures"]) == (0, 1)
+    assert run.summary["handover_failure_rate"] == 1
+
+
+def test_a_link_that_fails_with_no_better_cell_is_no_handover_failure(tmp_path):
+    summary = Timeline(cells(tmp_path, 94, {0: [0, -36], 20: [-65, -70]}, NO_BEAM_FAILURE)).summary
+    assert (summary["radio_link_failures"], summary["handover_failures"]) == (1, 0)
+
+
+def test_time_in_which_interference_drowns_the_beam_is_unserved_before_any_failure_is_declared(tmp_path):
+    changes = {"measurement.interference": True, "recovery.enabled": False, "handover.enabled": False}
+    scenario = cells(tmp_path, 96, {0: [0, -20], 24: [0, 25]}, changes | {"warmup_s": 0.48, "duration_s": 0.48})
+    assert nrsim.run(scenario).summary["unserved_share"] == 1
+    assert nrsim.run(scenario.override({"measurement.interference": False})).summary["unserved_share"] == 0
 
 
 def test_a_gnb_repeats_a_tci_command_eight_times_and_goes_on_when_it_hears_from_the_ue(tmp_path):

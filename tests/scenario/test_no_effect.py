@@ -218,6 +218,7 @@ COULD_MATTER = [
     "signalling.max_repeats",
     "signalling.reports",  # a model at the network has a note of its own
     "channel.los_transition_m",
+    "measurement.interference",
     *(key for key in CHANGES if key.startswith(("recovery.", "radio_link."))),
     "handover.backhaul_ms",
     "handover.filter_coefficient",

@@ -5,6 +5,7 @@ It sends no message. `handover` and `ltm` report what it finds.
 
 from collections.abc import Sequence
 from functools import partial
+from math import ceil
 
 import numpy as np
 
@@ -24,7 +25,8 @@ def l3_weight(filter_coefficient: np.ndarray, periods_apart: float) -> np.ndarra
 class CellMeasurement:
     """The filters of all the UEs, side by side. No row affects another.
 
-    `filtered` signals some UEs and their RSRP [ue, cell]. That is NaN for another cell that a UE does not detect.
+    `filtered` signals some UEs and their RSRP [ue, cell]. That is NaN for another cell, unless the UE has detected
+    it for a whole measurement period (TS 38.133 9.2.5.1).
     """
 
     def __init__(self, scenario: Scenario, clock: Clock, rx_beams: RxBeams, probe: LinkProbe) -> None:
@@ -32,7 +34,9 @@ class CellMeasurement:
         self._rx_beams = rx_beams
         self._probe = probe
         self._slots_apart = scenario.neighbour_slots
-        self._detection_db = scenario.measurement.detection_db if scenario.measurement.thermal_noise else 0
+        self._inputs_of_a_result = ceil(scenario.cell_search_slots / self._slots_apart)
+        # In a row, for each cell. Those that a UE detects as the drop starts are known to it already.
+        self._inputs = np.full((scenario.ues, scenario.cells), self._inputs_of_a_result)
         self._filtered_dbm = np.full((scenario.ues, scenario.cells), np.nan)
         self._due = Gathering[Ue](clock.env, self._filter, Phase.COMPUTE)
         self.filtered = Signal[tuple[Sequence[Ue], np.ndarray]](clock.env)
@@ -52,15 +56,17 @@ class CellMeasurement:
         coefficients = np.array([each.filter_coefficient for each in settings])
         weight = l3_weight(coefficients, self._slots_apart / scenario.cell_search_slots)[:, None]
 
-        measured_dbm, _ = self._rx_beams.best_of_cells(indices)
+        measured_dbm, _ = self._rx_beams.cell_levels(indices)
+        is_detected = ~np.isnan(measured_dbm)
+        inputs = np.where(is_detected, self._inputs[indices] + 1, 0)
+        self._inputs[indices] = inputs
+        # The filter starts from a cell's first result, which is the mean over a measurement period.
+        weight = np.where(inputs > self._inputs_of_a_result, weight, 1 / np.maximum(inputs, 1))
         before_dbm = self._filtered_dbm[indices]
-        # Another cell that is not detected starts afresh. The UE's own then lies below what it could have detected.
-        input_dbm = np.where(measured_dbm > -np.inf, measured_dbm, np.nan)
-        limit_dbm = np.fmax.reduce(input_dbm, axis=1, initial=scenario.ue_noise_dbm) + self._detection_db
-        input_dbm[own] = np.where(np.isnan(input_dbm[own]), np.fmin(before_dbm[own], limit_dbm), input_dbm[own])
-        filtered_dbm = np.where(np.isnan(before_dbm), input_dbm, before_dbm + weight * (input_dbm - before_dbm))
+        filtered_dbm = np.where(np.isnan(before_dbm), measured_dbm, before_dbm + weight * (measured_dbm - before_dbm))
         self._filtered_dbm[indices] = filtered_dbm
 
-        needed_dbm = filtered_dbm[own] + [each.hysteresis_db for each in settings]
-        self._probe.cells_compared(indices, (filtered_dbm > needed_dbm[:, None]).any(axis=1))
-        self.filtered.emit((ues, filtered_dbm))
+        has_result = inputs >= self._inputs_of_a_result
+        has_result[own] = True
+        self._probe.cells_compared(indices, (measured_dbm > measured_dbm[own][:, None]).any(axis=1))
+        self.filtered.emit((ues, np.where(has_result, filtered_dbm, np.nan)))

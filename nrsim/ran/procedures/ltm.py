@@ -208,7 +208,7 @@ class Ltm:
         """TS 38.214 5.2.1.4.2, with one beam of each cell. The UE's own cell is always among them."""
         signalling = self.scenario.signalling
         first_bits, other_bits = quantiser(signalling).widths
-        levels_dbm, best_beams = self.rx_beams.best_of_cells(np.array([ue.index for ue in ues]))
+        levels_dbm, best_beams = self.rx_beams.cell_levels(np.array([ue.index for ue in ues]))
         for ue, level_dbm, best_beam in zip(ues, levels_dbm.tolist(), best_beams.tolist(), strict=True):
             candidates = ue.attachment.state(_AtUe).candidates
             if ue.attachment.connection is not Connection.CONNECTED or not candidates:

@@ -41,6 +41,11 @@ class Estimator:
         draws = self._draws(purpose, rsrp_dbm, ues * found.shape[1] + places, found.size)
         return self._estimate(rsrp_dbm, draws, self._noise_dbm(ues, rx_beams, found[ues, places]), _SSS_ELEMENTS)
 
+    def limit_dbm(self, ues: np.ndarray) -> np.ndarray:
+        """[ue]: the weakest signal of its own cell that it could detect, as a mean over its Rx beams."""
+        noise_dbm = self._noise_dbm(ues, np.arange(self._scenario.ue.rx_beams)[None])
+        return np.atleast_2d(noise_dbm).mean(axis=1) + self._settings.detection_db * self._settings.thermal_noise
+
     def _draws(self, purpose: str, like: np.ndarray, rows: np.ndarray, count: int | None = None) -> np.ndarray | None:
         """Two for each level, in these `rows` of so many, which are by default the UEs."""
         if not self._settings.error_db and not self._settings.thermal_noise:

@@ -15,6 +15,7 @@ class RxBeams:
         ssb_dbm: [ue, cell, Rx beam, SSB beam], the latest sample of each pair; -inf where it was not detected.
         known: [ue, cell], whether it has samples of that cell. The cells count as in `stays.place`.
         has_power: [ue, SSB beam] of its own cell, in the latest burst.
+        limit_dbm: [ue], the weakest SSB of its own cell that it could detect, as a mean over its Rx beams.
         learnt: [ue, SSB beam], the best Rx beam for each of its own cell's.
         predicted: [ue, Set A], the Rx beam that a scheme wants data on, or else -1. None until any does.
     """
@@ -26,6 +27,7 @@ class RxBeams:
         self.ssb_dbm = np.full(shape, -np.inf, np.float32)
         self.known = np.zeros(shape[:2], bool)
         self.has_power = np.ones((scenario.ues, scenario.gnb.ssb_beams), bool)
+        self.limit_dbm = np.full(scenario.ues, scenario.ue_noise_dbm)
         self.learnt = np.zeros(self.has_power.shape, int)
         self.predicted: np.ndarray | None = None
         self._refined_ssb, self._refined_rx, self._bursts_left = np.full((3, scenario.ues), -1)
@@ -60,6 +62,14 @@ class RxBeams:
         best_beam = np.zeros(best_dbm.shape, int)
         best_dbm[rows, places] = by_beam_dbm.max(axis=1)
         best_beam[rows, places] = by_beam_dbm.argmax(axis=1)
+        return best_dbm, best_beam
+
+    def cell_levels(self, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same to compare cells by. Another that is not detected is NaN, and a UE's own then lies at the limit."""
+        best_dbm, best_beam = self.best_of_cells(ues)
+        best_dbm[best_dbm == -np.inf] = np.nan
+        own = np.arange(len(ues)), self.stays.place[ues]
+        best_dbm[own] = np.where(np.isnan(best_dbm[own]), self.limit_dbm[ues], best_dbm[own])
         return best_dbm, best_beam
 
     def learn(self, ues: np.ndarray) -> None:

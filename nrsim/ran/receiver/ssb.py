@@ -97,6 +97,7 @@ class SsbReceivers:
         ues = ue[rows]
         cells = found[rows, places]
 
+        rx_beams.limit_dbm[ue] = self._estimator.limit_dbm(ue)
         is_new = ~rx_beams.known[ues, cells] | self._has_best_rx_for_free
         if not is_new.all():
             power_dbm = to_dbm(self._physics.swept_neighbours_mw()[ues, places])
