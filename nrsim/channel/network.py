@@ -27,6 +27,7 @@ from nrsim.scenario.settings import GnbSettings
 from nrsim.streams import Streams
 
 _SPANS_KEPT = 12  # about as many as one run's turn holds
+_STILL_FOR_S = 0.1
 
 
 class FadingLinks(NamedTuple):
@@ -81,6 +82,7 @@ class NetworkChannel:
         self.serving_cell = self._searched.at(0).best.argmax(axis=1)
         if scenario.measures_neighbours:
             self._neighbours = Neighbours(scenario, layout, self.source, antennas, self._searched, history)
+            self._choose_cells_of_still_ues(self._neighbours)
         self._rows = self._ues.copy()
         self._attached = attached = ServingRows(
             self.serving_cell, layout.cell_site, runs if scenario.handover.enabled else 1
@@ -287,6 +289,15 @@ class NetworkChannel:
         x_m, y_m = np.ascontiguousarray(self.position_m(time_s).T)
         link = self.source.describe(self._ues, self.layout.cell_site[cells], time_s)
         return {"cell": cells.copy(), "x_m": x_m, "y_m": y_m} | link
+
+    def _choose_cells_of_still_ues(self, neighbours: Neighbours) -> None:
+        """Their fading never averages out, so they have long since settled on the cell that is best with it."""
+        cells = neighbours.cells(0)
+        ues = np.flatnonzero((self.position_m(0) == self.position_m(_STILL_FOR_S)).all(axis=1))
+        if len(ues):
+            rows, places = np.indices(cells[ues].shape).reshape(2, -1)
+            gains = neighbours.gains(0, ues[rows], places).reshape(len(ues), cells.shape[1], -1)
+            self.serving_cell[ues] = cells[ues, gains.max(axis=2).argmax(axis=1)]
 
     def _mean_mw(self, slots: np.ndarray, ues: np.ndarray) -> np.ndarray:
         return self.gains(ues, slots.tolist(), range(self._scenario.gnb.set_a)).mean(axis=0) * self._power_mw

@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from timelines import Timeline, cells
 
+import nrsim
+
 QUICK = {
     "handover.filter_coefficient": 0,
     "handover.time_to_trigger_ms": 0,

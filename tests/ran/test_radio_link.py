@@ -7,6 +7,8 @@ so the first window that is too weak is that of bursts 20 to 29. It ends in slot
 import pytest
 from timelines import EVERY_BEAM, FIRST_DBM, Timeline, cells, one_cell
 
+import nrsim
+
 # An event that never holds, so that no report moves the UE to another beam.
 NO_REPORTS = {"signalling.reports": "event", "event_reports.event": 1, "event_reports.level_dbm": -156}
 NO_BEAM_FAILURE = NO_REPORTS | {"recovery.threshold_db": -30}

@@ -61,7 +61,7 @@ class CellMeasurement:
         inputs = np.where(is_detected, self._inputs[indices] + 1, 0)
         self._inputs[indices] = inputs
         # The filter starts from a cell's first result, which is the mean over a measurement period.
-        weight = np.where(inputs > self._inputs_of_a_result, weight, 1 / np.maximum(inputs, 1))
+        weight = np.where(inputs > self._inputs_of_a_result, weight, np.maximum(weight, 1 / inputs.clip(1)))
         before_dbm = self._filtered_dbm[indices]
         filtered_dbm = np.where(np.isnan(before_dbm), measured_dbm, before_dbm + weight * (measured_dbm - before_dbm))
         self._filtered_dbm[indices] = filtered_dbm
