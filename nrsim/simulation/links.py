@@ -1,7 +1,5 @@
 """Each UE's link as it physically is: the beams that its two ends point, and what comes of them."""
 
-from typing import Any
-
 import numpy as np
 import simpy
 
@@ -13,6 +11,7 @@ from nrsim.ran.receiver.rx_beams import RxBeams
 from nrsim.ran.receiver.stays import Stays
 from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.settings import GnbSettings
+from nrsim.simulation.control_channel import ControlChannel
 from nrsim.simulation.noise import Noise
 from nrsim.simulation.service import BestBeams, Service
 from nrsim.simulation.world import World
@@ -43,20 +42,16 @@ class Links:
         self._learnt = scenario.measurement.rx_beam == "learnt"
         self._ues = np.arange(scenario.ues)
         self._set_a = range(scenario.gnb.set_a)
-        self._stays = Stays(scenario, world.channel.serving_cell)  # a failure and a return to the same cell is one
+        self._stays = Stays(scenario, world.channel.serving_cell)  # its own, so that no link failure resets the truth
         self._filter = L1Filter(scenario, len(self._set_a), scenario.ue.rx_beams, self._stays)
         self._noise = Noise(scenario, world)
         self.truth_dbm = np.full((scenario.ues, len(self._set_a)), np.nan, np.float32)
         self.best_rx = np.zeros(self.truth_dbm.shape, int)
         self._tx_beam, self._ue_beam = np.full((2, scenario.ues), NO_BEAM)
         self._rx_beam = np.zeros(scenario.ues, int)
-        self._is_from_access = np.zeros(scenario.ues, bool)  # the gNB's beam
-        self._sampled_resources = range(scenario.gnb.resources) if scenario.tracks_ssb else self._set_a
+        self._control = ControlChannel(scenario)
         self._due = False
         self._sampled_slot = -1.0
-        self._latest_mw: np.ndarray | None = None
-        self._latest_noise_mw = np.ones((scenario.ues, scenario.ue.rx_beams), np.float32)
-        self._control_snr_db = self._control_sinr_db = [np.inf] * scenario.ues
         self._best = best
         self._service = service
         self._genie_ues = genie_ues
@@ -95,27 +90,14 @@ class Links:
 
     def tracked_sinr(self, ues: np.ndarray) -> np.ndarray:
         self._sample()
-        rx_beams = self._rx_in_use(ues)
-        power_mw = self._control_mw(ues, rx_beams, self._tx_beam[ues], self._is_from_access[ues])
-        return power_mw / self._latest_noise_mw[ues, rx_beams]
+        return self._control.sinr(ues, self._rx_in_use(ues), self._tx_beam[ues])
 
     def control_sinr_db(self, ue: int, cell: int, beam: int | None, uplink: bool) -> float:
-        if beam is None or self._latest_mw is None:
-            return (self._control_snr_db if uplink else self._control_sinr_db)[ue]
+        if beam is None:
+            return self._control.in_use_db(ue, uplink)
         if cell != self._world.channel.serving_cell[ue]:
             return float(to_dbm(self._neighbour_mw(ue, cell, beam))) - self._scenario.ue_noise_dbm
-        rx_beam = self._rx_for(np.array(ue), np.array(beam))
-        noise_dbm = self._scenario.ue_noise_dbm if uplink else to_dbm(self._latest_noise_mw[ue, rx_beam])
-        return float(to_dbm(self._control_mw(ue, rx_beam, beam, True)) - noise_dbm)
-
-    def _control_mw(self, ues: Any, rx_beams: Any, beams: Any, is_from_access: Any) -> np.ndarray:
-        """Access gives an SSB beam, whose middle beam may have a null at the UE. So control can take either."""
-        assert self._latest_mw is not None
-        power_mw = self._latest_mw[ues, rx_beams, beams]
-        if not self._scenario.tracks_ssb:
-            return power_mw
-        ssb_mw = self._latest_mw[ues, rx_beams, len(self._set_a) + self._rx_beams.parent[beams]]
-        return np.maximum(power_mw, ssb_mw * is_from_access)
+        return self._control.access_db(ue, int(self._rx_for(np.array(ue), np.array(beam))), beam, uplink)
 
     def _neighbour_mw(self, ue: int, cell: int, beam: int) -> np.ndarray:
         """Of the SSB beam that `beam` is part of, on the best Rx beam. It is 0 for a cell that the UE has not found."""
@@ -130,7 +112,7 @@ class Links:
         if self._genie_rx[ue] < 0 and cell == self._world.channel.serving_cell[ue]:
             (self._tx_beam if at_gnb else self._ue_beam)[ue] = NO_BEAM if beam is None else beam
             if at_gnb:
-                self._is_from_access[ue] = by_access
+                self._control.is_from_access[ue] = by_access
         self.steer_receivers()
 
     def steer_receivers(self) -> None:
@@ -148,14 +130,12 @@ class Links:
         self._tx_beam[ues[self._genie_rx[ues] < 0]] = NO_BEAM
         if self._env.now % self._scenario.period_slots or self._sampled_slot == self._env.now:
             # Until the next occasion, the truth of their last cell would say nothing of their beams.
-            sample_mw = self.received_mw(ues, self._sampled_resources)
-            power_mw = sample_mw[..., : len(self._set_a)]
+            self._control.power_mw[ues] = self.received_mw(ues, self._control.resources)
+            self._control.noise_mw[ues] = self.noise_mw(ues)
+            power_mw = self._control.power_mw[ues, :, : len(self._set_a)]
             self.truth_dbm = self.truth_dbm.copy()
             self.truth_dbm[ues] = to_dbm(power_mw.max(axis=1))
             self.best_rx[ues] = power_mw.argmax(axis=1)
-            if self._latest_mw is not None:
-                self._latest_mw[ues] = sample_mw
-                self._latest_noise_mw[ues] = self.noise_mw(ues)
         self._note_change(ues)
 
     def set_blocker(self, blocker: PlacedBlocker, present: bool) -> None:
@@ -173,23 +153,16 @@ class Links:
 
     def _sample(self) -> np.ndarray:
         """Set A for every UE, now. Control messages meet this channel until the next sample."""
-        if self._latest_mw is None or self._sampled_slot != self._env.now:
-            self._latest_mw = self.received_mw(self._ues, self._sampled_resources)
-            self._latest_noise_mw = self.noise_mw(self._ues)
+        if self._sampled_slot != self._env.now:
+            self._control.power_mw = self.received_mw(self._ues, self._control.resources)
+            self._control.noise_mw = self.noise_mw(self._ues)
             self._sampled_slot = self._env.now
-        self._update_control(self._latest_mw)
-        return self._latest_mw[..., : len(self._set_a)]
+        self._update_control()
+        return self._control.power_mw[..., : len(self._set_a)]
 
-    def _update_control(self, table_mw: np.ndarray) -> None:
-        if self._scenario.signalling.loss_by_snr:
-            rx_beam = self._rx_beam.copy()
-            tx_beam = self._tx_beam.copy()
-            if len(arriving := np.flatnonzero(tx_beam == NO_BEAM)):  # still in random access
-                best_pairs = table_mw[arriving, :, : len(self._set_a)].reshape(len(arriving), -1).argmax(axis=1)
-                rx_beam[arriving], tx_beam[arriving] = np.divmod(best_pairs, len(self._set_a))
-            power_dbm = to_dbm(self._control_mw(self._ues, rx_beam, tx_beam, self._is_from_access))
-            self._control_snr_db = (power_dbm - self._scenario.ue_noise_dbm).tolist()
-            self._control_sinr_db = (power_dbm - to_dbm(self._latest_noise_mw[self._ues, rx_beam])).tolist()
+    def _update_control(self) -> None:
+        if self._scenario.signalling.loss_by_snr and self._sampled_slot >= 0:
+            self._control.use_pairs(self._rx_beam, self._tx_beam)
 
     def _rx_for(self, ues: np.ndarray, beams: np.ndarray) -> np.ndarray:
         return self._rx_beams.for_beams(ues, beams) if self._learnt else self.best_rx[ues, beams]
@@ -210,11 +183,10 @@ class Links:
         if self._service is not None:
             self._follow_best_beams(slot)
         self._rx_beam = self._rx_in_use(self._ues)
-        if self._latest_mw is not None:
-            self._update_control(self._latest_mw)
+        self._update_control()
         tx_beam = np.where(self._ue_beam == NO_BEAM, NO_BEAM, self._tx_beam)
         if self._service is not None:
-            noise_mw = self._latest_noise_mw[self._ues, self._rx_beam]
+            noise_mw = self._control.noise_mw[self._ues, self._rx_beam]
             self._service.serve(slot, self._world.channel.serving_cell, tx_beam, self._rx_beam, noise_mw)
         if self._world.data_plane is not None:
             self._world.data_plane.set_beams(slot, tx_beam, self._rx_beam)

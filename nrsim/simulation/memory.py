@@ -39,6 +39,8 @@ def most_sharing(scenario: Scenario, workers: int, extensions: Extensions | None
 def _entity_bytes(scenario: Scenario, extensions: Extensions | None) -> float:
     pairs = scenario.ue.rx_beams * scenario.gnb.resources
     each_ue = 20_000 + 4 * pairs * (2 * scenario.measurement.filter_samples + 4)
+    if scenario.measures_neighbours:
+        each_ue += 4 * scenario.cells * scenario.ue.rx_beams * (scenario.gnb.ssb_beams + 3)
     return _HELD_ROWS_BYTES + scenario.ues * each_ue + _traffic_bytes(scenario, extensions)
 
 
