@@ -18,16 +18,19 @@ BLOCKED_S = 1.0
 
 
 def savings(options):
-    for speed_kmph, name, side in (
-        (3, "exhaustive", {}),
-        (3, "spatial_16_64", {"inference.side": "ue"}),
-        (30, "exhaustive", {}),
-    ):
-        scenario = nrsim.Scenario().override(side | {"ue.speed_kmph": speed_kmph})
+    at_ue = {"inference.side": "ue"}
+    cases = {
+        "`exhaustive`": ("exhaustive", {}),
+        "`exhaustive`, 30 km/h": ("exhaustive", {"ue.speed_kmph": 30}),
+        "`spatial_16_64` at the UE": ("spatial_16_64", at_ue),
+        "The same, monitored by the UE": ("spatial_16_64", at_ue | {"monitoring.report": "event"}),
+    }
+    for title, (name, changes) in cases.items():
+        scenario = nrsim.Scenario().override(changes)
         vary = {"signalling.reports": ["periodic", "event"]}
         periodic, event = nrsim.compare(scenario, [name], vary=vary, summary_only=True, **options)
         yield {
-            "Scheme": f"`{name}`{' at the UE' * bool(side)}, {speed_kmph} km/h",
+            "Scheme": title,
             "Uplink bit/s": " → ".join(f"{each.summary['ul_bits_per_ue_s']:.0f}" for each in (periodic, event)),
             "Bits, over periodic": f"{ratio_to(event, periodic, 'ul_bits_per_ue_s'):.3f}",
             "Throughput": f"{geometric_ratio(event, periodic):.3f}",
