@@ -46,19 +46,19 @@ class BeamMemory:
         self.scheme = scheme
         self._occasions = scenario.switching.reports(scenario.measurement.period_ms)
         self._margin_db = scenario.switching.margin_db
-        self._reports: dict[int, Gaps] = {}  # by occasion
+        self._reports: dict[int, tuple[Gaps, float]] = {}  # by occasion, each with the gap of a beam that it omits
         self._beam: int | None = None
 
     def choose(self, occasion: int, gaps_db: Gaps) -> int:
         """Remember an occasion's report, and return the beam to serve."""
-        self._reports[occasion] = gaps_db
+        self._reports[occasion] = gaps_db, max(gaps_db.values()) + _UNNAMED_DB
         while (oldest := min(self._reports)) <= occasion - self._occasions:
             del self._reports[oldest]
         first = next(iter(gaps_db))
         if self._beam is None or self._beam == first:
             self._beam = first
             return first
-        reports = [(each, max(each.values()) + _UNNAMED_DB) for each in self._reports.values()]
+        reports = self._reports.values()
         own_db = sum([each.get(self._beam, unnamed_db) for each, unnamed_db in reports])
         margin_db = self._margin_db * len(reports)
         is_forgotten = self._beam not in gaps_db and not any(self._beam in each for each, _ in reports)

@@ -61,7 +61,7 @@ class Ledger:
         """For one that was on its way when its UE changed cell."""
         wanted = [arrival, message.ue, message.cell, message.kind]
         for row in range(0, len(self._rows), _FIELDS):
-            if self._rows[row + 1 : row + 5] == wanted:
+            if self._rows[row + 1] == arrival and self._rows[row + 1 : row + 5] == wanted:
                 self._rows[row + _FIELDS - 1] = True
 
     def count_burst(self, cell: int, slot: int, occasion: int, csi_rs: int, ssb: int) -> None:
