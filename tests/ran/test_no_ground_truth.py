@@ -241,7 +241,9 @@ def test_what_a_procedure_measures_has_the_receivers_error(with_handover):
     for error_db in (0, 4):
         sampler = Sampler()
         nrsim.run(with_handover.override({"measurement.error_db": error_db}), procedures=[sampler])
-        steps_db.append(np.nanmedian(np.abs(np.diff(np.reshape(sampler.learnt, (10, -1)), axis=0))))
+        rsrp_dbm = np.reshape(sampler.learnt, (10, -1))
+        rsrp_dbm[np.isinf(rsrp_dbm)] = np.nan  # not detected
+        steps_db.append(np.nanmedian(np.abs(np.diff(rsrp_dbm, axis=0))))
     assert steps_db[1] > steps_db[0] + 1
 
 

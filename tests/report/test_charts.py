@@ -26,7 +26,7 @@ def test_the_timeline_follows_the_beams_table(stored):
     assert lines["Genie"] == result.beams[result.beams.ue == 5].genie_beam.tolist()
 
 
-def test_the_command_draws_both_and_names_a_missing_ue(stored, tmp_path):
+def test_the_command_draws_each_chart_and_names_a_missing_ue(stored, tmp_path):
     assert cli("chart", stored, "--ue", 3, "--out", tmp_path / "a").returncode == 0
-    assert sorted(path.name for path in (tmp_path / "a").iterdir()) == ["beams.png", "messages.png"]
+    assert sorted(path.name for path in (tmp_path / "a").iterdir()) == ["beams.png", "messages.png", "route.png"]
     assert "Its UEs are 0 to 11" in cli("chart", stored, "--ue", 12, "--out", tmp_path / "b").stderr

@@ -101,11 +101,12 @@ def test_a_ulimit_that_torch_cannot_load_under_is_named(tmp_path):
 
 
 def test_a_ulimit_holds_for_each_worker_and_counts_what_the_libraries_have_mapped(monkeypatch):
-    monkeypatch.setattr(memory_caps, "_ulimits", lambda: {"ulimit -v": 1_400_000_000})
+    # A worker needs about 0.9 GB: it fits beside 0.5 GB of libraries, but not beside 0.9 GB.
+    monkeypatch.setattr(memory_caps, "_ulimits", lambda: {"ulimit -v": 1_600_000_000})
     monkeypatch.setattr(memory_caps, "_mapped_bytes", lambda _: 500e6)
     memory.check_memory(nrsim.Scenario(), workers=3, drops_held=0)
     monkeypatch.setattr(memory_caps, "_mapped_bytes", lambda _: 900e6)
-    with pytest.raises(nrsim.NrsimError, match=r"ulimit -v allows 1\.40 GB"):
+    with pytest.raises(nrsim.NrsimError, match=r"ulimit -v allows 1\.60 GB"):
         memory.check_memory(nrsim.Scenario(), workers=3, drops_held=0)
 
 
