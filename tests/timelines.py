@@ -1,6 +1,6 @@
 """Channels without chance, and runs that are read slot by slot.
 
-The tests' slots are worked out by hand, from these rules of the `rel19` profile:
+The tests' slots are worked out, without running the simulator, from these rules of the `rel19` profile:
 
 - A millisecond has 8 slots. Burst n, and occasion n, start in slot 160 n.
 - The frame is DDDSU, with 14 + 14 + 14 + 10 = 52 downlink symbols. So slots 4, 9, 14, ... are U.
