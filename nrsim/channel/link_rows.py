@@ -4,7 +4,7 @@ import numpy as np
 
 
 class LinkRows:
-    """`ue`, `cell` and `site` are [row], and `rows` are those that have been in use, from 0."""
+    """`ue`, `cell` and `site` are [row]. `rows` holds the indices of the rows that have been used so far."""
 
     def __init__(self, ue: np.ndarray, cell: np.ndarray, cell_site: np.ndarray) -> None:
         self.rows = np.arange(len(ue))

@@ -17,8 +17,8 @@ _BURSTS_AT_ONCE = 32
 class Neighbours:
     """A search finds each UE's strongest cells by their fading-averaged SSB, and they are followed until the next.
 
-    They are one more than `handover.neighbours`, since one is usually the UE's own. So they do not depend on which that
-    is, and the runs of a comparison share them.
+    It keeps `handover.neighbours` + 1 cells, since one is usually the serving cell. So the list does not depend on
+    which cell serves the UE, and the runs of a comparison share it. A `place` is an index in that list.
     """
 
     def __init__(

@@ -291,7 +291,7 @@ class NetworkChannel:
         return {"cell": cells.copy(), "x_m": x_m, "y_m": y_m} | link
 
     def _choose_cells_of_still_ues(self, neighbours: Neighbours) -> None:
-        """Their fading never averages out, so they have long since settled on the cell that is best with it."""
+        """A motionless UE's fading never averages out, so it starts in the cell that is strongest with that fading."""
         cells = neighbours.cells(0)
         ues = np.flatnonzero((self.position_m(0) == self.position_m(_STILL_FOR_S)).all(axis=1))
         if len(ues):

@@ -15,7 +15,7 @@ _SEGMENTS_AT_ONCE = 20
 
 
 class PhaseHistory:
-    """So a link has the same fading whenever a UE comes to measure it, or to be served by it."""
+    """It works out past phases, so that a link's fading does not depend on when its UE began to measure or use it."""
 
     def __init__(self, scenario: Scenario, source: PathSource) -> None:
         self._scenario = scenario

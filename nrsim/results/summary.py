@@ -40,7 +40,7 @@ def is_count(key: str) -> bool:
 
 
 def has_interval(key: str) -> bool:
-    """The other counts only say what the figures rest on."""
+    """Counts of link events have one. Other counts, such as `samples`, only give the size of a run."""
     return key in _EVENTS or not is_count(key)
 
 

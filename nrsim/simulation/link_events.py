@@ -63,7 +63,7 @@ class LinkEvents:
         slots: Sequence[range],
         genie_ues: np.ndarray,
     ) -> None:
-        """`slots` [ue] are those that count. The `genie_ues` have data through a change of cell."""
+        """`slots` [ue] are the slots that are scored. The `genie_ues` change cell with no interruption."""
         self._env = env
         self._slots_per_s = scenario.carrier.slots_per_s
         self._world = world
@@ -72,23 +72,23 @@ class LinkEvents:
         self._tables = tables
         self._slots = slots
         self._genie_ues = set(genie_ues.tolist())
-        self._of = [_Link(cell) for cell in world.channel.serving_cell.tolist()]
+        self._link_of_ue = [_Link(cell) for cell in world.channel.serving_cell.tolist()]
         self._another_is_better = np.zeros(scenario.ues, bool)
         self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(scenario.ues))
         self._rows: list[dict[str, Any]] = []
 
     def beam_failed(self, ue: int, cause: str) -> None:
-        self._add(ue, "beam_failure", cause, self._of[ue].cell, beam_failures=1)
+        self._add(ue, "beam_failure", cause, self._link_of_ue[ue].cell, beam_failures=1)
         self._set_failure(ue, True)
 
     def t310_runs(self, ue: int, runs: bool) -> None:
-        self._of[ue].t310_runs = runs
+        self._link_of_ue[ue].t310_runs = runs
 
     def cells_compared(self, ues: np.ndarray, another_is_better: np.ndarray) -> None:
         self._another_is_better[ues] = another_is_better
 
     def left_cell(self, ue: int, source: int, target: int, cause: str) -> None:
-        link = self._of[ue]
+        link = self._link_of_ue[ue]
         if link.departure is not None and link.departure.target is None:
             return  # ideal selection ends a failure, in the new cell
         if link.departure is not None:  # it never had a beam in the cell that it leaves
@@ -96,7 +96,7 @@ class LinkEvents:
         self._leave(ue, _Departure(int(self._env.now), source, cause, target, link.t310_runs and cause != "ideal"))
 
     def link_failed(self, ue: int, cause: str) -> None:
-        link = self._of[ue]
+        link = self._link_of_ue[ue]
         now = int(self._env.now)
         if link.is_connected:
             failed = int(self._another_is_better[ue])
@@ -111,13 +111,13 @@ class LinkEvents:
             link.departure = _Departure(link.departure.slot, link.cell, cause)
 
     def found_no_cell(self, ue: int) -> None:
-        link = self._of[ue]
+        link = self._link_of_ue[ue]
         if link.out_of_coverage_since is None:
             link.out_of_coverage_since = int(self._env.now)
             self._add(ue, "out_of_coverage", "no_cell", link.cell)
 
     def connected(self, ue: int) -> None:
-        link = self._of[ue]
+        link = self._link_of_ue[ue]
         cell = int(self._world.channel.serving_cell[ue])
         if link.departure is not None:
             slots = 0 if ue in self._genie_ues else self._env.now - link.departure.slot
@@ -128,7 +128,7 @@ class LinkEvents:
         self._set_failure(ue, False)
 
     def close(self) -> None:
-        for ue in range(len(self._of)):
+        for ue in range(len(self._link_of_ue)):
             self._end_out_of_coverage(ue)
         if self._rows:
             self._tables.append(
@@ -145,7 +145,7 @@ class LinkEvents:
             }
 
     def _leave(self, ue: int, departure: _Departure) -> None:
-        link = self._of[ue]
+        link = self._link_of_ue[ue]
         link.departure = departure
         link.is_connected = False
         link.t310_runs = False
@@ -153,7 +153,7 @@ class LinkEvents:
         self._set_failure(ue, False)  # it has no beam now, which is unserved too
 
     def _arrive(self, ue: int, cell: int, interruption_ms: float | None) -> None:
-        link = self._of[ue]
+        link = self._link_of_ue[ue]
         departure = link.departure
         assert departure is not None
         details = {"target_cell": cell, "interruption_ms": interruption_ms}
@@ -200,7 +200,7 @@ class LinkEvents:
             self._rows.append(row | (details or {}))
 
     def _end_out_of_coverage(self, ue: int) -> None:
-        link = self._of[ue]
+        link = self._link_of_ue[ue]
         if link.out_of_coverage_since is not None:
             slots = self._slots[ue]
             start = max(link.out_of_coverage_since, slots.start)

@@ -135,7 +135,7 @@ class CellChange:
         kind: type[AccessRequest] = AccessRequest,
         ssb_beam: int | None = None,
     ) -> None:
-        """Leave for the target, and ask it for a beam after the interruption, as `RandomAccess.start` does."""
+        """Leave for the target cell, and start random access there after the interruption."""
         if target == ue.cell or ue.attachment.connection is Connection.LOST:
             return
         self.probe.left_cell(ue.index, ue.cell, target, cause)

@@ -35,7 +35,7 @@ class CellMeasurement:
         self._probe = probe
         self._slots_apart = scenario.neighbour_slots
         self._inputs_of_a_result = ceil(scenario.cell_search_slots / self._slots_apart)
-        # In a row, for each cell. Those that a UE detects as the drop starts are known to it already.
+        # How many inputs in a row have detected each cell. A cell that is detected at the start counts as known.
         self._inputs = np.full((scenario.ues, scenario.cells), self._inputs_of_a_result)
         self._filtered_dbm = np.full((scenario.ues, scenario.cells), np.nan)
         self._due = Gathering[Ue](clock.env, self._filter, Phase.COMPUTE)

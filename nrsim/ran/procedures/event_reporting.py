@@ -119,7 +119,7 @@ class EventReporting(CsiReporting):
     def _report_prediction(
         self, ue: Ue, configuration: Configuration, decision: BeamDecision, latency_slots: int, is_monitored: bool
     ) -> None:
-        """Events are about the present. So beams for later, and a choice that is left to a second round, always go."""
+        """Sent without an event are: a prediction that the gNB monitors, one of future beams, and one with no beam."""
         is_judged_by_gnb = is_monitored and self.scenario.monitoring.report == "rsrp"
         if is_judged_by_gnb or decision.ahead or not decision.beams:
             super()._report_prediction(ue, configuration, decision, latency_slots, is_monitored)

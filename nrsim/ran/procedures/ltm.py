@@ -1,7 +1,7 @@
 """L1/L2-triggered mobility (TS 38.300 9.2.3.5, TS 38.213 21, TS 38.321 5.18.35).
 
     UE                            source gNB                   candidate gNB
-     | ----- CandidateReport -----> |                               |   cells that it detects, and is new to
+     | ----- CandidateReport -----> |                               |   cells that it has newly detected
      | <-- CandidateConfiguration - | <-------- prepared ---------> |   by `cell_change`
      | -------- LtmReport --------> |                               |   L1-RSRP of the best beam of the best candidates
      | <--- CandidateActivation --- |                               |   a TCI state of a candidate that comes near
@@ -9,7 +9,7 @@
      | ----------------------- EarlyPreamble ---------------------> |
      |                              | <------ TimingAdvance ------- |
      | <---- CellSwitchCommand ---- |                               |   when the rule picks a candidate
-     | --------------------- CellSwitchComplete ------------------> |   or random access, if it lacks either of the two
+     | --------------------- CellSwitchComplete ------------------> |   or random access, if unsynchronised
 
 A UE keeps its candidates through a switch, and loses them with its link.
 """
@@ -304,7 +304,7 @@ class Ltm:
 
 
 def _add_candidates(ue: Ue, configuration: CandidateConfiguration) -> None:
-    """Those that it has not detected for longest make room."""
+    """If the list is full, the candidates that the UE detected longest ago are dropped."""
     state = ue.attachment.state(_AtUe)
     state.candidates = list(dict.fromkeys([*state.candidates, *configuration.cells]))[1 - _MOST_CANDIDATES :]
     ue.send(LtmAcknowledgement(bits.CONFIG_COMPLETE_BITS, configuration))

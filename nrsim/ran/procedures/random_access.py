@@ -41,7 +41,7 @@ class OnItsOwnBeam(Message):
 @dataclass(eq=False)
 class AccessRequest(OnItsOwnBeam):
     opens_connection = True
-    more_bits = 0  # than those that name the SSB beam
+    more_bits = 0  # what the request carries beside the index of its SSB beam
     stay: int  # the UE's count of cell changes, which tells a new arrival from a beam recovery
     last_cells: frozenset[int]  # those that may still take the UE for theirs
 
@@ -74,7 +74,7 @@ def cells_to_release(ue: Ue) -> frozenset[int]:
 
 
 class RandomAccess:
-    """`gave_up` signals a UE that has, with the cause: "t304" or "random_access"."""
+    """`gave_up` signals each UE whose random access has failed, with the cause: "t304" or "random_access"."""
 
     def __init__(self, scenario: Scenario, clock: Clock, air: Air, rx_beams: RxBeams, probe: LinkProbe) -> None:
         self._scenario = scenario
@@ -125,7 +125,7 @@ class RandomAccess:
         self._ask(ue)
 
     def _settings(self, ue: Ue) -> RadioLinkSettings:
-        """Until it has been connected, those that every cell broadcasts."""
+        """Those that RRC gave the UE. Before its first connection, those that every cell broadcasts."""
         return (ue.thresholds or self._scenario).radio_link
 
     def _start_t304(self, ue: Ue, wait_slots: int) -> None:
@@ -141,7 +141,7 @@ class RandomAccess:
             return
         if state.after_failure and state.requests >= self._settings(ue).max_preambles:
             self.gave_up.emit((ue, "random_access"))
-        if state is ue.attachment.state(_Access):
+        if state is ue.attachment.state(_Access):  # unless giving up has just ended this attachment
             self._ask(ue)
 
     def _is_awaiting_answer(self, state: _Access) -> bool:
@@ -160,7 +160,7 @@ class RandomAccess:
             state.answer_due = self._air.downlink_arrival("dci", due)
 
     def _best_beam(self, ue: Ue, state: _Access) -> int | None:
-        """The middle one of its best SSB beam, if it is to ask for any now."""
+        """The Set A beam in the middle of the UE's best SSB beam, or None if the UE is to wait for a better one."""
         if state.after_failure and state.suspect is not None:
             self._rx_beams.distrust(ue.index, state.suspect)  # what was learnt on its Rx beam is out of date
             state.suspect = None

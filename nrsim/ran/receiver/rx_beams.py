@@ -65,7 +65,7 @@ class RxBeams:
         return best_dbm, best_beam
 
     def cell_levels(self, ues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The same to compare cells by. Another that is not detected is NaN, and a UE's own then lies at the limit."""
+        """As `best_of_cells`, but an undetected neighbour is NaN, and an undetected serving cell is at `limit_dbm`."""
         best_dbm, best_beam = self.best_of_cells(ues)
         best_dbm[best_dbm == -np.inf] = np.nan
         own = np.arange(len(ues)), self.stays.place[ues]

@@ -29,9 +29,9 @@ def window_bursts(scenario: Scenario, window_ms: float) -> int:
 
 
 class SsbReceivers:
-    """P1. A UE receives each burst on its next Rx beam, from all the cells that it measures at once.
+    """The SSB sweep (P1). A UE receives each burst on its next Rx beam, from all the cells that it measures at once.
 
-    A cell that is new to it has just been tried on them all.
+    When it first finds a cell, it gets a sample on every Rx beam, as from the search that found the cell.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class SsbReceivers:
         self._sinr = np.zeros((max(self._windows), scenario.ues), np.float32)  # of the latest bursts, in a ring
 
     def track(self, requests: list[tuple[int, bool]]) -> list[Tracked]:
-        """For each UE, and whether it is to report."""
+        """Receive this slot's burst. Each request is a UE's index, and whether that UE is to send an SSB report."""
         ue, wants_report = map(np.array, zip(*requests, strict=True))
         slot = int(self._env.now)
         turn = self._scenario.rx_beam_in_turn(slot)
@@ -87,7 +87,7 @@ class SsbReceivers:
         rx_beams.learn(ue)
 
     def _hear_neighbours(self, ue: np.ndarray, turn: int) -> np.ndarray:
-        """Returns how many each UE measured."""
+        """Measure the SSB of other cells. Returns how many of those cells each UE measured."""
         rx_beams = self._rx_beams
         own_cell = rx_beams.stays.cell[ue]
         found = self._physics.neighbour_cells()[ue]
@@ -113,7 +113,7 @@ class SsbReceivers:
         return is_measured.sum(axis=1)
 
     def _mean_sinrs_db(self, slot: int, ue: np.ndarray) -> list[list[float]]:
-        """[window][ue]."""
+        """[window][ue]: the mean SINR over the windows of beam failure, out-of-sync and in-sync, in that order."""
         burst = slot // self._scenario.ssb_period_slots
         self._sinr[burst % len(self._sinr), ue] = self._physics.tracked_sinr(ue)
         newest_first = self._sinr[(burst - np.arange(len(self._sinr))) % len(self._sinr)]
