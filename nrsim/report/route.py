@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from nrsim.errors import NrsimError
-from nrsim.report.signalling import rows_of_drop
+from nrsim.report.signalling import rows_of_ue
 from nrsim.results.result import Result
 
 # Each event's label, marker and colour.
@@ -23,9 +23,8 @@ _MARKS = {
 
 def plot_route(result: Result, ue: int, drop: int | None = None) -> Figure:
     """A map of the route, coloured by cell. Beside it are the cell, the beams and the RSRP, against distance."""
-    events, beams = (
-        rows[rows.ue == ue] for rows in (rows_of_drop(result, t, ue, drop) for t in ("link_events", "beams"))
-    )
+    events = rows_of_ue(result, "link_events", ue, drop)
+    beams = rows_of_ue(result, "beams", ue, drop)
     if beams.empty:
         raise NrsimError("The result has no rows of `beams` to draw. Run it with all its tables.")
     steps_m = np.hypot(beams.x_m.diff(), beams.y_m.diff()).fillna(0)

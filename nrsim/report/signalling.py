@@ -11,7 +11,13 @@ from nrsim.results.result import Result
 MAX_MESSAGES = 150
 
 
-def rows_of_drop(result: Result, table: str, ue: int, drop: int | None) -> Any:
+def rows_of_ue(result: Result, table: str, ue: int, drop: int | None) -> Any:
+    """One UE's rows of a table, in one drop: by default the first."""
+    rows = _rows_of_drop(result, table, ue, drop)
+    return rows[rows.ue == ue]
+
+
+def _rows_of_drop(result: Result, table: str, ue: int, drop: int | None) -> Any:
     frame = getattr(result, table)
     drop = result.manifest["drops"][0] if drop is None else drop
     if drop not in result.manifest["drops"] or ue not in range(result.scenario.ues):
@@ -28,8 +34,8 @@ def plot_messages(
     axes: Axes | None = None,
 ) -> Axes:
     """A message sequence chart, in order of sending. By default it shows the first three measurement periods."""
-    rows = rows_of_drop(result, "messages", ue, drop)
-    beams = rows_of_drop(result, "beams", ue, drop)
+    rows = _rows_of_drop(result, "messages", ue, drop)
+    beams = _rows_of_drop(result, "beams", ue, drop)
     start_s = result.scenario.warmup_s if start_s is None else start_s
     end_s = start_s + 3 * result.scenario.measurement.period_ms / 1000 if end_s is None else end_s
     rows = rows[(rows.time_s >= start_s) & (rows.time_s < end_s - 1e-9)].sort_values("time_s", kind="stable")
@@ -68,9 +74,9 @@ def plot_messages(
 
 def plot_beams(result: Result, ue: int, drop: int | None = None, axes: Axes | None = None) -> Axes:
     """The genie's, the predicted and the serving beam over time, with fallback, handovers and random access."""
-    beams, modes, messages = (
-        rows[rows.ue == ue] for rows in (rows_of_drop(result, t, ue, drop) for t in ("beams", "modes", "messages"))
-    )
+    beams = rows_of_ue(result, "beams", ue, drop)
+    modes = rows_of_ue(result, "modes", ue, drop)
+    messages = rows_of_ue(result, "messages", ue, drop)
     axes = axes or new_axes((10, 4))
     axes.step(beams.time_s, beams.genie_beam, where="post", color="0.75", linewidth=4, label="Genie")
     axes.step(beams.time_s, beams.serving_beam, where="post", color="C0", linewidth=1, label="Serving")

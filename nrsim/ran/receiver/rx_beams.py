@@ -75,7 +75,7 @@ class RxBeams:
     def learn(self, ues: np.ndarray) -> None:
         """After new samples. An SSB beam that is not detected takes the Rx beam of the best one."""
         own_dbm = self.own_dbm(ues)
-        for_cell = own_dbm.max(axis=2).argmax(axis=1)
+        for_cell = self.for_cell(ues)
         self.learnt[ues] = np.where(own_dbm.max(axis=1) > -np.inf, own_dbm.argmax(axis=1), for_cell[:, None])
 
     def for_beams(self, ues: np.ndarray, beams: np.ndarray) -> np.ndarray:
