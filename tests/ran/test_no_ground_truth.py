@@ -272,3 +272,24 @@ def test_no_plugin_can_read_where_the_ues_are_or_will_be(small, placed):
     nrsim.run(small.override(placed), procedures=[Curious])
     assert len(told) >= 3
     assert {(each.ue.positions_m, each.ue.waypoints_m, each.ues) for each in told} == {((), (), 2)}
+
+
+@pytest.mark.parametrize("procedure", ["l3", "ltm"])
+def test_a_handover_rule_sees_levels_with_the_receivers_error_and_nothing_of_the_simulation(with_handover, procedure):
+    class StayingRule(Witness):
+        def choose_cells(self, seen):
+            self.handed.append(seen)
+            return seen.cell
+
+    own_dbm = []
+    for error_db in (0, 4):
+        rule = StayingRule()
+        scenario = with_handover.override({"handover.procedure": procedure, "measurement.error_db": error_db})
+        nrsim.run(scenario, "exhaustive", handover_rule=rule)
+        modules = {type(item).__module__ for item in reached_from(rule.handed)}
+        assert {name for name in modules if name.startswith(("nrsim", "simpy"))} == {"nrsim.ran.handover_rule"}
+        own_dbm.append(
+            {(seen.time_s, ue): dbm for seen in rule.handed for ue, dbm in zip(seen.ue, seen.own_dbm, strict=True)}
+        )
+    exact_dbm, noisy_dbm = own_dbm
+    assert np.median([abs(noisy_dbm[key] - exact_dbm[key]) for key in exact_dbm.keys() & noisy_dbm.keys()]) > 0.3
