@@ -19,9 +19,9 @@ from tables import print_table
 
 import nrsim
 from nrsim.plugins.catalog import built_ins
+from nrsim.results.estimators import percentile
 from nrsim.results.folders import claimed
 from nrsim.results.intervals import drop_weights, estimate, pooled_draws
-from nrsim.results.summary import percentile
 from nrsim.schemes.adaptive import Adaptive
 
 MONITORED = {"monitoring.enabled": True}

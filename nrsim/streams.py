@@ -1,6 +1,7 @@
 """Random streams keyed by purpose and entity, so that no draw can shift another."""
 
 from dataclasses import dataclass
+from hashlib import blake2b
 from zlib import crc32
 
 import numpy as np
@@ -18,3 +19,8 @@ class Streams:
         """A fresh generator; the same key gives the same numbers in any process."""
         key = (int(self.training), self.drop, crc32(purpose.encode()), *entity)
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+    def uniform(self, purpose: str, *entity: int) -> float:
+        """One number from 0 up to 1. It takes far less time than making a generator does."""
+        key = " ".join(map(str, (self.seed, int(self.training), self.drop, purpose, *entity)))
+        return int.from_bytes(blake2b(key.encode(), digest_size=6).digest()) / 2**48

@@ -100,7 +100,7 @@ class NetworkChannel:
     def depends_on(scenario: Scenario) -> Hashable:
         """All that it reads of a scenario."""
         link = scenario.link
-        timing = (scenario.period_slots, scenario.scored_slots.stop)
+        timing = (scenario.sampling_slots, scenario.scored_slots.stop)
         radio = scenario.network, scenario.carrier, scenario.channel, scenario.paths, scenario.gnb, scenario.ue
         selection = scenario.selects_cells_ideally and scenario.neighbour_slots
         handover = scenario.handover.enabled, scenario.handover.neighbours, selection, scenario.ssb_period_slots

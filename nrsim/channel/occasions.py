@@ -1,4 +1,4 @@
-"""The beam tables of measurement occasions. The observer needs all of Set A at each, and the UEs share its table."""
+"""The beam tables of occasions and SSB bursts. The observer needs every pair at each, and the UEs share them."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class OccasionTables:
     def __init__(self, scenario: Scenario, near: MovingLinks, attachments: ServingRows) -> None:
         self._near = near
         self._attached = attachments
-        self._period = scenario.period_slots
+        self._period = scenario.sampling_slots
         self._beams = range(scenario.gnb.resources if scenario.tracks_ssb else scenario.gnb.set_a)
         self._last = scenario.scored_slots.stop
         self.stale = np.zeros(len(attachments.ue), bool)

@@ -1,11 +1,13 @@
 """The downlink of a drop. It runs behind the control plane, in blocks between changes of beam."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from nrsim.channel.contract import Channel
 from nrsim.link.abstraction import link_curves
+from nrsim.link.link_figures import COUNTERS, LinkTimeline, link_figures
 from nrsim.link.packet_figures import packet_figures
 from nrsim.link.queues import fill_queues
 from nrsim.link.scheduling import GnbKnowledge, ProportionalFair, Scheduler, SchedulerCalls
@@ -32,7 +34,7 @@ def _block_bits(prbs: int, overhead: float) -> np.ndarray:
 
 
 class DataPlane:
-    """`ues` holds each UE's state. Its `bits`, `blocks` and `errors` count from the end of the warm-up."""
+    """`ues` holds each UE's state. Its `COUNTERS` count from the end of the warm-up."""
 
     def __init__(
         self,
@@ -73,9 +75,14 @@ class DataPlane:
         self._rng = streams.get("decoding")
         self._slot = 0
         self._first_scored = scenario.scored_slots.start
+        self._timeline: LinkTimeline | None = None
         self.ues = np.zeros(scenario.ues, UE_STATE)
         self.ues["tx_beam"] = NO_BEAM
         self.ues["measured"]["sinr_db"] = -np.inf
+
+    def report_over_time(self, append: Callable[..., None]) -> None:
+        """Have `append` called with the columns of `link_quality`, for each period as it ends."""
+        self._timeline = LinkTimeline(self._scenario, self._queues, append)
 
     def forget(self, ues: np.ndarray) -> None:
         """A new cell knows nothing of a UE's link."""
@@ -91,12 +98,8 @@ class DataPlane:
         """Run to the end, and give the columns of the `ues` table."""
         slots = self._scenario.scored_slots
         self.advance(slots.stop)
-        return {
-            "throughput_mbps": self.ues["bits"] * (self._scenario.carrier.slots_per_s / len(slots) / 1e6),
-            **packet_figures(self._scenario, self._queues, self._known.delivered_bits),
-            "blocks": self.ues["blocks"].copy(),
-            "block_errors": self.ues["errors"].copy(),
-        }
+        packets = packet_figures(self._scenario, self._queues, self._known.delivered_bits)
+        return link_figures(self._scenario, slots, self.ues) | packets
 
     def set_beams(self, slot: int, tx_beam: np.ndarray, rx_beam: np.ndarray) -> None:
         """Every UE's beam pair from `slot` on."""
@@ -118,6 +121,8 @@ class DataPlane:
             end = min(slot, self._radio_end, self._slot + _LONGEST_BLOCK)
             if self._slot < self._first_scored:
                 end = min(end, self._first_scored)
+            if self._timeline is not None:
+                end = min(end, self._timeline.end_slot)
             to_schedule = run_slots(
                 self._radio,
                 self._rules,
@@ -135,4 +140,6 @@ class DataPlane:
                 next(to_schedule, None)
             self._slot = end
             if end <= self._first_scored:
-                self.ues[["bits", "blocks", "errors"]] = 0
+                self.ues[COUNTERS] = 0
+            elif self._timeline is not None and end == self._timeline.end_slot:
+                self._timeline.end_period(self.ues, self._known.cell)

@@ -103,6 +103,18 @@ def layer_sinr(whitened: np.ndarray, precoder: int, out: np.ndarray) -> int:
 
 
 @inlined
+def capacity_bits(sinr: np.ndarray, layers: int) -> float:
+    """Shannon's bound for a resource element, as a mean over the band, from what `layer_sinr` wrote."""
+    total = 0.0
+    for layer in range(layers):
+        product = 1.0  # so that one logarithm serves all the sub-bands
+        for band in range(SUB_BANDS):
+            product *= 1 + sinr[layer * SUB_BANDS + band]
+        total += np.log2(product)
+    return total / SUB_BANDS
+
+
+@inlined
 def best_single_layer(whitened: np.ndarray) -> int:
     """The one-layer precoder with the highest mean SINR over the band."""
     real = imaginary = 0.0

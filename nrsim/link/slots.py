@@ -15,6 +15,7 @@ from nrsim.link.receiver import (
     TWO_LAYERS,
     add_interferer,
     best_single_layer,
+    capacity_bits,
     frequency_response,
     layer_sinr,
     whiten,
@@ -37,6 +38,9 @@ UE_STATE = np.dtype(
         ("bits", "i8"),
         ("blocks", "i8"),
         ("errors", "i8"),
+        ("mcs_sum", "i8"),
+        ("layers", "i8"),
+        ("capacity_sum", "f8"),  # over the layers of all blocks, of the mean of log2(1 + SINR) over the band
     ],
     align=True,
 )
@@ -177,7 +181,11 @@ def _transmit(rules: Rules, work: _Work, draw: float, state: np.void, symbols: i
     shortfalls = _shortfalls(rules, work, state["known"]["precoder"])
     modulation = rules.curves.modulation[mcs]
     sinr_db = effective_sinr_db(rules.curves, modulation, shortfalls[modulation])
+    layers = 2 if state["known"]["precoder"] == TWO_LAYERS else 1
     state["blocks"] += 1
+    state["mcs_sum"] += mcs
+    state["layers"] += layers
+    state["capacity_sum"] += capacity_bits(work.sinr, layers)
     # The margin rests where the MCS can follow it no further, or it would wind up and lag when the link changes.
     if draw < block_error_rate(rules.curves, mcs, sinr_db):
         state["errors"] += 1

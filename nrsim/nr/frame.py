@@ -24,6 +24,12 @@ class Frame:
         frames, place = divmod(slot, len(self.downlink_symbols))
         return frames * self._symbols_before[-1] + self._symbols_before[place]
 
+    def downlink_slots(self, slots: range) -> int:
+        """How many of these slots have downlink symbols."""
+        length = len(self.downlink_symbols)
+        firsts = (slot for slot in slots[:length] if self.downlink_symbols[slot % length])
+        return sum(len(range(first, slots.stop, length)) for first in firsts)
+
     def slot_of(self, symbol: int) -> int:
         """The slot that holds the downlink symbol with this number."""
         frames, place = divmod(symbol, self._symbols_before[-1])

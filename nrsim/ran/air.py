@@ -1,7 +1,7 @@
 """The air interface: the only way from one entity to another."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Set
+from collections.abc import Callable, Hashable, Set
 from functools import cache
 from math import ceil, log10
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from nrsim.streams import Streams
 # A control message is lost one time in ten at this SINR, and ten times less often for each dB above it.
 CONTROL_SNR_DB = -8
 _SAFE_SNR_DB = CONTROL_SNR_DB + 16  # beyond it, the chance is lost in rounding
+_NEGLIGIBLE_CHANCE = 1e-9
 _UPLINK_BITS_PER_PRB = 40
 MAC_CE_S = 0.003  # from its acknowledgement until a MAC CE applies
 RETRY_S = 0.004  # from when an acknowledgement was due until the command is repeated
@@ -38,11 +39,6 @@ class Burst(NamedTuple):
 def _spread_db(bits: int) -> float:
     """What the uplink loses by spreading its power over the PRBs that a message takes."""
     return 10 * log10(max(1, ceil(bits / _UPLINK_BITS_PER_PRB)))
-
-
-def _uniform(rng: np.random.Generator) -> Iterator[float]:
-    while True:
-        yield from rng.random(64).tolist()
 
 
 class Air:
@@ -77,12 +73,12 @@ class Air:
         self._uplink_waits = [frame.next_uplink(at + signalling.report_delay_slots - 1) + 1 - at for at in places]
         self.loss_rate = signalling.loss_rate
         self._by_snr = signalling.loss_by_snr
-        self._draws = [_uniform(streams.get("losses", ue)) for ue in range(scenario.ues * signalling.acknowledged)]
+        self._can_lose = signalling.acknowledged
         # What the uplink on one PRB gains over the downlink, by power per resource element and noise figure.
         self._uplink_db = scenario.ue.tx_power_dbm - 10 * log10(12) - scenario.rs_power_dbm
         self._uplink_db += scenario.ue.noise_figure_db - scenario.gnb.noise_figure_db
         self._streams = streams
-        self._own_draws: dict[tuple[str, int], Iterator[float]] = {}
+        self._latest_draws: dict[tuple[str, int], tuple[int, int]] = {}  # by kind and UE: the slot, and the count in it
         self._changes_cells = scenario.monitors_radio_links
         self.to_gnb: list[Host] = []
         self.to_ue: list[Host] = []
@@ -104,7 +100,8 @@ class Air:
         """Returns the slot in which it is due. The sender does not learn whether it was lost."""
         slot = int(self._env.now)
         arrival = self.uplink_arrival(slot) if uplink else self.downlink_arrival(message.carried_by, slot)
-        lost = bool(self._draws) and self._draw(message) < self._loss_probability(message, uplink)
+        chance = self._loss_probability(message, uplink) if self._can_lose else 0
+        lost = chance > _NEGLIGIBLE_CHANCE and self._draw(message, slot) < chance
         recipient = self.to_gnb[message.cell] if uplink else self.to_ue[message.ue]
         lost = lost or not recipient.accepts(message)
         if not lost:
@@ -157,14 +154,12 @@ class Air:
         slot, burst = self._latest_bursts.get((cell, purpose), (None, None))
         return burst if slot == self._env.now else None
 
-    def _draw(self, message: Message) -> float:
-        """A user's message has draws of its own, so that sending it does not change which others are lost."""
-        if message.is_built_in:
-            return next(self._draws[message.ue])
-        key = message.kind, message.ue
-        if key not in self._own_draws:
-            self._own_draws[key] = _uniform(self._streams.get(f"losses of {message.kind}", message.ue))
-        return next(self._own_draws[key])
+    def _draw(self, message: Message, slot: int) -> float:
+        """The luck of a message depends on its kind, UE and slot, so it is the same whatever else a scheme sends."""
+        latest_slot, count = self._latest_draws.get((message.kind, message.ue), (None, 0))
+        count = count + 1 if slot == latest_slot else 0
+        self._latest_draws[message.kind, message.ue] = slot, count
+        return self._streams.uniform(f"loss of {message.kind}", message.ue, slot, count)
 
     def _loss_probability(self, message: Message, uplink: bool) -> float:
         if not self._by_snr:

@@ -24,6 +24,7 @@ _FEWEST_BEYOND = 30  # UEs below the 5th percentile
 _NO_RATIO = (
     "mor",
     "genie_rsrp_dbm",
+    "sinr_db",
     "fallback_share",
     "no_prediction",
     "unserved",

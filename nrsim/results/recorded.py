@@ -16,7 +16,7 @@ from nrsim.results.parts import ROWS_PER_GROUP, Part, PartWriter, wider_type
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 _TAKEN = {
-    *("beams", "ues", "cells", "messages", "modes", "link_events", "report"),  # folders of a result
+    *("beams", "ues", "cells", "messages", "modes", "link_events", "link_quality", "report"),  # folders of a result
     *("manifest", "summary", "label", "value", "rate_key", "draws", "scenario", "kpi_names"),  # attributes of one
     *("table", "table_names", "column", "by_drop", "counts_up_to"),
     *("number", "seconds"),  # attributes of the drop that a KPI is given

@@ -82,6 +82,13 @@ class Result(Summarised):
             raise NrsimError("This result is in format 1, which has no table of link events. Run it again.")
         return self.table("link_events")
 
+    @cached_property
+    def link_quality(self) -> DataFrame:
+        """A row for each UE and each `output.link_period_ms`."""
+        if not self.scenario.output.link_period_ms:
+            raise NrsimError("This run kept no link quality over time. Run it with output.link_period_ms, such as 100.")
+        return self.table("link_quality")
+
     @property
     def table_names(self) -> list[str]:
         """nrsim's own tables, and then those that were recorded."""

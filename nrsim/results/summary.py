@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from nrsim.results.estimators import geometric_mean, percentile, smooth_percentile
 from nrsim.results.tables import ACCURACIES, at_instant
 from nrsim.scenario.scenario import Scenario
 
 PERCENTILES = (5, 50, 95)
-SPREADS = ("throughput_mbps", "perceived_mbps", "latency_ms", "tail_latency_ms", "genie_rsrp_dbm")
+SPREADS = ("throughput_mbps", "perceived_mbps", "latency_ms", "tail_latency_ms", "sinr_db", "genie_rsrp_dbm")
 _EVENTS = ("handovers", "beam_failures", "radio_link_failures", "handover_failures", "ping_pongs")
 _COUNTS = (*_EVENTS, "outages", "samples")
 _KEEPING_UP = 0.98  # of its load: a queue that is never empty need not grow, and holds a little at the end
@@ -46,20 +47,6 @@ def has_interval(key: str) -> bool:
 
 def scored_s(scenario: Scenario) -> float:
     return len(scenario.scored_slots) / scenario.carrier.slots_per_s
-
-
-def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.ndarray:
-    """[draw]: NumPy's nanpercentile of `values` [drop, n], with each drop taken `weights` [draw, drop] times."""
-    order = np.argsort(values, axis=None)[: np.count_nonzero(~np.isnan(values))]
-    rising = values.ravel()[order]
-    drop = order // values.shape[1]
-    found = np.full(len(weights), np.nan)
-    for draw, times in enumerate(weights if len(order) else ()):
-        if (ranks := times[drop].cumsum())[-1]:
-            below, share = divmod((ranks[-1] - 1) * percent / 100, 1)
-            low, high = rising[ranks.searchsorted([below, min(below + 1, ranks[-1] - 1)], "right")]
-            found[draw] = low + share * (high - low)
-    return found
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -101,8 +88,12 @@ def figures(
     with_power = (occasions - column("outages", otherwise=0)) / scored
     spreads: dict[str, np.ndarray] = {}
     for name in (*SPREADS, *kpi_names):
-        spreads |= {f"{name}.p{p}": percentile(column(name), weights, p) for p in PERCENTILES}
+        is_rate = name.endswith("_mbps")
+        estimator = smooth_percentile if is_rate else percentile
+        spreads |= {f"{name}.p{p}": estimator(column(name), weights, p) for p in PERCENTILES}
         spreads[f"{name}.mean"] = mean(column(name))
+        if is_rate:
+            spreads[f"{name}.geomean"] = geometric_mean(column(name), weights)
     by_instant: dict[str, np.ndarray] = {}
     for instant in range(1, scenario.measurement.skipped_occasions + 1):
         samples = at_instant("samples", instant)
@@ -132,11 +123,16 @@ def figures(
         "mor_cell": 1 - over(column("csi_rs_sent", cells), column("occasions_in_use", cells) * set_a),
         "mor_option1": nominal("mor_option1"),
         "mor_option2": 1 - over(measured, sweeps + column("upkeep_measured")),
+        "csi_rs_per_cell_s": mean(column("csi_rs_sent", cells)) / seconds,
         "rs_per_cell_s": mean(column("csi_rs_sent", cells) + column("ssb_sent", cells)) / seconds,
         "measurements_per_ue_s": over(measured, present) / seconds,
         "ul_bits_per_ue_s": over(column("ul_bits"), present) / seconds,
         "dl_bits_per_ue_s": over(column("dl_bits"), present) / seconds,
         **spreads,
+        "mcs": pooled("mcs", "blocks"),
+        "rank": pooled("rank", "blocks"),
+        "bler": over(column("block_errors"), column("blocks")),
+        "resource_utilisation": mean(column("resource_utilisation")) * scenario.ues / scenario.cells,
         "offered_mbps": mean(column("offered_mbps")),
         "undelivered_share": pooled("undelivered_share", "packets"),
         "overloaded_share": over(is_overloaded, ~np.isnan(busy_mbps)),

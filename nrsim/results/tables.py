@@ -41,7 +41,8 @@ COLUMNS = {
         "clipped_reports": _COUNT, "offered_mbps": _FLOAT, "packets": _COUNT, "undelivered_share": _FLOAT,
         "latency_ms": _FLOAT, "tail_latency_ms": _FLOAT, "travelled_m": _FLOAT, "handover_attempts": _COUNT,
         "handover_failures": _COUNT, "radio_link_failures": _COUNT, "ping_pongs": _COUNT, "interruptions": _COUNT,
-        "interruption_ms": _FLOAT, "out_of_coverage_share": _FLOAT,
+        "interruption_ms": _FLOAT, "out_of_coverage_share": _FLOAT, "sinr_db": _FLOAT, "mcs": _FLOAT, "rank": _FLOAT,
+        "bler": _FLOAT, "resource_utilisation": _FLOAT,
     },
     "cells": {
         "cell": _INT, "ues": _INT, "occasions_in_use": _COUNT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT,
@@ -57,13 +58,18 @@ COLUMNS = {
         "stay_s": _FLOAT, "interruption_ms": _FLOAT, "handover_failure": pa.bool_(), "ping_pong": pa.bool_(),
         "x_m": _FLOAT, "y_m": _FLOAT,
     },
+    "link_quality": {
+        "time_s": _FLOAT, "ue": _INT, "cell": _INT, "throughput_mbps": _FLOAT, "blocks": _COUNT, "block_errors": _COUNT,
+        "sinr_db": _FLOAT, "mcs": _FLOAT, "rank": _FLOAT, "bler": _FLOAT, "resource_utilisation": _FLOAT,
+        "packets": _COUNT, "latency_ms": _FLOAT,
+    },
 }  # fmt: skip
 _FULL_BEAMS = {
     "scores": pa.list_(pa.float32()), "rsrp_dbm": pa.list_(pa.float32()), "predicted_rx_beam": _INT,
     "genie_rx_beam": _INT,
 }  # fmt: skip
 ACCURACIES = ("top1", "top4", "within_1db", "gap_db")
-SUMMARY_TABLES = ("ues", "cells")
+SUMMARY_TABLES = ("ues", "cells", "link_quality")  # the last has rows only on request
 # These are worked out only where `ues` is kept.
 _SERVED = ("serving_beam", "serving_rx_beam", "served_gap_db", "served_within_1db")
 _RECORDED_KEY = b"nrsim.recorded"  # in the metadata of a drop's `ues` file

@@ -107,6 +107,12 @@ class AllSettings(s.Section):
         return self.carrier.slots(self.signalling.ssb_period_ms / 1000)
 
     @property
+    def sampling_slots(self) -> int:
+        """The slots between samples of every beam pair: SSB bursts if each occasion is at one, and else occasions."""
+        bursts_include_occasions = self.tracks_ssb and not self.period_slots % self.ssb_period_slots
+        return self.ssb_period_slots if bursts_include_occasions else self.period_slots
+
+    @property
     def neighbour_slots(self) -> int:
         """The slots between two inputs of the L3 filter, or two ideal selections of cells."""
         return self.bursts(self.handover.period_ms) * self.ssb_period_slots

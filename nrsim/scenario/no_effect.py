@@ -134,7 +134,7 @@ NO_EFFECT = (
     NoEffect(_all_but("paths", "file"), "there is no paths.file", lambda s, _: not s.paths.file),
     # The data plane
     NoEffect(
-        (*_all_but("link", "enabled", "tdd_pattern"), *_all_but("traffic", "model")),
+        (*_all_but("link", "enabled", "tdd_pattern"), *_all_but("traffic", "model"), "output.link_period_ms"),
         "link.enabled is off",
         lambda s, _: not s.link.enabled,
     ),
@@ -143,6 +143,7 @@ NO_EFFECT = (
     NoEffect(_all_but("traffic", "model"), "your traffic model took {its} place", _has_own("traffic")),
     NoEffect(("traffic.model",), "your traffic model took {its} place", _has_own("traffic"), "the default of warmup_s"),
     NoEffect(_all_but("traffic", "model"), "traffic.model is not 'ftp3'", lambda s, _: s.traffic.model != "ftp3"),
+    NoEffect(("traffic.files_per_s",), "traffic.utilisation took {its} place", lambda s, _: s.traffic.utilisation),
     # Sites and UEs
     NoEffect(
         _keys("network", "sites", "wrap_around"),

@@ -288,7 +288,21 @@ class TrafficSettings(Section):
     model: Literal["full_buffer", "ftp3"] = setting("full_buffer", "Data always waiting, or FTP model 3.")
     file_mb: float = setting(0.5, "Size of an FTP file, in megabytes.", ge=1e-4, le=1000)
     files_per_s: float = setting(2.0, "Mean rate at which files reach each UE.", ge=1e-3, le=1000)
+    utilisation: float | None = setting(
+        None,
+        "In place of that: the share of downlink slots that are to carry data under a full sweep. Pilot drops find the "
+        "rate, which every scheme is then offered.",
+        ge=0.02,
+        le=0.85,
+    )
 
 
 class OutputSettings(Section):
     full_beams: bool = setting(False, "Add every Set A beam's score and true RSRP to the `beams` table.")
+    link_period_ms: float | None = setting(
+        None,
+        "Fill the `link_quality` table, with a row for each UE and each such time: SINR, MCS, rank, BLER, utilisation "
+        "and latency.",
+        ge=1,
+        le=10_000_000,
+    )

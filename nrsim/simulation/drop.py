@@ -63,6 +63,8 @@ class Drop:
         # The clock starts early enough for the UEs to be configured by the first occasion, at time 0.
         self.env = env = simpy.Environment(-scenario.planning_slots)
         self.world = world = World(scenario, streams, channel, plugins.extensions)
+        if world.data_plane is not None and scenario.output.link_period_ms:
+            world.data_plane.report_over_time(partial(tables.append, "link_quality"))
         ledger = Ledger(scenario, tables, world.channel.occasions_present)
         schemes, controller = plugins.make()
         self.scheme = schemes[plugins.predictor.name]

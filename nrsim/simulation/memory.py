@@ -17,6 +17,7 @@ _PACKET_BYTES = 5 * 8  # its arrival, size and finish, and a copy of the first t
 _WORK_BYTES = 14 * 8  # for each packet of the one UE whose packets are being drawn or scored
 _UNCOLLECTED_BYTES = 200e6
 _HELD_ROWS_BYTES = 10e6
+_LINK_ROW_BYTES = 200
 _MOST_SHARING = 16
 _uncollected = 0.0
 _own_traffic_bytes: WeakKeyDictionary[Extensions, float] = WeakKeyDictionary()
@@ -84,6 +85,8 @@ def check_memory(
     """
     row = (900 if scenario.signalling.acknowledged else 300) + scenario.output.full_beams * 16 * scenario.gnb.set_a
     rows = drops_held * scenario.ues * len(scenario.scored_occasions) * row
+    if period_ms := scenario.output.link_period_ms:
+        rows += int(drops_held * scenario.ues * 1000 * scenario.duration_s / period_ms) * _LINK_ROW_BYTES
     worker = _worker_bytes(scenario, extensions)
     processes = [worker + rows] if workers == 1 else [PROCESS_BYTES + rows, *[worker] * workers]
     if rows > workers * worker:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import simpy
 
+from nrsim.link.link_figures import LINK_COLUMNS
 from nrsim.link.packet_figures import PACKET_COLUMNS
 from nrsim.nr.capabilities import Demands
 from nrsim.nr.configuration import Configuration, Sweep
@@ -252,9 +253,7 @@ class Observer:
         data_plane = self._world.data_plane
         events = self._events
         columns: dict[str, Any] = {"delay_samples": events["delay_samples"], **self._link_events.columns()}
-        columns |= dict.fromkeys(
-            ("throughput_mbps", "blocks", "block_errors", *PACKET_COLUMNS), [None] * len(self._ues)
-        )
+        columns |= dict.fromkeys((*LINK_COLUMNS, *PACKET_COLUMNS), [None] * len(self._ues))
         columns |= {} if data_plane is None else data_plane.results()
         columns["dl_bits"], columns["ul_bits"] = zip(*self._ledger.bits, strict=True)
         unclipped, columns["clipped_reports"] = np.array(self._ledger.reports).T

@@ -61,7 +61,8 @@ def test_tables_and_plots_lead_with_it(ftp):
     assert overview.loc["Perceived ratio, median"].tolist() == ["1.000", f"{medians[1] / medians[0]:.3f}"]
     assert not {"Mbit/s ratio, median", "Mbit/s, median"} & set(overview.index)
     assert overview.loc["Each UE averaged over, s"].tolist() == ["1", "1"]
-    assert nrsim.plot_throughput.table(results).query("share == 0.5").throughput_mbps.tolist() == pytest.approx(medians)
+    drawn = nrsim.plot_throughput.table(results).query("share == 0.5").throughput_mbps.tolist()
+    assert drawn == pytest.approx([each.ues.perceived_mbps.median() for each in results])
     assert nrsim.plot_ratios.table(results).query("percentile == 50").ratio.iloc[1] == medians[1] / medians[0]
     assert "perceived throughput over 1 s" in nrsim.plot_throughput(results).get_xlabel()
 

@@ -53,7 +53,7 @@ def compared(tiny, tmp_path_factory):
 def test_a_copy_of_throughput_gets_the_same_figures_intervals_and_ratios(compared):
     summary = compared[1].summary
     assert summary["more_mbps"] == summary["throughput_mbps"]
-    assert summary["more_mbps"]["p5"] == pytest.approx(np.percentile(compared[1].ues.more_mbps, 5))
+    assert summary["more_mbps"]["mean"] == pytest.approx(compared[1].ues.more_mbps.mean())
     for part in ("p5", "p50", "p95", "mean"):
         assert summary["intervals"][f"more_mbps.{part}"] == summary["intervals"][f"throughput_mbps.{part}"] is not None
         assert summary["ratios"][f"more_mbps.{part}"] == summary["ratios"][f"throughput_mbps.{part}"]

@@ -46,7 +46,7 @@ def test_drops_that_differ_make_one_table(tiny, tmp_path, stored, remote):
     for each in (result, nrsim.load_result(out) if stored else pickle.loads(pickle.dumps(result))):
         pd.testing.assert_frame_equal(each.notes, EXPECTED)
         assert each.table("notes") is each.notes
-        assert each.table_names[6:] == ["notes"]
+        assert each.table_names[7:] == ["notes"]
 
 
 def test_resuming_keeps_the_rows_and_replaces_a_lost_file(tiny, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import Strongest, assert_same_tables
+from scipy.stats import gmean
 
 import nrsim
 from nrsim import NrsimError
@@ -44,7 +45,8 @@ def test_the_summary_can_be_recomputed_from_the_tables(result):
     }
     assert 0 < expected["fallback_share"] < 1
     assert {key: result.summary[key] for key in expected} == pytest.approx(expected)
-    assert result.summary["throughput_mbps"]["p5"] == pytest.approx(result.ues.throughput_mbps.quantile(0.05))
+    assert result.summary["throughput_mbps"]["geomean"] == pytest.approx(gmean(result.ues.throughput_mbps))
+    assert result.summary["sinr_db"]["p5"] == pytest.approx(result.ues.sinr_db.quantile(0.05))
     per_ue = beams.groupby(["drop", "ue"]).genie_rsrp_dbm.mean()
     assert result.summary["genie_rsrp_dbm"]["p50"] == pytest.approx(per_ue.median())
     assert beams.time_s.min() == messages.time_s.min() == modes.start_s.min() == 0.04

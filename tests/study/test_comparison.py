@@ -15,8 +15,8 @@ from hypothesis.extra.numpy import arrays
 from matplotlib.figure import Figure
 
 import nrsim
+from nrsim.results.estimators import percentile
 from nrsim.results.intervals import Estimate, drop_weights, estimate, pooled_draws
-from nrsim.results.summary import percentile
 from nrsim.study import paper
 from nrsim.study.paper_claims import Claim, claims, table_ii
 
