@@ -20,6 +20,7 @@ from nrsim.plugins.loader import (
     refuse_genie,
     script_name,
 )
+from nrsim.plugins.model_facts import model_facts
 from nrsim.plugins.no_effect_notes import NoEffectNotes
 from nrsim.plugins.pickling import CannotPickle, copied, packed
 from nrsim.scenario.scenario import Scenario
@@ -197,6 +198,7 @@ class Plugins:
         others = [each.describe() for each in self.ladder[1:]]
         return {
             "predictor": self.predictor.describe(),
+            "model": model_facts(self.predictor, self._scenario),
             "ladder": others[:-1],
             "fallback": others[-1] if others else None,
             "swaps": [each.describe() for each in self.swaps.values()],

@@ -264,7 +264,8 @@ class Inference:
             later = [] if choice.ahead is None else list(choice.ahead.swapaxes(0, 1))
             for instant, scores in enumerate([choice.scores, *later]):
                 rx_beam = None if choice.rx_beam is None else choice.rx_beam[:, instant]
-                self._probe.chosen(requests[0].occasion + instant, ues, cells, scores, rx_beam)
+                rsrp_dbm = None if choice.rsrp_dbm is None else choice.rsrp_dbm[:, instant]
+                self._probe.chosen(requests[0].occasion + instant, ues, cells, scores, rx_beam, rsrp_dbm)
         with blaming(name):
             kept = seen if self.monitored or scenario.signalling.reports == "event" else None
             return decisions_of(scenario, requests, choice, kept, self.uses_switching(name), self.has_model(name))

@@ -13,12 +13,18 @@ class Probe(Protocol):
         """The run's predictor asked for these sweeps, one for each UE."""
 
     def chosen(
-        self, occasion: int, ues: np.ndarray, cells: np.ndarray, scores: np.ndarray, rx_beam: np.ndarray | None
+        self,
+        occasion: int,
+        ues: np.ndarray,
+        cells: np.ndarray,
+        scores: np.ndarray,
+        rx_beam: np.ndarray | None,
+        rsrp_dbm: np.ndarray | None,
     ) -> None:
-        """The run's predictor gave these scores [ue, Set A], and if it predicts pairs, an Rx beam for each."""
+        """The run's predictor gave these scores [ue, Set A], and perhaps an Rx beam and an RSRP for each beam."""
 
     def chosen_by_second_round(self, occasion: int, ue: int, cell: int, scores: np.ndarray) -> None:
-        """The run's predictor left its choice to a second round, which measured these `scores` [Set A]."""
+        """The run's predictor left its choice to a second round, whose `scores` [Set A] are the RSRP it reported."""
 
     def scheme_applied(self, ue: int, scheme: str) -> None: ...
 

@@ -71,7 +71,17 @@ def figures(
 
     def pooled(name: str, samples: str, otherwise: Any = np.nan) -> np.ndarray:
         """The mean of the UEs' means, each weighted by its `samples`."""
+        if name not in ues.column_names:
+            return np.full(len(weights), np.nan)
         return over(column(name) * column(samples, ues, otherwise), column(samples, ues, otherwise))
+
+    def accuracies(instant: int) -> dict[str, np.ndarray]:
+        """At one instant of the prediction window, or with 0 at all of them."""
+        samples = at_instant("samples", instant)
+        means = {name: pooled(at_instant(name, instant), samples) for name in ACCURACIES}
+        # Only the samples that have a predicted RSRP have an error.
+        with_rsrp = column(samples) * column(at_instant("rsrp_predicted_share", instant))
+        return means | {"rsrp_error_db": over(column(at_instant("rsrp_error_db", instant)) * with_rsrp, with_rsrp)}
 
     def nominal(name: str) -> np.ndarray:
         values = column(name, cells).ravel()
@@ -96,11 +106,8 @@ def figures(
             spreads[f"{name}.geomean"] = geometric_mean(column(name), weights)
     by_instant: dict[str, np.ndarray] = {}
     for instant in range(1, scenario.measurement.skipped_occasions + 1):
-        samples = at_instant("samples", instant)
-        by_instant |= {
-            f"by_instant.{instant}.{name}": pooled(at_instant(name, instant), samples) for name in ACCURACIES
-        }
-        by_instant[f"by_instant.{instant}.samples"] = total(column(samples))
+        by_instant |= {f"by_instant.{instant}.{name}": values for name, values in accuracies(instant).items()}
+        by_instant[f"by_instant.{instant}.samples"] = total(column(at_instant("samples", instant)))
     # A queue grows without end if its UE, while it has data and a working beam, receives less than it is offered.
     busy_share = column("busy_share") - column("unserved_share")
     busy_mbps = column("throughput_mbps") / np.where(busy_share > 0, busy_share, np.nan)
@@ -108,7 +115,7 @@ def figures(
     offered_mbps = column("offered_mbps", otherwise=8 * scenario.traffic.file_mb * scenario.traffic.files_per_s)
     is_overloaded = (busy_mbps < offered_mbps) & (column("throughput_mbps") < _KEEPING_UP * offered_mbps)
     return {
-        **{name: pooled(name, "samples") for name in ACCURACIES},
+        **accuracies(0),
         "no_prediction_share": pooled("no_prediction_share", "samples"),
         "pair_top1": pooled("pair_top1", "pair_samples"),
         # The weights after the first are those of results in format 1.

@@ -25,7 +25,7 @@ COLUMNS = {
         "time_s": _FLOAT, "ue": _INT, "cell": _INT, "scheme": _TEXT, "beams_measured": _INT, "ssb_measured": _INT,
         "serving_beam": _INT, "predicted_beam": _INT, "genie_beam": _INT, "genie_rank": _INT, "gap_db": _FLOAT,
         "served_gap_db": _FLOAT, "served_within_1db": _FLOAT, "genie_rsrp_dbm": _FLOAT, "serving_rx_beam": _INT,
-        "x_m": _FLOAT, "y_m": _FLOAT,
+        "x_m": _FLOAT, "y_m": _FLOAT, "predicted_rank": _INT, "rsrp_error_db": _FLOAT,
     },
     "ues": {
         "ue": _INT, "cell": _INT, "x_m": _FLOAT, "y_m": _FLOAT, "height_m": _FLOAT, "indoor": pa.bool_(),
@@ -42,7 +42,8 @@ COLUMNS = {
         "latency_ms": _FLOAT, "tail_latency_ms": _FLOAT, "travelled_m": _FLOAT, "handover_attempts": _COUNT,
         "handover_failures": _COUNT, "radio_link_failures": _COUNT, "ping_pongs": _COUNT, "interruptions": _COUNT,
         "interruption_ms": _FLOAT, "out_of_coverage_share": _FLOAT, "sinr_db": _FLOAT, "mcs": _FLOAT, "rank": _FLOAT,
-        "bler": _FLOAT, "resource_utilisation": _FLOAT,
+        "bler": _FLOAT, "resource_utilisation": _FLOAT, "top2": _FLOAT, "top1_of_2": _FLOAT, "top1_of_4": _FLOAT,
+        "rsrp_error_db": _FLOAT, "rsrp_predicted_share": _FLOAT,
     },
     "cells": {
         "cell": _INT, "ues": _INT, "occasions_in_use": _COUNT, "csi_rs_sent": _COUNT, "ssb_sent": _COUNT, "mor": _FLOAT,
@@ -68,7 +69,18 @@ _FULL_BEAMS = {
     "scores": pa.list_(pa.float32()), "rsrp_dbm": pa.list_(pa.float32()), "predicted_rx_beam": _INT,
     "genie_rx_beam": _INT,
 }  # fmt: skip
-ACCURACIES = ("top1", "top4", "within_1db", "gap_db")
+# The KPIs of TR 38.843 6.3.1 that judge predictions. Each is also kept for each instant of a prediction window.
+ACCURACIES = (
+    "top1",
+    "top2",
+    "top4",
+    "top1_of_2",
+    "top1_of_4",
+    "within_1db",
+    "gap_db",
+    "rsrp_error_db",
+    "rsrp_predicted_share",
+)
 SUMMARY_TABLES = ("ues", "cells", "link_quality")  # the last has rows only on request
 # These are worked out only where `ues` is kept.
 _SERVED = ("serving_beam", "serving_rx_beam", "served_gap_db", "served_within_1db")
@@ -84,8 +96,8 @@ class Place(NamedTuple):
 
 
 def at_instant(name: str, instant: int) -> str:
-    """The column of the `ues` table that holds a figure for one instant of the prediction window, from 1."""
-    return f"{name}_at_{instant}"
+    """The column of the `ues` table with a figure for one instant of the prediction window, from 1, or 0 for all."""
+    return f"{name}_at_{instant}" if instant else name
 
 
 def columns_of(scenario: Scenario) -> dict[str, dict[str, Any]]:

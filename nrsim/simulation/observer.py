@@ -20,7 +20,7 @@ from nrsim.results.tables import Tables
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.link_events import LinkEvents
 from nrsim.simulation.links import Links
-from nrsim.simulation.scoring import Scorecard, Totals
+from nrsim.simulation.scoring import Scorecard, Totals, of_first_beam
 from nrsim.simulation.service import Service
 from nrsim.simulation.world import World
 
@@ -102,17 +102,24 @@ class Observer:
             self._set_b_is_fixed = len(seen) <= 1 and not any(len(set(each.patterns or ())) > 1 for each in seen)
 
     def chosen(
-        self, occasion: int, ues: np.ndarray, cells: np.ndarray, scores: np.ndarray, rx_beam: np.ndarray | None
+        self,
+        occasion: int,
+        ues: np.ndarray,
+        cells: np.ndarray,
+        scores: np.ndarray,
+        rx_beam: np.ndarray | None,
+        rsrp_dbm: np.ndarray | None,
     ) -> None:
         # The warm-up's choices matter too, where they are held into the scored time.
         if self._scored_to <= occasion < self._scored.stop:
             card = self._cards[occasion]
             card.scores[ues] = scores
             card.cell[ues] = cells
-            card.rx_beam[ues] = -1 if rx_beam is None else rx_beam[np.arange(len(ues)), scores.argmax(axis=1)]
+            card.rx_beam[ues] = -1 if rx_beam is None else of_first_beam(scores, rx_beam)
+            card.rsrp_dbm[ues] = np.nan if rsrp_dbm is None else of_first_beam(scores, rsrp_dbm)
 
     def chosen_by_second_round(self, occasion: int, ue: int, cell: int, scores: np.ndarray) -> None:
-        self.chosen(occasion, np.array([ue]), np.array([cell]), scores[None], None)
+        self.chosen(occasion, np.array([ue]), np.array([cell]), scores[None], None, scores[None])
         self._set_b_is_fixed &= occasion not in self._scored
 
     def scheme_applied(self, ue: int, scheme: str) -> None:

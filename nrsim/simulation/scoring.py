@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nrsim.lifecycle.kpi import WORST_DB
+from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.ran.receiver.l1_filter import NO_POWER_DBM
 from nrsim.results.tables import ACCURACIES, at_instant
 
@@ -33,10 +34,29 @@ def _genie(truth_dbm: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.where(is_best, np.fmax(scores, np.finfo(np.float32).min), -np.inf).argmax(axis=1)
 
 
-def against_genie(truth_dbm: np.ndarray, scores: np.ndarray, is_sample: np.ndarray) -> dict[str, np.ndarray]:
+def of_first_beam(scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """[ue]: the value of the beam that scores best, from two arrays [ue, Set A]."""
+    return values[np.arange(len(scores)), scores.argmax(axis=1)]
+
+
+def _true_rank(truth_dbm: np.ndarray, beam_dbm: np.ndarray) -> np.ndarray:
+    """[ue]: a beam's place in the truth, from 1. Equal beams share the better place, and one with no power is last."""
+    stronger = (truth_dbm > beam_dbm[:, None]).sum(axis=1)
+    return 1 + np.where(beam_dbm > NO_POWER_DBM, stronger, truth_dbm.shape[1] - 1)
+
+
+def _rsrp_error_db(predicted_dbm: np.ndarray | float, true_dbm: np.ndarray) -> np.ndarray:
+    """Neither counts as less than an unreported beam, or one beam with no power would be the whole of any mean."""
+    return np.abs(np.maximum(predicted_dbm, NOT_REPORTED_DBM) - np.maximum(true_dbm, NOT_REPORTED_DBM))
+
+
+def against_genie(
+    truth_dbm: np.ndarray, scores: np.ndarray, is_sample: np.ndarray, predicted_dbm: np.ndarray | float = np.nan
+) -> dict[str, np.ndarray]:
     """How `scores` fare against `truth_dbm`, both [ue, Set A], for the UEs of the mask `is_sample`.
 
     A row of NaN scores is no prediction, which is a miss. A row of NaN truth is an outage, which is no sample.
+    `predicted_dbm` [ue] is the RSRP that was predicted for the beam that scores best, or NaN.
     """
     ues = np.arange(len(truth_dbm))
     beams = np.arange(truth_dbm.shape[1])
@@ -48,9 +68,11 @@ def against_genie(truth_dbm: np.ndarray, scores: np.ndarray, is_sample: np.ndarr
     # Of equal scores the lowest index wins, as it does when the beam is picked.
     ahead = (scores > genie_score) | ((scores == genie_score) & (beams < genie[:, None]))
     rank = np.where(genie_score[:, 0] == -np.inf, len(beams), 1 + ahead.sum(axis=1))
-    gap_db = gaps_db(best_dbm, truth_dbm[ues, predicted])
+    true_dbm = truth_dbm[ues, predicted]
+    true_rank = _true_rank(truth_dbm, true_dbm)
+    gap_db = gaps_db(best_dbm, true_dbm)
     if (missed := is_missing & is_sample).any():
-        rank[missed] = len(beams) + 1
+        rank[missed] = true_rank[missed] = len(beams) + 1
         gap_db[missed] = missed_gap_db(truth_dbm[missed])
     outage = np.isnan(best_dbm)
     left_out = outage | ~is_sample
@@ -60,21 +82,35 @@ def against_genie(truth_dbm: np.ndarray, scores: np.ndarray, is_sample: np.ndarr
         "predicted_beam": np.ma.array(predicted, mask=is_missing | ~is_sample),
         "genie_rank": np.ma.array(rank, mask=left_out),
         "gap_db": np.where(left_out, np.nan, gap_db),
+        "predicted_rank": np.ma.array(true_rank, mask=left_out),
+        "rsrp_error_db": np.where(left_out | is_missing, np.nan, _rsrp_error_db(predicted_dbm, true_dbm)),
     }
 
 
 def accuracy_terms(scored: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """What each row of `against_genie` adds to the count of `samples`, and to the sums behind their means."""
+    """What each row of `against_genie` adds to the count of `samples`, and to the sums behind their means.
+
+    `topK` is the TR's Top-K/1, and `top1_of_K` its Top-1/K. Each mean is over the term that `counted_by` names.
+    """
     is_sample = ~np.isnan(scored["gap_db"])
     is_predicted = is_sample & ~np.ma.getmaskarray(scored["predicted_beam"])
     rank = np.asarray(scored["genie_rank"])
+    true_rank = np.asarray(scored["predicted_rank"])
     return {
         "samples": is_sample,
         "no_prediction_share": is_sample & ~is_predicted,
         **{f"top{k}": is_predicted & (rank <= k) for k in (1, 2, 4)},
+        **{f"top1_of_{k}": is_predicted & (true_rank <= k) for k in (2, 4)},
         "within_1db": scored["gap_db"] < MARGIN_DB,
         "gap_db": np.fmax(scored["gap_db"], 0),
+        "rsrp_error_db": np.fmax(scored["rsrp_error_db"], 0),
+        "rsrp_predicted_share": ~np.isnan(scored["rsrp_error_db"]),
     }
+
+
+def counted_by(name: str) -> str:
+    """The term that counts a mean's samples. A missing RSRP has no error, so the share that has one is kept too."""
+    return "rsrp_predicted_share" if name == "rsrp_error_db" else "samples"
 
 
 class Scorecard:
@@ -84,12 +120,14 @@ class Scorecard:
         scores: [ue, Set A], NaN for no prediction.
         cell: [ue], the cell whose beams those are.
         rx_beam: [ue], that of the predicted pair, or -1.
+        rsrp_dbm: [ue], the RSRP predicted for the beam that scores best, or NaN.
     """
 
     def __init__(self, ues: int, set_a: int) -> None:
         self.scores = np.full((ues, set_a), np.nan)
         self.cell = np.full(ues, -1)
         self.rx_beam = np.full(ues, -1)
+        self.rsrp_dbm = np.full(ues, np.nan)
 
     def hold(self, earlier: Scorecard, ues: np.ndarray) -> None:
         """For those of these UEs that have no prediction, the one for the occasion before still stands."""
@@ -97,6 +135,7 @@ class Scorecard:
         self.scores[ues] = earlier.scores[ues]
         self.cell[ues] = earlier.cell[ues]
         self.rx_beam[ues] = earlier.rx_beam[ues]
+        self.rsrp_dbm[ues] = earlier.rsrp_dbm[ues]
 
     def know(self, truth_dbm: np.ndarray, cell: np.ndarray) -> None:
         """The genie's prediction is the truth."""
@@ -113,7 +152,7 @@ class Scorecard:
         truth_dbm = np.where(truth_dbm.max(axis=1, keepdims=True) > NO_POWER_DBM, truth_dbm, np.nan)
         is_void = (self.cell != cell) | ~is_sample
         scores = np.where(is_void[:, None], np.nan, self.scores)
-        scored = against_genie(truth_dbm, scores, is_sample)
+        scored = against_genie(truth_dbm, scores, is_sample, self.rsrp_dbm)
         genie_rx = best_rx[np.arange(len(cell)), np.asarray(scored["genie_beam"])]
         return scored | {
             "scores": scores,
@@ -155,8 +194,10 @@ class Totals:
         terms |= {"steps": ~np.isnan(step_m), "step_m": np.nan_to_num(step_m)}
         if instant:
             terms |= {at_instant(name, instant): terms[name] for name in ("samples", *ACCURACIES)}
+        # A slice adds several times faster than a list of all the UEs.
+        ues = slice(None) if len(columns["ue"]) == len(self._last_xy_m) else columns["ue"]
         for name, values in terms.items():
-            self._sums[name][columns["ue"]] += values
+            self._sums[name][ues] += values
 
     def columns(self) -> dict[str, np.ndarray]:
         """Counts and means for the `ues` table. A mean of nothing is NaN."""
@@ -173,11 +214,11 @@ class Totals:
             "occasions",
             "outages",
         ]
-        over = dict.fromkeys((*ACCURACIES, "no_prediction_share"), "samples")
+        over = {name: counted_by(name) for name in (*ACCURACIES, "no_prediction_share")}
         over |= {"pair_top1": "pair_samples", "genie_rsrp_dbm": "with_power"}
         for instant in range(1, self._instants + 1):
             counted.append(at_instant("samples", instant))
-            over |= {at_instant(name, instant): counted[-1] for name in ACCURACIES}
+            over |= {at_instant(name, instant): at_instant(counted_by(name), instant) for name in ACCURACIES}
         with np.errstate(invalid="ignore"):
             means = {name: sums[name] / sums[count] for name, count in over.items()}
             means["travelled_m"] = sums["step_m"] / sums["steps"] * sums["occasions"]

@@ -8,12 +8,13 @@ import numpy as np
 
 from nrsim.errors import NrsimError, PluginError
 from nrsim.plugins.loader import Plugin, find_plugin, has, refuse_genie
+from nrsim.plugins.model_facts import flops_per_inference, held
 from nrsim.plugins.pickling import CannotPickle, packed
 from nrsim.predictors import onnx_size
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
-from nrsim.runs.runner import run
+from nrsim.runs.run import run
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Sweep
 from nrsim.schemes.predicted import Predicted
@@ -22,7 +23,6 @@ from nrsim.simulation.simulation import ScenarioLike, Simulation, checked_seed
 from nrsim.study.check_calls import DECISIONS, Recorder
 from nrsim.study.check_extension import check_extension, extension_roles
 from nrsim.study.check_faults import Findings, Trial
-from nrsim.study.check_size import held
 
 _FIGURES = ("top1", "top4", "within_1db", "gap_db", "served_within_1db", "mor_ue", "samples")
 _MEASURES = ("bytes", "parameters", "flops", "latency_us", "batch", "batch_latency_us_per_ue", "accuracy", "baseline")
@@ -201,7 +201,7 @@ class _Check:
             return
         self.notes.append("It is Python code, whose FLOPs cannot be counted. Export it to ONNX for a count")
         try:
-            self.report["bytes"], self.report["parameters"] = held(instance)
+            self.report["bytes"], self.report["parameters"], _ = held(instance)
         except Exception as error:  # pickling runs the plugin's own code
             self.notes.append(f"Its size is unknown: {error}")
 
@@ -214,9 +214,8 @@ class _Check:
             "batch_latency_us_per_ue": together_s and together_s * 1e6 / trial.ues,
         }
         if isinstance(instance, OnnxPredictor) and alone_s is not None:
-            feeds = instance.feeds(trial.call.seen.of_rows(np.arange(1)))
-            total, self.report["operators_not_counted"] = onnx_size.flops(instance.content, feeds)
-            self.report["flops"] = total // (instance.batch or 1) or None
+            total, self.report["operators_not_counted"] = flops_per_inference(instance)
+            self.report["flops"] = total or None
             self.notes += ["It has none of the operators whose FLOPs are counted"] * (not total)
 
     def _baseline(self, spec: PredictorSpec) -> None:

@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_same_tables
 
 import nrsim
-from nrsim.study.check_size import held
+from nrsim.plugins.model_facts import held
 
 TYPED = """
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ def test_a_plugin_with_forward_references_runs_here_and_in_a_worker(small, plugi
 
 
 def test_a_plugin_with_forward_references_can_be_sized(plugin):
-    size, _ = held(nrsim.load_predictor(plugin))
+    size = held(nrsim.load_predictor(plugin)).bytes
     assert size > 0
 
 

@@ -213,12 +213,13 @@ class EventReporting(CsiReporting):
         set_a = self.scenario.gnb.set_a
         tests = [test for test in tests if self.inference.rungs[test.configuration.active] == 0]
         scores = np.fmax(np.array([test.levels_dbm[:set_a] for test in tests]).reshape(-1, set_a), -np.inf)
+        rsrp_dbm = np.where(scores > -np.inf, scores, np.nan)
         for test, own in zip(tests, scores, strict=True):
             if test.sweep.rs == "ssb" and test.ue.serving_beam is not None:
                 own[test.ue.serving_beam] = 0
         if (has_choice := scores.max(axis=1) > -np.inf).any():
             ues, cells = np.array([(test.ue.index, test.ue.cell) for test in tests])[has_choice].T
-            self.probe.chosen(tests[0].occasion, ues, cells, scores[has_choice], None)
+            self.probe.chosen(tests[0].occasion, ues, cells, scores[has_choice], None, rsrp_dbm[has_choice])
 
     def _indicate(self, ue: Ue, occasion: int, report: EventReport, settings: EventReportSettings) -> None:
         ue.send(EventIndicator(), occasion)
