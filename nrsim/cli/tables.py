@@ -1,4 +1,4 @@
-"""The option `--table`, which writes the results table of TR 38.843 6.3.2."""
+"""The options `--table` and `--matrix`, which write the tables of TR 38.843 6.3.2."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,6 +33,11 @@ def write_tables(paths: Sequence[Path] | None, results: Any) -> None:
     """`results` is whatever `nrsim.results_table` takes. Nothing goes to standard output, which may be JSON."""
     if paths:
         _write(nrsim.results_table(results), paths)
+
+
+def write_matrices(paths: Sequence[Path] | None, results: Any, kpi: str) -> None:
+    if paths:
+        _write(nrsim.generalisation_table(results, kpi), paths)
 
 
 def _write(table: Any, paths: Sequence[Path]) -> None:

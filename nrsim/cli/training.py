@@ -8,7 +8,8 @@ import typer
 import nrsim
 from nrsim.cli import options as o
 from nrsim.cli.printing import json_printer, print_columns, progress_bars, say
-from nrsim.errors import NrsimError
+from nrsim.cli.tables import Matrices, Tables, check_tables, write_matrices, write_tables
+from nrsim.errors import NrsimError, suggest
 from nrsim.training import Labels, Side, Split
 
 _SAMPLES_HELP = (
@@ -19,14 +20,20 @@ _FIGURES = (
     ("Top-1", "top1", ".1%"),
     ("Top-2", "top2", ".1%"),
     ("Top-4", "top4", ".1%"),
+    ("Top-1/2", "top1_of_2", ".1%"),
+    ("Top-1/4", "top1_of_4", ".1%"),
     ("Within 1 dB", "within_1db", ".1%"),
-    ("Strongest of Set B, within 1 dB", "baseline", ".1%"),
+    ("Strongest of Set B, within 1 dB", "baseline.within_1db", ".1%"),
     ("Cell edge, within 1 dB", "edge_within_1db", ".1%"),
     ("Mean RSRP gap, dB", "gap_db", ".2f"),
     ("No prediction", "no_prediction_share", ".1%"),
     ("Error of predicted RSRP, dB", "rsrp_error_db", ".2f"),
     ("Calibration error", "calibration_error", ".1%"),
-    ("Samples", "samples", ",d"),
+    ("RS overhead reduction", "mor_option1", ".1%"),
+    ("Report bits per UE and s", "report_bits_per_ue_s", ",.0f"),
+    ("Parameters", "model.parameters", ",.0f"),
+    ("FLOPs", "model.flops", ",.0f"),
+    ("Samples", "samples", ",.0f"),
 )
 
 
@@ -146,12 +153,18 @@ def evaluate(
     side: Annotated[Side | None, typer.Option(help="Where the predictor runs. By default, as in the scenario.")] = None,
     set_b: o.SetB = None,
     as_json: o.Json = False,
+    tables: Tables = None,
+    matrices: Matrices = None,
+    kpi: Annotated[str | None, _option("KEY", "What --matrix shows, such as within_1db. By default, top1.")] = None,
 ) -> None:
     """Score predictors on data sets, beside the strongest beam of their Set B."""
     from nrsim.plugins.loader import takes_set_b
 
     print_json = json_printer() if as_json else None
+    check_tables([*(tables or ()), *(matrices or ())])
     datasets = list(map(nrsim.Dataset, data))
+    if kpi is not None:
+        _check_kpi(kpi, matrices, datasets)
     rows = []
     with progress_bars() as bar:
         progress = bar("Scoring", len(predictor) * sum(len(each.drops(split)) for each in datasets))
@@ -159,21 +172,34 @@ def evaluate(
             beams = o.parse_set_b(set_b) if takes_set_b(name, predictor) else None
             rows += nrsim.evaluate(datasets, name, split=split, side=side, set_b=beams, progress=progress)
     _show(rows, print_json)
+    write_tables(tables, rows)
+    write_matrices(matrices, rows, kpi or "top1")
+
+
+def _check_kpi(kpi: str, matrices: list[Path] | None, datasets: list[Any]) -> None:
+    from nrsim.report.results_table import KPIS
+
+    if not matrices:
+        raise NrsimError("--kpi chooses what --matrix shows. Give that too.")
+    instants = range(1, 1 + max(each.scenario.measurement.skipped_occasions for each in datasets))
+    known = [*KPIS, *(f"by_instant.{instant}.{key}" for instant in instants for key in KPIS)]
+    if kpi not in known:
+        raise NrsimError(f"These data sets give no KPI '{kpi}'. {suggest(kpi, known)}")
 
 
 def _show(rows: list[dict[str, Any]], print_json: Any) -> None:
     if print_json:
         print_json(rows)
         return
-    flat = [row | {"baseline": row["baseline"]["within_1db"]} for row in rows]
+    from nrsim.report.table_entries import EvaluationEntry
+
+    instants = max(row["skipped_occasions"] for row in rows)
     figures = list(_FIGURES)
-    for each in (each for each in flat if len(each["by_instant"] or ()) > 1):
-        for instant in each["by_instant"]:
-            title = f"Within 1 dB, instant {instant['instant']}"
-            each[title] = instant["within_1db"]
-            figures.append((title, title, ".1%"))
+    for instant in range(1, instants + 1) if instants > 1 else ():
+        figures.append((f"Within 1 dB, instant {instant}", f"by_instant.{instant}.within_1db", ".1%"))
+    # An interval goes under its figure, so that more columns fit.
     cells = {
-        title: ["-" if each.get(key) is None else format(each[key], form) for each in flat]
+        title: [format(EvaluationEntry(row).figure(key), form).replace(" (", "\n(") for row in rows]
         for title, key, form in figures
     }
     print_columns([f"{row['predictor']}\n{Path(row['data']).name}" for row in rows], cells)

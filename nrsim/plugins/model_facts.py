@@ -102,7 +102,9 @@ def model_facts(plugin: Plugin, scenario: Scenario) -> dict[str, Any]:
             if len(model.content) <= _LARGEST_COUNTED_BYTES:
                 facts["parameters"] = _parameters(model.content)
                 facts["flops"] = flops_per_inference(model)[0] or None
-            facts["trained_on"] = json.loads(model.metadata.get(TRAINED_ON_KEY, "null"), parse_constant=str)
+            trained_on = json.loads(model.metadata.get(TRAINED_ON_KEY, "null"))
+            json.dumps(trained_on, allow_nan=False)  # a manifest could not be written with NaN in it
+            facts["trained_on"] = trained_on
         elif getattr(model, "has_model", True) and (size := held(model)).parameters:
             facts |= {"parameters": size.parameters, "bytes": size.bytes}
     return facts

@@ -7,10 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nrsim.report.table_entries import UNKNOWN, Entry, RunEntry, Tabulated, entries_of, interval_notes, own_notes
+from nrsim.report.table_entries import (
+    UNKNOWN,
+    Entry,
+    RunEntry,
+    Tabulated,
+    entries_of,
+    interval_notes,
+    own_notes,
+    truth_notes,
+)
 from nrsim.report.table_formats import BLANK, Table, cell_text, numbered
 from nrsim.results.intervals import Estimate, estimate
-from nrsim.results.summarised import scoring_occasions
 from nrsim.results.summary import scored_s
 
 # The name and format of each KPI of TR 38.843 6.3.1, by its key.
@@ -217,14 +225,9 @@ def _throughput() -> list[_Row]:
 
 
 def _notes(entries: Sequence[Entry]) -> list[str]:
-    periods_ms = {entry.period_ms for entry in entries}
-    notes = [*interval_notes(entries), f"RS options 1 and 2 are against a sweep of Set A every {min(periods_ms):g} ms."]
-    truths = {scoring_occasions(entry.result) for entry in entries if isinstance(entry, RunEntry)}
-    if len(periods_ms) > 1 or len(truths) > 1:
-        notes.append(
-            "The results differ in their occasions or L1 filter, so each one's accuracy is against another truth. "
-            "Compare their throughput."
-        )
+    sweep_ms = min(entry.period_ms for entry in entries)
+    notes = [*interval_notes(entries), f"RS options 1 and 2 are against a sweep of Set A every {sweep_ms:g} ms."]
+    notes += truth_notes(entries)
     if any(0 < entry.figure("rsrp_predicted_share").value < 1 for entry in entries):
         notes.append("A sample with no prediction is a miss, but the predicted-RSRP error leaves it out.")
     return notes + own_notes(entries)

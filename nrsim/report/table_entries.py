@@ -1,7 +1,7 @@
 """Closed-loop results and rows of `evaluate`, in the one form that the tables of TR 38.843 read."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from nrsim.errors import NrsimError
 from nrsim.results.comparison import load_results
 from nrsim.results.intervals import FEWEST_DROPS, Estimate, estimate, pooled_draws
 from nrsim.results.result import Result
-from nrsim.results.summarised import figure, ratio
+from nrsim.results.summarised import figure, ratio, scoring_occasions
 from nrsim.results.summary import has_interval
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
@@ -136,6 +136,13 @@ def interval_notes(entries: Iterable[Entry]) -> list[str]:
     enough = {entry.drops >= FEWEST_DROPS for entry in entries}
     notes = ["In brackets are 95% intervals, from resampling the drops."] * (True in enough)
     return notes + [f"An interval needs at least {FEWEST_DROPS} drops."] * (False in enough)
+
+
+def truth_notes(entries: Sequence[Entry]) -> list[str]:
+    truths = {scoring_occasions(entry.result) for entry in entries if isinstance(entry, RunEntry)}
+    if len(truths) > 1 or len({entry.period_ms for entry in entries}) > 1:
+        return ["The results differ in their occasions or L1 filter, so each one's accuracy is against another truth."]
+    return []
 
 
 def own_notes(entries: Iterable[Entry]) -> list[str]:

@@ -124,7 +124,7 @@ def _latex_character(character: str) -> str:
     if character in _GREEK_IN_LATEX:
         name = unicodedata.name(character).split()[-1].lower().replace("lamda", "lambda")
         return f"$\\{name.title() if character.isupper() else name}$"
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"

@@ -26,9 +26,13 @@ class Source(NamedTuple):
     samples: int
     every: int = 1
 
+    @property
+    def scenario(self) -> Scenario:
+        return Scenario.load(self.preset).override(_AS_TRAINED.get(self.preset, {}) | self.settings)
+
     def dataset(self, folder: Path, workers: int, progress: Progress | None) -> Dataset:
         """Collected into `folder`, unless it is there already."""
-        scenario = Scenario.load(self.preset).override(_AS_TRAINED.get(self.preset, {}) | self.settings)
+        scenario = self.scenario
         if not (folder / MANIFEST).is_file():
             return collect(
                 scenario,

@@ -14,6 +14,7 @@ import pandas as pd
 
 from nrsim.errors import NrsimError, blaming, suggest
 from nrsim.plugins.loader import find_plugin, is_onnx
+from nrsim.plugins.model_facts import TRAINED_ON_KEY, model_facts
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
@@ -29,6 +30,7 @@ from nrsim.training.card import card
 from nrsim.training.dataset import Dataset, Datasets, open_datasets
 from nrsim.training.evaluation import evaluate
 from nrsim.training.model_files import drafted
+from nrsim.training.provenance import training_record
 from nrsim.training.recipes import RECIPES, Recipe, own_recipe
 
 TRAINING_KEY = "nrsim.training"
@@ -134,6 +136,8 @@ def train(
         epochs = epochs or int(np.clip(round(_USUAL_EXAMPLES / len(training.past)), 2, 20))
 
         about = {"network": plan.network, "arguments": plan.arguments, "method": plan.method}
+        start_facts = None if start is None else model_facts(find_plugin(start), datasets[0].scenario)
+        trained_on = training_record(datasets, start_facts)
         with blaming(f"The network {plan.network}"):
             content, curves, size = trained(
                 plan,
@@ -145,7 +149,7 @@ def train(
                 seed,
                 where,
                 stage("Training", epochs),
-                {TRAINING_KEY: json.dumps(about)},
+                {TRAINING_KEY: json.dumps(about), TRAINED_ON_KEY: json.dumps(trained_on)},
             )
         write_whole(draft, content)
         write_whole(draft.with_suffix(".csv"), pd.DataFrame(curves).to_csv(index=False).encode())

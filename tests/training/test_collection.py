@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import nrsim
 from nrsim.antenna.codebook import gnb_codebook
+from nrsim.results.tables import ACCURACIES
 from nrsim.training.examples import Examples, drop_examples, loop_view
 
 REL19 = {"signalling.profile": "rel19"}
@@ -34,7 +35,8 @@ class Mixer:
     def predict(self, seen):
         self.shown |= {(seen.time_s, ue): row for ue, row in zip(seen.ue, seen.rsrp_dbm, strict=True)}
         centred = seen.rsrp_dbm - seen.rsrp_dbm.mean(axis=(1, 2), keepdims=True) + 3 * seen.reported
-        return nrsim.Prediction(np.tensordot(centred, self.weights))
+        scores = np.tensordot(centred, self.weights)
+        return nrsim.Prediction(scores, rsrp_dbm=scores / 10 - 100)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +72,7 @@ def test_offline_evaluation_and_the_closed_loop_agree(small, tmp_path, changes, 
         assert own == pytest.approx(theirs)
     for key, shown in offline.shown.items():
         np.testing.assert_array_equal(shown, online.shown[key])
-    for key in ("top1", "top4", "within_1db", "gap_db"):
+    for key in ACCURACIES:
         assert scored[key] == pytest.approx(looped[key])
 
 

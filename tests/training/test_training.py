@@ -52,6 +52,7 @@ def test_a_trained_model_beats_its_baseline_in_the_loop(wide, data, tmp_path):
     [held_out], model = json.loads(done.stdout), nrsim.load_predictor(tmp_path / "mine.onnx")
     trained, baseline = (nrsim.run(wide, each).summary for each in (model, StrongestMeasured(model.spec)))
     assert trained["within_1db"] > baseline["within_1db"] + 0.1
+    assert held_out["generalisation"] == {"case": "1", "trained_on": ["set"], "differs_in": []}
     assert held_out["calibration_error"] < 0.1
     assert held_out["rsrp_error_db"] < 1.5
     assert (model.spec.set_b, model.spec.codebook_id) == (SPATIAL_SET_B[16], wide.gnb.codebook_id)
@@ -69,6 +70,7 @@ def test_fine_tuning_starts_from_the_bundled_weights_and_mixes_data(wide, data, 
     assert tuned.curves.within_1db[0] == pytest.approx(np.mean(before), abs=0.002)
     assert tuned.curves.within_1db.max() > np.mean(before) + 0.01
     assert len(nrsim.load_predictor(tuned.path).spec.codebook_ids) == 2
+    assert [row["generalisation"]["case"] for row in tuned.held_out] == ["2A", "2A"]
 
 
 @needs_torch
