@@ -20,13 +20,17 @@ from rich.progress import (
     TimeElapsedColumn,
     TimeRemainingColumn,
 )
-from rich.table import Table
+from rich.text import Text
+
+from nrsim.cli.text_table import Cells, fits, natural_widths, table_lines, wrap
 
 if TYPE_CHECKING:
+    from nrsim.results.overview import Row
     from nrsim.results.result import Result
 
 _FEWEST_COLUMNS = 3
-_PADDING = 2
+_HEADING_WIDTH = 12
+_LEAST_TITLE_WIDTH = 24
 
 
 def console(stderr: bool = False) -> Console:
@@ -36,6 +40,12 @@ def console(stderr: bool = False) -> Console:
 
 def say(text: str, stderr: bool = False) -> None:
     console(stderr).print(text, soft_wrap=True)
+
+
+def say_in_lines(text: str) -> None:
+    """A sentence, broken between words where a terminal would break it anywhere. In a file it stays one line."""
+    screen = console()
+    say("\n".join(wrap(text, screen.width)) if screen.is_terminal else text)
 
 
 def json_printer() -> Callable[[Any], None]:
@@ -79,35 +89,62 @@ def progress_bars(kept_in: Path | None = None) -> Iterator[Callable[[str, int], 
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: bool = False, stderr: bool = False
 ) -> None:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for index, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if numeric and index else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    console(stderr).print(table, "")
+    """One table, with its cells wrapped between words. It is split only if not even its longest words fit."""
+    _print([headings, *rows], numeric, len(headings), stderr)
 
 
 def print_columns(labels: Sequence[str], rows: Mapping[str, Sequence[str]]) -> None:
     """A column for each label, as many to a table as fit the terminal. Rows without any value are left out."""
-    lines = (line for texts in (labels, *rows.values()) for text in texts for line in text.splitlines())
-    room = console().width - max(map(len, rows))
-    count = max(_FEWEST_COLUMNS, room // (max(map(len, lines)) + _PADDING))
-    for first in range(0, len(labels), count):
-        shown = slice(first, first + count)
-        kept = ([title, *cells[shown]] for title, cells in rows.items() if set(cells[shown]) != {"-"})
-        print_table(["", *labels[shown]], kept, numeric=True)
+    _print_columns(labels, [[title, *cells] for title, cells in rows.items()])
 
 
 def print_summaries(results: Sequence[Result]) -> None:
-    from nrsim.results.comparison import Comparison
+    """The few rows that matter, then the rest in groups, the verdict and the notes."""
+    from nrsim.results.overview import baseline_sentence, grouped_rows, leading_rows, notes_of
+    from nrsim.results.verdict import verdict_of
+    from nrsim.results.words import name_of
 
-    overview = Comparison(results).overview()
-    rows = {title: list(map(_broken, row)) for title, row in overview.iterrows()}
-    print_columns(list(map(_broken, overview.columns)), rows)
-    for note in Comparison(results).notes():
-        say(f"Note: {note}.")
+    names = list(map(name_of, results))
+    leading = leading_rows(results)
+    groups = grouped_rows(results)
+    if len(results) > _FEWEST_COLUMNS:
+        _print_row_for_each(names, leading)
+        rows = _titled(groups)
+    else:
+        titles = {row.title for row in leading}
+        rest = {title: [row for row in rows if row.title not in titles] for title, rows in groups.items()}
+        rows = _titled({"Key figures": leading} | rest)
+    _print_columns([name.replace(", ", ",\n") for name in names], rows)
+    for sentence in filter(None, [baseline_sentence(results), *verdict_of(results)]):
+        say_in_lines(sentence)
+    for note in notes_of(results):
+        say_in_lines(f"Note: {note}.")
 
 
-def _broken(text: str) -> str:
-    """With an interval under its figure, and a line for each setting, or three results would not fit side by side."""
-    return re.sub(r" (?=\(\S+ to )|(?<=,) ", "\n", text).replace("=", " = ")
+def _print_row_for_each(names: Sequence[str], rows: Sequence[Row]) -> None:
+    headings = ["Key figures"]
+    for row in rows:
+        headings.append("\n".join(wrap(row.title, max(_HEADING_WIDTH, *map(len, row.brief_cells)))))
+    cells = zip(names, *(row.brief_cells for row in rows), strict=True)
+    _print([headings, *cells], numeric=True, fewest_columns=1)
+
+
+def _titled(groups: Mapping[str, Sequence[Row]]) -> list[Cells]:
+    table: list[Cells] = []
+    for title, rows in groups.items():
+        table += [[title], *([row.title, *row.cells] for row in rows)]
+    return table
+
+
+def _print_columns(labels: Sequence[str], rows: Sequence[Cells]) -> None:
+    table = [["", *labels], *rows]
+    titles, *cells = natural_widths(table)
+    if not fits([min(titles, _LEAST_TITLE_WIDTH), *cells], console().width):
+        # With each interval under its figure, twice as many results fit side by side.
+        table = [[re.sub(r" (?=\(\S+ to )", "\n", cell) for cell in row] for row in table]
+    _print(table, numeric=True, fewest_columns=_FEWEST_COLUMNS)
+
+
+def _print(table: Sequence[Cells], numeric: bool, fewest_columns: int, stderr: bool = False) -> None:
+    screen = console(stderr)
+    screen.print(Text("\n").join(table_lines(table, screen.width, numeric, fewest_columns)), soft_wrap=True)

@@ -2,83 +2,87 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from nrsim.results.intervals import Estimate
+from nrsim.results.shown_figures import INCIDENTS, OWN, STATISTICS, THROUGHPUT, Shown, grouped_figures, kpi_names_of
+from nrsim.results.shown_figures import shown_figures as shown_figures
 from nrsim.results.summarised import Summarised, figure, ratio, scoring_occasions
+from nrsim.results.words import name_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-# Label, summary key, format.
-FIGURES = (
-    ("Top-1", "top1", ".1%"),
-    ("Top-4", "top4", ".1%"),
-    ("Top-1 of beam pairs", "pair_top1", ".1%"),
-    ("Within 1 dB", "within_1db", ".1%"),
-    ("Mean RSRP gap, dB", "gap_db", ".2f"),
-    ("No prediction", "no_prediction_share", ".1%"),
-    ("Served within 1 dB", "served_within_1db", ".1%"),
-    ("Time unserved", "unserved_share", ".1%"),
-    ("Beam switches per UE and s", "beam_switches_per_ue_s", ".1f"),
-    ("Measurement to beam, ms", "beam_delay_ms", ".2f"),
-    ("Time in fallback", "fallback_share", ".1%"),
-    ("CSI-RS saved, formula", "mor", ".1%"),
-    ("CSI-RS saved, per UE", "mor_ue", ".1%"),
-    ("CSI-RS saved, per cell", "mor_cell", ".1%"),
-    ("Measurements per UE and s", "measurements_per_ue_s", ",.0f"),
-    ("Uplink bits per UE and s", "ul_bits_per_ue_s", ",.0f"),
-    ("Downlink bits per UE and s", "dl_bits_per_ue_s", ",.0f"),
-    ("Perceived Mbit/s, 5th", "perceived_mbps.p5", ".2f"),
-    ("Perceived Mbit/s, median", "perceived_mbps.p50", ".2f"),
-    ("Perceived Mbit/s, 95th", "perceived_mbps.p95", ".2f"),
-    ("Perceived Mbit/s, mean", "perceived_mbps.mean", ".2f"),
-    ("Latency of the median UE, ms", "latency_ms.p50", ".2f"),
-    ("99% latency of the median UE, ms", "tail_latency_ms.p50", ".2f"),
-    ("99% latency, 95th of UEs, ms", "tail_latency_ms.p95", ".2f"),
-    ("Packets undelivered", "undelivered_share", ".1%"),
-    ("Mbit/s, 5th percentile", "throughput_mbps.p5", ".2f"),
-    ("Mbit/s, median", "throughput_mbps.p50", ".2f"),
-    ("Mbit/s, 95th percentile", "throughput_mbps.p95", ".2f"),
-    ("Mbit/s, mean", "throughput_mbps.mean", ".2f"),
-    ("Each UE averaged over, s", "averaging_s", "g"),
-    ("UEs overloaded", "overloaded_share", ".1%"),
-    ("Handovers", "handovers", ",.0f"),
-    ("Handovers per km", "handovers_per_km", ".1f"),
-    ("Interruption of each, ms", "interruption_ms", ".1f"),
-    ("Handover failures", "handover_failures", ",.0f"),
-    ("Handover failure rate", "handover_failure_rate", ".1%"),
-    ("Ping-pong rate", "ping_pong_rate", ".1%"),
-    ("Beam failures", "beam_failures", ",.0f"),
-    ("Radio link failures", "radio_link_failures", ",.0f"),
-    ("Time out of coverage", "out_of_coverage_share", ".1%"),
-    ("Occasions with no power", "outages", ",d"),
-    ("Median best RSRP, dBm", "genie_rsrp_dbm.p50", ".1f"),
-    ("Samples", "samples", ",d"),
-)
+OVERHEADS = ("csi_rs_per_cell_s", "measurements_per_ue_s", "ul_bits_per_ue_s")
 _RATES = {"perceived_mbps": "Perceived", "throughput_mbps": "Mbit/s"}
-_CARRIED = {"Mbit/s, mean": "Carried Mbit/s, mean"}
-_RATIOS = {"5th": "p5", "median": "p50", "95th": "p95", "mean": "mean"}
-_KPI_FORMAT = ".5g"  # their size is unknown
+_UNKNOWN = Estimate(float("nan"), float("nan"), float("nan"))
 _HIGH_FALLBACK_SHARE = 0.1
+
+
+class Row(NamedTuple):
+    """One figure, or its ratio to the baseline, for each result."""
+
+    title: str
+    key: str
+    form: str
+    estimates: list[Estimate]
+    is_ratio: bool = False
+
+    @property
+    def cells(self) -> list[str]:
+        return [format(each, self.form) for each in self.estimates]
+
+    @property
+    def brief_cells(self) -> list[str]:
+        """Only a ratio keeps its interval. It is the one that tells whether results differ."""
+        return self.cells if self.is_ratio else [cell.partition(" (")[0] for cell in self.cells]
 
 
 def overview_of(results: Sequence[Summarised]) -> DataFrame:
     """As text, with a column for each result."""
     import pandas as pd
 
-    rows = {title: [_shown(each, key, form) for each in results] for title, key, form in shown_figures(results)}
-    for name, rate in _RATES.items():
-        for title, part in _RATIOS.items():
-            cells = (format(ratio(each, f"{name}.{part}"), ".3f") if name == each.rate_key else "-" for each in results)
-            rows[f"{rate} ratio, {title}"] = list(cells)
-    for name in kpi_names_of(results):
-        for title, part in _RATIOS.items():
-            rows[f"{name} ratio, {title}"] = [format(ratio(each, f"{name}.{part}"), ".3f") for each in results]
-    if results and all(each.rate_key == "perceived_mbps" for each in results):
-        rows = {_CARRIED.get(title, title): cells for title, cells in rows.items()}
-    rows["Baseline"] = [each.summary.get("baseline", "-") for each in results]
-    shown = {title: cells for title, cells in rows.items() if set(cells) != {"-"}}
-    return pd.DataFrame(shown, index=[each.label for each in results]).T
+    cells = {row.title: row.cells for rows in _known_rows(results).values() for row in rows}
+    if any("baseline" in each.summary for each in results):
+        cells["Baseline"] = [each.summary.get("baseline", "-") for each in results]
+    return pd.DataFrame(cells, index=[each.label for each in results]).T
+
+
+def grouped_rows(results: Sequence[Summarised]) -> dict[str, list[Row]]:
+    """The rows that say something, by the title of their group."""
+    groups = {
+        title: [row for row in rows if _says_something(row, results)] for title, rows in _known_rows(results).items()
+    }
+    return {title: rows for title, rows in groups.items() if rows}
+
+
+def leading_rows(results: Sequence[Summarised]) -> list[Row]:
+    """The few that matter most: throughput and its ratios, how good the beams were, and what they cost."""
+    rows = [row for group in grouped_rows(results).values() for row in group]
+    known = {row.key for row in rows}
+    rates = []
+    for name in dict.fromkeys(each.rate_key for each in results):
+        # A stored result may have no geometric mean.
+        has_geomean = all("geomean" in (each.summary[name] or ("geomean",)) for each in results)
+        rates += [f"{name}.geomean" if has_geomean else f"{name}.mean", f"{name}.p5"]
+    accuracies = ["top1"] if len(results) == 1 else []
+    if known.isdisjoint(rates):
+        accuracies = ["top1", "within_1db", "gap_db"]
+    keys = [*rates, *accuracies, "served_within_1db", *OVERHEADS]
+    return sorted((row for row in rows if row.key in keys), key=lambda row: (not row.is_ratio, keys.index(row.key)))
+
+
+def baseline_sentence(results: Sequence[Summarised]) -> str:
+    """What the ratios are to. It is empty if there are none."""
+    baselines = list(dict.fromkeys(each.summary["baseline"] for each in results if "baseline" in each.summary))
+    if not any(row.is_ratio for rows in grouped_rows(results).values() for row in rows):
+        return ""
+    by_label = {each.label: each for each in results}
+    predictors = {by_label[label].summary["predictor"] if label in by_label else label for label in baselines}
+    if len(baselines) > 1 and len(predictors) == 1:
+        return f"Ratios are to {predictors.pop()} at the same settings."
+    names = (name_of(by_label[label]) if label in by_label else label for label in baselines)
+    return f"Ratios are to {'; '.join(names)}."
 
 
 def notes_of(results: Sequence[Summarised]) -> list[str]:
@@ -101,34 +105,51 @@ def notes_of(results: Sequence[Summarised]) -> list[str]:
     return notes + list(dict.fromkeys(note for each in results for note in each.summary["notes"]))
 
 
-def shown_figures(results: Sequence[Summarised]) -> list[tuple[str, str, str]]:
-    """Each figure's title, key and format. Those of each predicted instant follow the accuracies."""
-    instants = max((len(each.summary.get("by_instant") or ()) for each in results), default=0)
-    by_instant = [
-        (f"{title}, instant {instant}", f"by_instant.{instant}.{key}", form)
-        for title, key, form in FIGURES
-        if key in ("top1", "within_1db") and instants > 1
-        for instant in range(1, instants + 1)
-    ]
-    place = [key for _, key, _ in FIGURES].index("no_prediction_share")
-    own = [
-        (f"{name}, {title}", f"{name}.{part}", _KPI_FORMAT)
-        for name in kpi_names_of(results)
-        for title, part in _RATIOS.items()
-    ]
-    return [*FIGURES[:place], *by_instant, *FIGURES[place:], *own]
-
-
-def kpi_names_of(results: Sequence[Summarised]) -> list[str]:
-    return list(dict.fromkeys(name for each in results for name in each.kpi_names))
-
-
 def as_html(results: Sequence[Summarised]) -> str:
-    return overview_of(results).to_html() + "".join(f"<p>Note: {escape(note)}.</p>" for note in notes_of(results))
+    """The leading rows come first."""
+    overview = overview_of(results)
+    titles = dict.fromkeys([*(row.title for row in leading_rows(results)), *overview.index])
+    notes = "".join(f"<p>Note: {escape(note)}.</p>" for note in notes_of(results))
+    return overview.loc[list(titles)].to_html() + notes
 
 
-def _shown(result: Summarised, key: str, form: str) -> str:
-    """With FTP, the percentiles of what was carried would only show how many files each UE happened to be offered."""
-    if key.startswith("throughput_mbps.p") and result.rate_key == "perceived_mbps":
-        return "-"
-    return format(figure(result, key), form)
+def _known_rows(results: Sequence[Summarised]) -> dict[str, list[Row]]:
+    """Every row in which some result has a value, by the title of its group."""
+    groups = {
+        title: [_figure_row(each, results) for each in figures] for title, figures in grouped_figures(results).items()
+    }
+    for name, title in _RATES.items():
+        groups[THROUGHPUT] += _ratio_rows(title, name, results)
+    for name in kpi_names_of(results):
+        groups[OWN] += _ratio_rows(name, name, results)
+    return {title: [row for row in rows if set(row.cells) - {"-"}] for title, rows in groups.items()}
+
+
+def _figure_row(shown: Shown, results: Sequence[Summarised]) -> Row:
+    """With FTP, the spread of what was carried would only show how many files each UE happened to be offered."""
+    title, key, form = shown
+    has_files = [each.rate_key == "perceived_mbps" for each in results]
+    is_spread = key.startswith("throughput_mbps.") and key != "throughput_mbps.mean"
+    if key == "throughput_mbps.mean" and all(has_files):
+        title = f"Carried {title}"
+    estimates = [
+        _UNKNOWN if is_spread and is_ftp else figure(each, key) for each, is_ftp in zip(results, has_files, strict=True)
+    ]
+    return Row(title, key, form, estimates)
+
+
+def _ratio_rows(title: str, name: str, results: Sequence[Summarised]) -> list[Row]:
+    rows = []
+    for part, statistic in STATISTICS.items():
+        key = f"{name}.{part}"
+        estimates = [_UNKNOWN if name in _RATES and name != each.rate_key else ratio(each, key) for each in results]
+        rows.append(Row(f"{title} ratio, {statistic}", key, ".3f", estimates, is_ratio=True))
+    return rows
+
+
+def _says_something(row: Row, results: Sequence[Summarised]) -> bool:
+    if row.is_ratio:
+        return any(each.summary.get("baseline", each.label) != each.label for each in results)
+    if row.key == "averaging_s":
+        return any(each.summary[each.rate_key] for each in results)
+    return row.key not in INCIDENTS or any(each.value > 0 for each in row.estimates)
