@@ -17,11 +17,12 @@ def chart(
     start_s: Annotated[float | None, typer.Option(help="Start of the message chart.")] = None,
     end_s: Annotated[float | None, typer.Option(help="Its end; by default three periods later.")] = None,
 ) -> None:
-    """Draw a UE's message sequence chart, its beam timeline, and its route."""
+    """Draw a UE's message sequence chart, its beam timeline, its route, and its link over time if that was kept."""
     import matplotlib
     from matplotlib.figure import Figure
 
     from nrsim.report.images import image
+    from nrsim.report.plot import with_rows
     from nrsim.results.folders import claimed, write_whole
 
     matplotlib.use("agg")  # no window is to open
@@ -37,6 +38,8 @@ def chart(
         images[f"{name}.png"] = image(axes.figure)
     if "link_events" in result.table_names:
         images["route.png"] = image(nrsim.plot_route(result, ue, drop))
+    if "link_quality" in result.table_names and with_rows([result], "link_quality"):
+        images["link.png"] = image(nrsim.plot_link(result, ue, drop))
     with claimed(out) as folder:
         for name, content in images.items():
             write_whole(folder / name, content)

@@ -9,10 +9,13 @@ import nrsim
 from nrsim.cli import options as o
 from nrsim.cli.printing import json_printer, print_table, progress_bars, say
 
+_SWEEP_HELP = "Also draw this figure of the summary, such as sinr_db.p5, against each varied setting. Repeatable."
+
 
 def report(
     results: Annotated[Path, typer.Argument(metavar="DIR", help="What `--out` stored.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, DIR/report.")] = None,
+    sweep: Annotated[list[str] | None, typer.Option(metavar="KEY", help=_SWEEP_HELP)] = None,
 ) -> None:
     """Write an HTML page, and each figure as PNG, PDF and CSV."""
     from nrsim.report.paper import write_paper_report
@@ -20,8 +23,14 @@ def report(
     from nrsim.study.paper import is_paper
 
     loaded = nrsim.load_results(results)
-    write = write_paper_report if is_paper(loaded) else nrsim.write_report
-    say(f"Report: {write(loaded, out or unlinked(results / 'report'))}")
+    out = out or unlinked(results / "report")
+    if not is_paper(loaded):
+        page = nrsim.write_report(loaded, out, sweeps=sweep or ())
+    elif sweep:
+        raise nrsim.NrsimError("The report of `nrsim paper` has the paper's figures, and takes no --sweep.")
+    else:
+        page = write_paper_report(loaded, out)
+    say(f"Report: {page}")
 
 
 def paper(

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from nrsim.report.layout import label_axis
 from nrsim.report.plot import Plot, draw_lines, for_each
 from nrsim.results.result import Result
+from nrsim.results.words import PERCENT, Quantity
 
 _KS = np.arange(1, 11)
 _GAPS_DB = np.arange(201) / 20
@@ -17,14 +19,15 @@ def _shares(result: Result, column: str, limits: np.ndarray) -> np.ndarray:
 
 
 def _draw_top_k(table: pd.DataFrame, axes: Axes) -> None:
-    draw_lines(table, axes, "k", "accuracy", marker=".")
-    axes.set(title="Top-K accuracy", xlabel="K", ylabel="Share with the best beam among K", xticks=_KS)
+    draw_lines(table, axes, "k", "accuracy", mark_each_point=True)
+    axes.set(xlabel="Number of predicted beams, K", xticks=_KS)
+    label_axis(axes.yaxis, Quantity("Top-K/1 accuracy", PERCENT))
 
 
 def _draw_gap(table: pd.DataFrame, axes: Axes) -> None:
     draw_lines(table, axes, "gap_db", "share")
-    axes.set(title="Accuracy", xlabel="RSRP gap to the best beam (dB)", ylabel="Share of predictions")
-    axes.set(xlim=(-0.1, 6), ylim=(0, 1.02))
+    axes.set(xlabel="RSRP gap to the best beam (dB)", xlim=(-0.1, 6), ylim=(0, 1.02))
+    label_axis(axes.yaxis, Quantity("Share of predictions", PERCENT))
 
 
 def _top_k(result: Result) -> dict[str, np.ndarray]:

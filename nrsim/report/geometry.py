@@ -12,8 +12,11 @@ from matplotlib.colors import Normalize, PowerNorm
 from nrsim.antenna.codebook import gnb_codebook
 from nrsim.channel.layout import Layout, heading
 from nrsim.errors import NrsimError
+from nrsim.report.layout import label_axis, legend_beside
 from nrsim.report.plot import Plot, for_each
+from nrsim.report.style import BLUE, COLOURS, RED, cycled
 from nrsim.results.result import Result
+from nrsim.results.words import figure_quantity
 
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 _AZIMUTHS_DEG = np.arange(-180, 181) / 2
@@ -45,11 +48,13 @@ def _places(result: Result) -> pd.DataFrame:
 def _draw_layout(table: pd.DataFrame, axes: Axes) -> None:
     cells = table[table.what == "cell"]
     ues = table[table.what == "ue"]
-    axes.scatter(ues.x_m, ues.y_m, 9, [f"C{cell}" for cell in ues.cell])
-    colours = [f"C{cell}" for cell in cells.cell]
+    axes.scatter(ues.x_m, ues.y_m, 9, [cycled(COLOURS, cell) for cell in ues.cell], label="UE, in its cell's colour")
+    colours = [cycled(COLOURS, cell) for cell in cells.cell]
     axes.quiver(cells.x_m, cells.y_m, *heading(cells.bearing_deg.to_numpy()).T, color=colours, scale=22, width=0.006)
-    axes.plot(cells.x_m, cells.y_m, "k^", markersize=5)
-    axes.set(title="Sites, and the first drop's UEs by cell", xlabel="x (m)", ylabel="y (m)", aspect="equal")
+    axes.plot(cells.x_m, cells.y_m, "k^", markersize=5, label="Site, with its cells' bearings")
+    axes.set(xlabel="x (m)", ylabel="y (m)")
+    axes.set_aspect("equal", adjustable="datalim")
+    legend_beside(axes)
 
 
 def _patterns(result: Result) -> pd.DataFrame:
@@ -71,11 +76,11 @@ def _patterns(result: Result) -> pd.DataFrame:
 
 def _draw_patterns(table: pd.DataFrame, axes: Axes) -> None:
     for (_, rs, beam), rows in table.groupby(["result", "rs", "beam"]):
-        style = {"color": "C0", "linewidth": 0.7} if rs == "CSI-RS" else {"color": "C1", "linewidth": 1.6}
+        style = {"color": BLUE, "linewidth": 0.7} if rs == "CSI-RS" else {"color": RED, "linewidth": 1.6}
         axes.plot(rows.azimuth_deg, rows.gain_dbi, label=None if beam else rs, **style)  # type: ignore[arg-type]
     top = table.gain_dbi.max()
-    axes.set(title="The first row of beams", xlabel="Azimuth (°)", ylabel="Gain (dBi)", ylim=(top - 25, top + 3))
-    axes.legend(fontsize="small", loc="upper right")
+    axes.set(xlabel="Azimuth (°)", ylabel="Gain (dBi)", ylim=(top - 25, top + 3))
+    legend_beside(axes)
 
 
 def _binned(column: str, result: Result) -> pd.DataFrame:
@@ -90,22 +95,20 @@ def _binned(column: str, result: Result) -> pd.DataFrame:
     return squares.agg(**{column: "mean", "ues": "size"}).reset_index().assign(size_m=size_m)
 
 
-def _draw_map(column: str, title: str, colours: str, table: pd.DataFrame, axes: Axes) -> None:
+def _draw_map(column: str, colours: str, table: pd.DataFrame, axes: Axes) -> None:
     corners = table[["x_m", "y_m"]].to_numpy()[:, None] + table.size_m.to_numpy()[:, None, None] * _SQUARE
     squares = PolyCollection(list(corners), array=table[column].to_numpy(), cmap=colours)
     # One scale for every result, or a good map and a bad one look alike. The root keeps small gaps visible.
     squares.set_norm(Normalize(0, 1) if column == "top1" else PowerNorm(0.5, 0, _WIDEST_GAP_DB))
     axes.add_collection(squares)
     axes.plot(0, 0, "^", color="w", markeredgecolor="k")
-    axes.figure.colorbar(squares, ax=axes, label=title, extend="neither" if column == "top1" else "max")
-    axes.set(title=title, xlabel="x from the serving site (m)", ylabel="y (m)", aspect="equal")
+    scale = axes.inset_axes((1.04, 0, 0.05, 1))
+    axes.figure.colorbar(squares, cax=scale, extend="neither" if column == "top1" else "max")
+    label_axis(scale.yaxis, figure_quantity(column))
+    axes.set(xlabel="x from the serving site (m)", ylabel="y from the serving site (m)", aspect="equal")
 
 
 plot_layout = Plot(for_each(_places), _draw_layout, is_single=True)
 plot_patterns = Plot(for_each(_patterns), _draw_patterns, is_single=True)
-plot_accuracy_map = Plot(
-    for_each(partial(_binned, "top1")), partial(_draw_map, "top1", "Top-1 accuracy", "viridis"), is_single=True
-)
-plot_gap_map = Plot(
-    for_each(partial(_binned, "gap_db")), partial(_draw_map, "gap_db", "RSRP gap (dB)", "magma_r"), is_single=True
-)
+plot_accuracy_map = Plot(for_each(partial(_binned, "top1")), partial(_draw_map, "top1", "viridis"), is_single=True)
+plot_gap_map = Plot(for_each(partial(_binned, "gap_db")), partial(_draw_map, "gap_db", "magma_r"), is_single=True)

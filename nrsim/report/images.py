@@ -7,10 +7,12 @@ from matplotlib.figure import Figure
 
 from nrsim.results.folders import write_whole
 
+DPI = 120
+
 
 def image(figure: Figure, form: str = "png") -> bytes:
     drawn = BytesIO()
-    figure.savefig(drawn, format=form, dpi=120)
+    figure.savefig(drawn, format=form, dpi=DPI)
     return drawn.getvalue()
 
 

@@ -4,15 +4,14 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from nrsim.errors import NrsimError, suggest
-from nrsim.report.plot import Plot, draw_lines, for_each
+from nrsim.report.distributions import cdf, draw_cdf
+from nrsim.report.plot import Plot, for_each
 from nrsim.results.result import Result
-
-_SHARES = np.arange(201) / 200
+from nrsim.results.words import figure_quantity
 
 
 def with_values(results: Iterable[Result], name: str) -> list[Result]:
@@ -26,16 +25,15 @@ def kpi_plot(name: str) -> Plot:
 
 
 def _table(name: str, results: list[Result]) -> pd.DataFrame:
-    def cdf(result: Result) -> dict[str, Any]:
-        return {"figure": name, "value": np.nanquantile(result.column("ues", name), _SHARES), "share": _SHARES}
+    def rows(result: Result) -> dict[str, Any]:
+        return {"figure": name} | cdf(result, name, "value")
 
     if not (shown := with_values(results, name)):
         known = {known for each in results for known in each.kpi_names if each.summary[known]}
         remedy = suggest(str(name), known) if known else "Run with kpis=[...]."
         raise NrsimError(f"No KPI gave these results a value for '{name}'. {remedy}")
-    return for_each(cdf)(shown)
+    return for_each(rows)(shown)
 
 
 def _draw(name: str, table: pd.DataFrame, axes: Axes) -> None:
-    draw_lines(table, axes, "value", "share")
-    axes.set(title=name, xlabel=f"A UE's {name}", ylabel="Share of UEs", ylim=(0, 1.02))
+    draw_cdf(table, axes, "value", figure_quantity(name))

@@ -9,6 +9,7 @@ from nrsim.results.result import Result
 
 _MOST_NAMED = 3
 _LONGEST = 40
+NOT_SETTINGS = ("seed", "drops", "result", "predictor")  # they tell results apart, but cannot be swept
 
 
 def told_apart(results: Result | Iterable[Result]) -> Comparison:
@@ -20,10 +21,14 @@ def told_apart(results: Result | Iterable[Result]) -> Comparison:
     for alike in (each for each in places.values() if len(each) > 1):
         facts = [_facts(shown[place]) for place in alike]
         keys = [key for key in facts[0] if any(each[key] != facts[0][key] for each in facts)][:_MOST_NAMED]
-        named = [{key: f"{each[key]!s:.{_LONGEST}}" for key in keys} for each in facts]
+        named = [{key: _short(each[key]) for key in keys} for each in facts]
         for place, own in zip(alike, named, strict=True):
             shown[place] = _with_settings(shown[place], own if named.count(own) == 1 else own | {"result": place + 1})
     return shown
+
+
+def _short(value: Any) -> Any:
+    return value if len(str(value)) <= _LONGEST else str(value)[:_LONGEST]
 
 
 def _facts(result: Result) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nrsim.report.images import image
+from nrsim.report.layout import bare_axes, figure_of, grow_around
 from nrsim.report.plot import Plot
+from nrsim.report.style import looks_of
 from nrsim.results.folders import vacant, write_whole
 from nrsim.results.result import Result
 
@@ -28,22 +30,29 @@ class Panel(NamedTuple):
     caption: str
     plot: Plot
     table: pd.DataFrame
+    results: Sequence[Result] = ()  # those that the table names, for their looks
 
     @classmethod
     def of(cls, name: str, caption: str, plot: Plot, results: Sequence[Result]) -> Panel:
-        return cls(name, caption, plot, plot.table(results))
+        return cls(name, caption, plot, plot.table(results), results)
 
     def figure(self) -> Figure:
-        figure = Figure(figsize=self.plot.size_in(self.table.result.nunique()), layout="constrained")
-        self.plot.draw(self.table, figure.add_subplot())
+        looks_of(self.results)
+        axes = bare_axes(self.plot.size_in(self.table.result.nunique()))
+        self.plot.draw(self.table, axes)
+        figure = figure_of(axes)
+        grow_around(figure)
         return figure
 
 
 class Section(NamedTuple):
+    """A part of the page. A row of `table` with only its first cell is a heading, and `files` go beside the page."""
+
     title: str
     text: str = ""
     table: pd.DataFrame | None = None
     figures: Sequence[Panel] = ()
+    files: Mapping[str, bytes] = {}
 
 
 def csv(table: pd.DataFrame) -> bytes:
@@ -68,18 +77,21 @@ def write_page(
     notes: Sequence[str],
     sections: Sequence[Section],
     tables: dict[str, pd.DataFrame],
+    verdict: Sequence[str] = (),
 ) -> Path:
+    """The page has the verdict, the first section, the notes, and the other sections. `tables` become CSV files."""
     files = {f"{name}.csv": csv(table) for name, table in tables.items()}
+    for section in sections:
+        files |= section.files
     images = {}
     for panel in (panel for section in sections for panel in section.figures):
         figure = panel.figure()
         files[f"{panel.name}.csv"] = csv(panel.table)
         for form in ("png", "pdf"):
             files[f"{panel.name}.{form}"] = image(figure, form)
-            figure.set_layout_engine(None)  # laying it out takes as long as drawing it
         images[panel.name] = b64encode(files[f"{panel.name}.png"]).decode()
     template = jinja2.Template((resources.files(__package__) / "page.html").read_text("utf-8"), autoescape=True)
-    page = template.render(title=title, about=about, notes=notes, sections=sections, images=images)
+    page = template.render(title=title, about=about, verdict=verdict, notes=notes, sections=sections, images=images)
     # The page comes first, since it marks the folder as a report's.
     for name, content in ({PAGE: page.encode()} | files).items():
         write_whole(folder / name, content)

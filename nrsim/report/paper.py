@@ -12,6 +12,7 @@ from nrsim.report.accuracy import plot_gap, plot_top_k
 from nrsim.report.comparison import about
 from nrsim.report.geometry import plot_accuracy_map, plot_gap_map
 from nrsim.report.page import Panel, Section, report_folder, write_page
+from nrsim.report.style import own_palette
 from nrsim.report.throughput import plot_ratios, ratio_table
 from nrsim.results.comparison import Comparison
 from nrsim.results.result import Result
@@ -69,7 +70,13 @@ def _studies(results: Comparison) -> Iterator[Section]:
         panels = [Panel.of(f"figure-{top_k}", f"Figure {top_k}", plot_top_k, scored)] if top_k else []
         panels.append(Panel.of(f"figure-{gap}", f"Figure {gap}", plot_gap, scored))
         table = ratio_table(rivals + models, [baseline] * len(rivals + models))
-        return Section(title, figures=[*panels, Panel(f"figure-{ratios}", f"Figure {ratios}", plot_ratios, table)])
+        return Section(
+            title,
+            figures=[
+                *panels,
+                Panel(f"figure-{ratios}", f"Figure {ratios}", plot_ratios, table, [*rivals, *models, baseline]),
+            ],
+        )
 
     yield section("Wide against narrow beams", (6, 7, 8), pair(WIDE) + pair(NARROW), [], find(NARROW))
     models = [each for n in SIZES for each in pair(f"sbp2_{n}_64")]
@@ -121,4 +128,6 @@ def write_paper_report(results: Comparison, out: str | os.PathLike[str]) -> Path
     text = f"{about(results[0])} Spatial drops last {results[0].scenario.duration_s:g} s, and temporal ones "
     text += f"{results[-1].scenario.duration_s:g} s."
     notes = [note for note in results.notes() if "was trained on" not in note]
-    return write_page(folder, "arXiv 2404.15326 in nrsim", text, notes, sections, tables | {"complexity": sizes})
+    # The paper has more predictors than there are colours. Those that share a figure get theirs together, and differ.
+    with own_palette([]):
+        return write_page(folder, "arXiv 2404.15326 in nrsim", text, notes, sections, tables | {"complexity": sizes})

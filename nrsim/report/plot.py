@@ -10,10 +10,13 @@ from matplotlib.axes import Axes
 
 from nrsim.errors import NrsimError
 from nrsim.report.labels import told_apart
+from nrsim.report.layout import AXES_IN, Size, add_grid, bare_axes, finish_for_user, legend_beside, look_entries
+from nrsim.report.layout import as_text as as_text
+from nrsim.report.style import look_of, looks_of
 from nrsim.results.result import Result
 
-_STYLES = ("-", "--", ":", "-.")
-MOST_IN_A_LEGEND = 14
+_MOST_HEIGHT_IN = 60
+_MARKER_SPACING = 0.2  # along a curve, as a share of the axes' diagonal
 
 
 @dataclass(frozen=True)
@@ -24,29 +27,29 @@ class Plot:
     draw: Callable[[pd.DataFrame, Axes], None]
     is_tall: bool = False  # it has a row for each result
     is_single: bool = False  # several results would hide each other
+    row_in: float = 0.3  # the height of such a row
 
     def __call__(self, results: Result | Iterable[Result], axes: Axes | None = None) -> Axes:
-        table = self.table(results)
-        axes = axes or new_axes(self.size_in(table.result.nunique()))
-        self.draw(table, axes)
-        return axes
+        shown = told_apart(results)
+        table = self.table(shown)
+        looks_of(shown)
+        target = axes or bare_axes(self.size_in(table.result.nunique()), through_pyplot=True)
+        self.draw(table, target)
+        finish_for_user(target, is_own=axes is None)
+        return target
 
     def table(self, results: Result | Iterable[Result]) -> pd.DataFrame:
+        """The data that it draws."""
         shown = told_apart(results)
         if not shown or (self.is_single and len(shown) > 1):
             takes = "one result, such as results[0]" if self.is_single else "at least one result"
             raise NrsimError(f"This plot takes {takes}, but got {len(shown)}.")
         return self.rows(shown)
 
-    def size_in(self, results: int) -> tuple[float, float]:
-        return 7.5, min(max(3, 1.6 + 0.33 * results), 60) if self.is_tall else 4.4
-
-
-def new_axes(size_in: tuple[float, float]) -> Axes:
-    """Through pyplot, so that a notebook shows them."""
-    from matplotlib import pyplot
-
-    return pyplot.figure(figsize=size_in, layout="constrained").add_subplot()
+    def size_in(self, results: int) -> Size:
+        """Of its axes, without labels and legend."""
+        width_in, height_in = AXES_IN
+        return width_in, min(max(1.2, self.row_in * results), _MOST_HEIGHT_IN) if self.is_tall else height_in
 
 
 def for_each(rows: Callable[[Result], dict[str, Any] | pd.DataFrame]) -> Callable[[list[Result]], pd.DataFrame]:
@@ -59,24 +62,25 @@ def for_each(rows: Callable[[Result], dict[str, Any] | pd.DataFrame]) -> Callabl
     return table
 
 
-def as_text(label: str) -> str:
-    """A name that a user chose stays text: `$` would start a formula, and a leading `_` would hide it."""
-    return "\N{ZERO WIDTH SPACE}" * label.startswith("_") + label.replace("$", r"\$")
+def names_of(labels: Iterable[str]) -> list[str]:
+    """The entries of a column `result`, in words."""
+    return [look_of(label).name for label in labels]
 
 
-def draw_lines(table: pd.DataFrame, axes: Axes, x: str, y: str, **style: Any) -> None:
+def with_rows(results: Iterable[Result], table: str) -> list[Result]:
+    """Those that have rows in this table. A result that kept only its summary has no beams, messages or modes."""
+    return [each for each in results if any(len(rows) for rows in each.by_drop(table, "ue"))]
+
+
+def draw_lines(table: pd.DataFrame, axes: Axes, x: str, y: str, mark_each_point: bool = False) -> None:
+    """A line for each result, in its look, and their legend."""
     groups = table.groupby("result", sort=False)
     for index, (label, rows) in enumerate(groups):
-        line = _STYLES[index // 10 % len(_STYLES)]
-        axes.plot(rows[x], rows[y], linestyle=line, color=f"C{index}", label=as_text(label), **style)
-    axes.grid(alpha=0.3)
-    if 0 < len(groups) <= MOST_IN_A_LEGEND:
-        axes.legend(loc="lower right", fontsize="small")
-
-
-def name_rows(axes: Axes, labels: Iterable[str]) -> np.ndarray:
-    """One row for each label, from the top. Returns their places."""
-    names = list(map(as_text, labels))
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    return np.arange(len(names))
+        look = look_of(label)
+        # Staggered, so that the markers of curves that coincide can all be seen.
+        spacing = (_MARKER_SPACING * (index + 0.5) / len(groups), _MARKER_SPACING)
+        is_spaced = not mark_each_point and np.isfinite(rows[[x, y]].to_numpy(float)).all() and len(rows) > 1
+        markevery = spacing if is_spaced else None
+        axes.plot(rows[x], rows[y], label=as_text(look.name), markevery=markevery, linewidth=1.3, **look.line)
+    add_grid(axes)
+    legend_beside(axes, look_entries([look_of(label) for label in table.result.unique()]))

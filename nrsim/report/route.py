@@ -7,17 +7,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from nrsim.errors import NrsimError
+from nrsim.report.layout import PaperFigure, legend_below
 from nrsim.report.signalling import rows_of_ue
+from nrsim.report.style import COLOURS, GREEN, ORANGE, RED, cycled
 from nrsim.results.result import Result
 
 # Each event's label, marker and colour.
 _MARKS = {
     "handover": ("Handover", "o", "k"),
-    "beam_failure": ("Beam failure", "v", "darkorange"),
-    "radio_link_failure": ("Radio link failure", "X", "red"),
-    "handover_failure": ("Target did not answer", "P", "red"),
-    "out_of_coverage": ("Out of coverage", "s", "red"),
-    "reestablishment": ("Re-establishment", "^", "green"),
+    "beam_failure": ("Beam failure", "v", ORANGE),
+    "radio_link_failure": ("Radio link failure", "X", RED),
+    "handover_failure": ("Target did not answer", "P", RED),
+    "out_of_coverage": ("Out of coverage", "s", RED),
+    "reestablishment": ("Re-establishment", "^", GREEN),
 }
 
 
@@ -32,12 +34,13 @@ def plot_route(result: Result, ue: int, drop: int | None = None) -> Figure:
     along = steps_m.cumsum() if is_moving else beams.time_s
     cells = list(dict.fromkeys(beams.cell))
     places = beams.cell.map(cells.index)
-    colours = [f"C{place % 10}" for place in places]
+    colours = [cycled(COLOURS, place) for place in places]
 
-    figure = Figure(figsize=(12, 6), layout="constrained")
+    figure = PaperFigure(figsize=(12, 6), layout="constrained")
     panels = figure.subplot_mosaic([["map", name] for name in ("cell", "tx", "rx", "rsrp")], width_ratios=(2, 3))
     panels["map"].scatter(beams.x_m, beams.y_m, s=14, c=colours)
     panels["map"].set(title=f"UE {ue}", xlabel="x (m)", ylabel="y (m)")
+    panels["map"].locator_params(nbins=5)
     panels["map"].set_aspect("equal", adjustable="datalim")
     panels["cell"].scatter(along, places, s=14, c=colours)
     panels["cell"].set_yticks(range(len(cells)), map(str, cells))
@@ -61,5 +64,6 @@ def plot_route(result: Result, ue: int, drop: int | None = None) -> Figure:
             panels["map"].scatter(rows.x_m, rows.y_m, label=label, **style)
             at = np.interp(rows.time_s, beams.time_s, along)
             panels["rsrp"].scatter(at, np.interp(rows.time_s, beams.time_s, beams.genie_rsrp_dbm), **style)
-    figure.legend(loc="outside lower center", ncols=8, frameon=False)
+    figure.align_ylabels()
+    legend_below(figure)
     return figure

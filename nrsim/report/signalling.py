@@ -3,10 +3,13 @@
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from nrsim.errors import NrsimError
-from nrsim.report.plot import new_axes
+from nrsim.report.layout import bare_axes, finish_for_user, legend_beside
+from nrsim.report.style import BLUE, GREEN, GREY, ORANGE, RED
 from nrsim.results.result import Result
+from nrsim.results.words import words_of
 
 MAX_MESSAGES = 150
 
@@ -48,27 +51,28 @@ def plot_messages(
         raise NrsimError(
             f"UE {ue} has {len(rows)} messages from {start_s:g} to {end_s:g} s. A chart takes 1 to {MAX_MESSAGES}."
         )
-    axes = axes or new_axes((7, 1 + 0.27 * len(rows)))
     cells = list(dict.fromkeys(rows.cell))
+    is_own = axes is None
+    axes = axes or bare_axes((max(5, 2.8 * len(cells)), 0.27 * (len(rows) + 1)), through_pyplot=True)
     for place, row in enumerate(rows.itertuples()):
         gnb = 1 + cells.index(row.cell)
         is_burst = row.resources > 0
         source, target = (0.0, float(gnb)) if row.direction == "ul" else (float(gnb), 0.0)
-        colour = "C3" if row.lost else "0.5" if is_burst else "C0" if row.direction == "dl" else "C2"
+        colour = RED if row.lost else GREY if is_burst else BLUE if row.direction == "dl" else GREEN
         if row.lost:
             target = source + 0.85 * (target - source)
             axes.plot(target, place, "x", color=colour)
         style = {"arrowstyle": "-" if row.lost else "->", "color": colour, "linestyle": "--" if is_burst else "-"}
         axes.annotate("", (target, place), (source, place), arrowprops=style)
         size = f"{row.resources} beams" if is_burst else f"{row.bits} bit{'s' * (row.bits != 1)}"
-        axes.text(
-            0.5, place - 0.08, f"{row.kind.replace('_', ' ')}, {size}", ha="center", va="bottom", size=8, color=colour
-        )
+        text = f"{words_of(row.kind)}, {size}"
+        axes.text(0.5, place - 0.08, text, ha="center", va="bottom", size=8, color=colour, parse_math=False)
     axes.vlines(range(1 + len(cells)), -1, len(rows), color="k", linewidth=1)
     axes.set_xticks(range(1 + len(cells)), [f"UE {ue}", *(f"Cell {cell}" for cell in cells)])
     axes.set_yticks(range(len(rows)), [f"{1000 * time_s:.3f}" for time_s in rows.time_s], size=8)
     axes.set(xlim=(-0.05, len(cells) + 0.1), ylim=(len(rows), -1), ylabel="Sent at (ms)", frame_on=False)
     axes.tick_params(labeltop=True, labelbottom=False, length=0)
+    finish_for_user(axes, is_own)
     return axes
 
 
@@ -77,17 +81,20 @@ def plot_beams(result: Result, ue: int, drop: int | None = None, axes: Axes | No
     beams = rows_of_ue(result, "beams", ue, drop)
     modes = rows_of_ue(result, "modes", ue, drop)
     messages = rows_of_ue(result, "messages", ue, drop)
-    axes = axes or new_axes((10, 4))
+    is_own = axes is None
+    axes = axes or bare_axes((7.5, 3), through_pyplot=True)
     axes.step(beams.time_s, beams.genie_beam, where="post", color="0.75", linewidth=4, label="Genie")
-    axes.step(beams.time_s, beams.serving_beam, where="post", color="C0", linewidth=1, label="Serving")
-    axes.plot(beams.time_s, beams.predicted_beam, ".", color="C1", markersize=4, label="Predicted")
+    axes.step(beams.time_s, beams.serving_beam, where="post", color=BLUE, linewidth=1, label="Serving")
+    axes.plot(beams.time_s, beams.predicted_beam, ".", color=ORANGE, markersize=4, label="Predicted")
     for index, mode in enumerate(modes[modes.fallback].itertuples()):
-        axes.axvspan(mode.start_s, mode.end_s, color="C3", alpha=0.12, label=None if index else "Fallback")
+        axes.axvspan(mode.start_s, mode.end_s, color=RED, alpha=0.12, label=None if index else "Fallback")
     marks = {"Handover": ("k", modes.start_s[modes.cell.diff().fillna(0) != 0])}
-    marks["Random access"] = "C3", messages.time_s[messages.kind == "access_request"]
+    marks["Random access"] = RED, messages.time_s[messages.kind == "access_request"]
     for label, (colour, times_s) in marks.items():
         if len(times_s):
             axes.vlines(times_s, 0, 1, colour, "dotted", label=label, transform=axes.get_xaxis_transform())
     axes.set(title=f"UE {ue}", xlabel="Time (s)", ylabel="Set A beam")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    legend_beside(axes)
+    finish_for_user(axes, is_own)
     return axes

@@ -2,6 +2,7 @@ import pytest
 from helpers import cli
 
 import nrsim
+from nrsim.results.words import words_of
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +17,7 @@ def test_the_chart_shows_each_of_a_ues_messages_and_marks_the_lost(stored):
     axes, messages = nrsim.plot_messages(result, 2, 0.06, 0.2), result.messages
     own = messages[(messages.ue == 2) & messages.time_s.between(0.06, 0.1999)]
     labels = [text.get_text().split(",")[0] for text in axes.texts if "bit" in text.get_text()]
-    assert labels == own.kind.str.replace("_", " ").tolist()
+    assert labels == own.kind.map(words_of).tolist()
     assert len(axes.lines) == own.lost.sum() > 0
 
 

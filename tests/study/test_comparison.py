@@ -153,7 +153,8 @@ def test_a_report_goes_into_no_folder_of_the_users(compared, tmp_path):
     [
         name
         for name in nrsim.__all__
-        if name.startswith("plot_") and name not in ("plot_beams", "plot_messages", "plot_route")
+        if name.startswith("plot_")
+        and name not in ("plot_beams", "plot_link", "plot_messages", "plot_route", "plot_sweep")
     ],
 )
 def test_each_plot_takes_and_returns_axes_even_with_little_to_show(small, compared, name):
