@@ -25,7 +25,7 @@ class MeasuredChannel:
         settings = scenario.trace
         assert settings.file is not None
         trace = settings.file.content
-        rows, ue, step, steps, _ = timeline(settings.file, settings.passes, settings.only)
+        rows, ue, step, steps, *_ = timeline(settings.file, settings.passes, settings.only)
         self._scenario = scenario
         self._longest = steps.max()
         self._keys = ue * self._longest + step  # [sweep], rising

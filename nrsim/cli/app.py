@@ -1,6 +1,5 @@
 """The `nrsim` command. The library is imported inside each command, so that `--help` is quick."""
 
-import logging
 import sys
 from typing import Annotated
 
@@ -8,12 +7,14 @@ import typer
 
 import nrsim
 from nrsim.cli import options as o
+from nrsim.cli.benchmark import benchmark
 from nrsim.cli.calibrate import calibrate
 from nrsim.cli.chart import chart
 from nrsim.cli.check import check
 from nrsim.cli.listing import list_names
 from nrsim.cli.printing import json_printer, print_summaries, progress_bars, say
 from nrsim.cli.studies import paper, report
+from nrsim.cli.tables import Tables, check_tables, write_tables
 from nrsim.cli.training import collect, evaluate, train
 from nrsim.errors import NrsimError
 from nrsim.simulation.memory_caps import check_loadable, explaining_memory_errors
@@ -27,12 +28,6 @@ app = typer.Typer(
 )
 
 
-def _show_events(verbose: int) -> None:
-    from nrsim.ran.log import show_events
-
-    show_events(max(logging.WARNING - 10 * verbose, logging.DEBUG))
-
-
 @app.command()
 def run(
     scenario: o.ScenarioName = "default",
@@ -40,9 +35,12 @@ def run(
     settings: o.Settings = None,
     set_b: o.SetB = None,
     drops: o.Drops = 1,
+    precision: o.Precision = None,
+    max_drops: o.MaxDrops = o.MAX_DROPS,
     seed: o.Seed = 0,
     workers: o.Workers = 1,
     out: o.Out = None,
+    table: Tables = None,
     as_json: o.Json = False,
     verbose: o.Verbose = 0,
     training_drops: o.TrainingDrops = False,
@@ -56,17 +54,20 @@ def run(
     if predictor and len(predictor) > 1:
         raise NrsimError("`nrsim run` takes one predictor. For several, use `nrsim compare`.")
     print_json = json_printer() if as_json else None
-    _show_events(verbose)
+    o.show_events(verbose)
+    check_tables(table)
     loaded = o.parse_scenario(scenario, settings, trace, trace_unit, paths)
     with progress_bars(kept_in=out) as bar:
         result = nrsim.run(
             loaded,
             predictor[0] if predictor else None,
             drops=drops,
+            precision=o.parse_precision(precision),
+            max_drops=max_drops,
             seed=seed,
             workers=workers,
             out=out,
-            progress=bar("Simulating", drops),
+            progress=bar("Simulating", None if precision else drops),
             set_b=o.parse_set_b(set_b),
             training_drops=training_drops,
             executor=scheduler,
@@ -77,6 +78,7 @@ def run(
         print_json(result.summary)
     else:
         print_summaries([result])
+    write_tables(table, [result])
     if out:
         say(f"Results: {out}", stderr=as_json)
 
@@ -89,9 +91,12 @@ def compare(
     settings: o.Settings = None,
     set_b: o.SetB = None,
     drops: o.Drops = 1,
+    precision: o.Precision = None,
+    max_drops: o.MaxDrops = o.MAX_DROPS,
     seed: o.Seed = 0,
     workers: o.Workers = 1,
     out: o.Out = None,
+    table: Tables = None,
     as_json: o.Json = False,
     verbose: o.Verbose = 0,
     scheduler: o.Scheduler = None,
@@ -105,7 +110,8 @@ def compare(
     from nrsim.study.comparison import runs
 
     print_json = json_printer() if as_json else None
-    _show_events(verbose)
+    o.show_events(verbose)
+    check_tables(table)
     loaded = o.parse_scenario(scenario, settings, trace, trace_unit, paths)
     grid = o.parse_grid(vary)
     with progress_bars(kept_in=out) as bar:
@@ -114,10 +120,12 @@ def compare(
             predictor,
             vary=grid,
             drops=drops,
+            precision=o.parse_precision(precision),
+            max_drops=max_drops,
             seed=seed,
             workers=workers,
             out=out,
-            progress=bar("Simulating", runs(predictor, grid) * drops),
+            progress=bar("Simulating", None if precision else runs(predictor, grid) * drops),
             set_b=o.parse_set_b(set_b),
             baseline=baseline,
             executor=scheduler,
@@ -128,14 +136,16 @@ def compare(
         print_json([result.summary for result in results])
     else:
         print_summaries(results)
+    write_tables(table, results)
     if out:
-        from nrsim.report.comparison import comparison_figure
+        from nrsim.report.glance import comparison_figure
         from nrsim.report.images import write_figure
 
         write_figure(out.expanduser() / "comparison.png", comparison_figure(results))
         say(f"Results: {out}\nFigure: {out / 'comparison.png'}", stderr=as_json)
 
 
+app.command()(benchmark)
 app.command()(collect)
 app.command()(train)
 app.command()(evaluate)

@@ -1,5 +1,6 @@
 """The options that commands share, and the text of their values."""
 
+import logging
 import re
 import tomllib
 from pathlib import Path
@@ -11,6 +12,7 @@ import nrsim
 from nrsim.errors import NrsimError
 
 _LONGEST_RUN = 10_000
+MAX_DROPS = 200
 PREDICTOR_HELP = "A built-in name, model.onnx, file.py:Name or an installed entry point, with any (arguments)."
 BASELINE_HELP = (
     "What ratios are to: a predictor, or one result such as 'exhaustive, gnb.rows=4'. By default, the first."
@@ -26,8 +28,18 @@ Trace = Annotated[Path | None, typer.Option(metavar="FILE", help="Measured sweep
 TraceUnit = Annotated[str | None, typer.Option(metavar="linear|dbm", help="The unit of the trace's values.")]
 RayPaths = Annotated[Path | None, typer.Option(metavar="FILE", help="Ray-traced paths, in place of the channel model.")]
 Drops = Annotated[int, typer.Option(help="Independent drops.")]
+Precision = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[FIGURE=]0.5%",
+        help="Add drops until the 95% interval is within this much either way. By default it is that of the "
+        "geometric-mean throughput; p5=1.5% names another figure. Repeat for each.",
+    ),
+]
+MaxDrops = Annotated[int, typer.Option(help="Where --precision gives up.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same drops.")]
 Workers = Annotated[int, typer.Option(help="Processes. The result does not depend on it.")]
+AllWorkers = Annotated[int | None, typer.Option(help="Processes. By default, one for each core that fits.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder for the results, or one to go on with.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 Extend = Annotated[
@@ -40,6 +52,12 @@ Extend = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")]
 TrainingDrops = Annotated[bool, typer.Option("--training-drops", help="Run on the drops that `collect` takes.")]
 Verbose = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Log events; -vv logs every message.")]
+
+
+def show_events(verbose: int) -> None:
+    from nrsim.ran.log import show_events
+
+    show_events(max(logging.WARNING - 10 * verbose, logging.DEBUG))
 
 
 def _value(text: str) -> Any:
@@ -88,6 +106,18 @@ def parse_grid(texts: list[str] | None) -> dict[str, list[Any]]:
         words = re.split(r",(?![^()]*\))", text)  # but not among a plugin's arguments
         grid.setdefault(key, []).extend(values if isinstance(values, list) else map(_value, words))
     return grid
+
+
+def parse_precision(texts: list[str] | None) -> dict[Any, float] | None:
+    """By figure, with None for the one that schemes are ranked by."""
+    shares = {}
+    for text in texts or ():
+        figure, _, number = (part.strip() for part in text.rpartition("="))
+        try:
+            shares[figure or None] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            raise NrsimError(f"--precision {text}: write it as 0.5%, as 0.005, or as p5=1.5%.") from None
+    return shares or None
 
 
 def parse_set_b(text: str | None) -> list[int] | None:

@@ -57,7 +57,7 @@ def json_printer() -> Callable[[Any], None]:
 
 
 @contextmanager
-def progress_bars(kept_in: Path | None = None) -> Iterator[Callable[[str, int], Callable[[float], None]]]:
+def progress_bars(kept_in: Path | None = None) -> Iterator[Callable[[str, int | None], Callable[[float], None]]]:
     """Yields a function that starts a bar with a title and a total, and returns the function that advances it."""
     screen = console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
@@ -82,7 +82,7 @@ def progress_bars(kept_in: Path | None = None) -> Iterator[Callable[[str, int], 
             yield lambda title, total: partial(advance, bars.add_task(title, total=total))
         except BaseException:
             if kept_in is not None and any(task.completed >= 1 for task in bars.tasks):
-                say(f"The finished drops are kept in {kept_in}. The same command goes on from them.", stderr=True)
+                say(f"The finished drops are kept. With --out {kept_in}, the same command goes on.", stderr=True)
             raise
 
 
@@ -119,6 +119,21 @@ def print_summaries(results: Sequence[Result]) -> None:
         say_in_lines(sentence)
     for note in notes_of(results):
         say_in_lines(f"Note: {note}.")
+
+
+def print_benchmark(results: Sequence[Result]) -> None:
+    """The key figures of each run, the notes, and last the verdict. The report has the other figures."""
+    from nrsim.results.overview import leading_rows, notes_of
+    from nrsim.results.verdict import verdict_of
+    from nrsim.results.words import name_of
+
+    _print_row_for_each(list(map(name_of, results)), leading_rows(results))
+    for note in notes_of(results):
+        say_in_lines(f"Note: {note}.")
+    for sentence in verdict_of(results):
+        say("")
+        say_in_lines(sentence)
+    say("")
 
 
 def _print_row_for_each(names: Sequence[str], rows: Sequence[Row]) -> None:

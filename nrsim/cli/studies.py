@@ -38,7 +38,7 @@ def paper(
     quick: Annotated[bool, typer.Option("--quick", help="Five short drops, for a first look.")] = False,
     drops: Annotated[int | None, typer.Option(help="By default, the paper's ten.")] = None,
     seed: o.Seed = 0,
-    workers: Annotated[int | None, typer.Option(help="Processes. By default, one for each core that fits.")] = None,
+    workers: o.AllWorkers = None,
     scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:

@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from itertools import accumulate
 
+from nrsim.scenario.scenario import Scenario
+
 SYMBOLS_PER_SLOT = 14
 SSB_SYMBOLS = 4  # TS 38.211 7.4.3.1
 _DOWNLINK_SYMBOLS = {"D": SYMBOLS_PER_SLOT, "S": 10, "U": 0}
@@ -41,3 +43,11 @@ class Frame:
 
     def next_downlink(self, slot: int) -> int:
         return slot + self._to_downlink[slot % len(self._to_downlink)]
+
+
+def reference_signal_share(scenario: Scenario, csi_rs_per_slot: float) -> float:
+    """The share of a cell's downlink symbols that its SSB and so many CSI-RS take from data."""
+    if not (scenario.link.enabled and scenario.link.count_rs):
+        return 0.0
+    ssb_symbols_per_slot = SSB_SYMBOLS * scenario.gnb.ssb_beams / scenario.ssb_period_slots
+    return (csi_rs_per_slot + ssb_symbols_per_slot) / Frame(scenario.link.tdd_pattern).symbols_per_slot

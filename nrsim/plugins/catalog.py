@@ -15,7 +15,7 @@ from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.schemes.genie import Genie
-from nrsim.schemes.legacy import Exhaustive, Hierarchical
+from nrsim.schemes.legacy import Exhaustive, Hierarchical, Neighbours
 
 
 class BuiltIn(NamedTuple):
@@ -60,6 +60,7 @@ def _adaptive(**arguments: Any) -> Adaptive:
 def built_ins() -> dict[str, BuiltIn]:
     catalog = {"exhaustive": BuiltIn("Legacy: measure all of Set A and serve the strongest beam.", Exhaustive)}
     catalog["hierarchical"] = BuiltIn("Legacy: find the best SSB beam, then sweep its narrow beams.", Hierarchical)
+    catalog["neighbours"] = BuiltIn("Legacy: sweep the beams next to the one in use, and follow SSB.", Neighbours)
     catalog["genie"] = BuiltIn("The bound: always the best beam pair, at no cost beyond SSB.", Genie)
     what = "Baseline: measure any Set B, by default every fourth beam, and serve the strongest."
     catalog[STRONGEST] = BuiltIn(what, lambda **_: Strongest, ("set_b", "set_b_codebook"))

@@ -14,7 +14,7 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.schemes.contract import Scheme
 from nrsim.schemes.genie import Genie
-from nrsim.schemes.legacy import Exhaustive, Hierarchical
+from nrsim.schemes.legacy import Exhaustive, Hierarchical, Neighbours
 from nrsim.schemes.predicted import Predicted
 
 # By exact class, since a user's subclass may do anything.
@@ -23,6 +23,7 @@ _KINDS: dict[type, SchemeKind] = {
     Adaptive: "adaptive",
     Exhaustive: "legacy",
     Hierarchical: "legacy",
+    Neighbours: "legacy",
     Genie: "genie",
 }
 

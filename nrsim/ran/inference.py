@@ -11,7 +11,7 @@ import numpy as np
 
 from nrsim.errors import NrsimError, blaming
 from nrsim.nr.configuration import Configuration, Limits, Sweep, associated_id
-from nrsim.nr.frame import SSB_SYMBOLS, Frame
+from nrsim.nr.frame import reference_signal_share
 from nrsim.predictors.contract import Observation
 from nrsim.ran.clock import Batch, Clock, Phase
 from nrsim.ran.decisions import BeamDecision, InferenceRequest, decisions_of
@@ -41,13 +41,9 @@ def legacy_ues(scenario: Scenario, streams: Streams) -> np.ndarray:
 
 def _check_that_it_fits(scenario: Scenario, configuration: Configuration) -> None:
     """Refuse reference signals that the frame has no room for, even in a cell of one UE."""
-    if not (scenario.link.enabled and scenario.link.count_rs):
-        return
     first = configuration.at(0, scenario.measurement)
     csi_rs = first.measured[: scenario.gnb.set_a].sum() + len(first.extra)
-    ssb = SSB_SYMBOLS * scenario.gnb.ssb_beams
-    per_slot = csi_rs / scenario.period_slots + ssb / scenario.ssb_period_slots
-    share = per_slot / Frame(scenario.link.tdd_pattern).symbols_per_slot
+    share = reference_signal_share(scenario, csi_rs / scenario.period_slots)
     if share >= 1:
         raise NrsimError(
             f"{configuration.active}: the reference signals overfill the frame. {csi_rs} CSI-RS every "
@@ -108,7 +104,8 @@ class Inference:
 
     def uses_switching(self, name: str) -> bool:
         """Whether its choices pass through the gNB's memory and margin."""
-        return self._switching_is_on and getattr(self.schemes[name], "uses_switching", False)
+        is_subject = self._scenario.switching.every_scheme or getattr(self.schemes[name], "uses_switching", False)
+        return self._switching_is_on and is_subject
 
     def applies(self, name: str, identity: int | None) -> bool:
         known = [associated_id(each) for each in getattr(self.schemes[name], "codebook_ids", ())]

@@ -20,7 +20,7 @@ _ROWS_HELD = 8192
 
 
 class Ledger:
-    """Messages count if they are sent after the warm-up, and reference signals if their occasion lies after it.
+    """Messages and SSB count if they are sent after the warm-up, and CSI-RS if their occasion lies after it.
 
     Attributes:
         occasions, slots: [ue], the range that counts for it, which ends early if its channel does.
@@ -38,6 +38,7 @@ class Ledger:
         self._lists = tables.keeps("messages")
         self._occasions = scenario.scored_occasions
         slots = scenario.scored_slots
+        self._first_slot = slots.start
         ends = [self._occasions.stop] * scenario.ues if occasions_present is None else list(map(int, occasions_present))
         self.occasions = [range(self._occasions.start, min(end, self._occasions.stop)) for end in ends]
         self.slots = [range(slots.start, min(end * scenario.period_slots, slots.stop)) for end in ends]
@@ -64,8 +65,13 @@ class Ledger:
             if self._rows[row + 1] == arrival and self._rows[row + 1 : row + 5] == wanted:
                 self._rows[row + _FIELDS - 1] = True
 
+    def occasion_of_ssb(self, slot: int) -> int:
+        """The one that a burst counts for. A long period may leave many between the warm-up and the first occasion."""
+        occasion = slot // self._scenario.period_slots
+        return occasion if slot < self._first_slot else max(occasion, self._occasions.start)
+
     def count_burst(self, cell: int, slot: int, occasion: int, csi_rs: int, ssb: int) -> None:
-        if occasion in self._occasions:
+        if (self.occasion_of_ssb(slot) if ssb else occasion) in self._occasions:
             for rs, kind, count in ((CSI_RS, "csi_rs", csi_rs), (SSB, "ssb", ssb)):
                 self.sent[cell][rs] += count
                 if count and self._lists:

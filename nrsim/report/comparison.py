@@ -6,9 +6,9 @@ from pathlib import Path
 
 from nrsim.errors import NrsimError
 from nrsim.report import sections
-from nrsim.report.glance import comparison_figure as comparison_figure
+from nrsim.report.fronts import fronts_section, is_benchmark
 from nrsim.report.labels import told_apart
-from nrsim.report.page import Section, report_folder, write_page
+from nrsim.report.page import report_folder, write_page
 from nrsim.report.style import own_palette
 from nrsim.results.comparison import load_results
 from nrsim.results.folders import unlinked
@@ -23,16 +23,12 @@ def write_report(
     out: Folder | None = None,
     *,
     sweeps: Sequence[str] = (),
-    lead: Sequence[Section] = (),
-    verdict: Sequence[str] | None = None,
 ) -> Path:
     """Write the report of results, or of the folder that holds them, and return its page.
 
     Args:
         out: a new or empty folder, or that of an earlier report. For a folder, it is by default its `report`.
         sweeps: further figures of the summary, such as `sinr_db.p5`, to draw against each setting that was varied.
-        lead: sections that follow the verdict.
-        verdict: the sentences that the page opens with. By default they are drawn from the results' ratios.
     """
     if isinstance(results, str | os.PathLike):
         out = out or unlinked(Path(results) / "report")
@@ -41,9 +37,13 @@ def write_report(
     if out is None or not shown:
         raise NrsimError("A report needs at least one result, and a folder to be written to.")
     with own_palette(shown):
+        if is_benchmark(shown) and not sweeps:  # its settings were tuned, and not swept
+            leading = [fronts_section(shown), sections.key_figures(shown)]
+        else:
+            further = [sweeps] if isinstance(sweeps, str) else sweeps
+            leading = [sections.key_figures(shown), sections.sweeps(shown, further)]
         parts = [
-            sections.key_figures(shown),
-            sections.sweeps(shown, [sweeps] if isinstance(sweeps, str) else sweeps),
+            *leading,
             sections.throughput(shown),
             sections.accuracy(shown),
             sections.overhead(shown),
@@ -55,9 +55,9 @@ def write_report(
             sections.network(shown),
             sections.settings(shown[0].scenario),
         ]
-        filled = [*lead, *(each for each in parts if each.figures or each.table is not None)]
+        filled = [each for each in parts if each.figures or each.table is not None]
         origins = " ".join(dict.fromkeys(map(about, shown)))
-        verdict = verdict_of(shown) if verdict is None else verdict
+        verdict = verdict_of(shown)
         tables = {"summary": shown.table}
         return write_page(report_folder(out), "nrsim report", origins, shown.notes(), filled, tables, verdict)
 

@@ -35,7 +35,7 @@ def campaign(
             with staging(folder) as unfinished:
                 yield Place(folder, unfinished)
         except BaseException:
-            if not any(any((folder / name).glob("*/drop-*.parquet")) for name in runs):
+            if not any(folder.rglob("drop-*.parquet")):
                 _free(folder, runs, tables)
                 (folder / record).unlink()
             raise
@@ -47,6 +47,12 @@ def finished_parts(folder: Path, drop: int) -> dict[str, Any] | None:
     if parts["ues"].is_file():
         parts |= {table: part_path(folder, table, drop) for table in recorded_in(folder, drop)}
     return parts if all(path.is_file() for path in parts.values()) else None
+
+
+def held_drops(folder: Path) -> int:
+    """How far the run in this folder, or any in its subfolders, has come."""
+    parts = (*folder.glob("*/drop-*.parquet"), *folder.glob("*/*/drop-*.parquet"))
+    return max((int(path.stem[5:]) + 1 for path in parts if path.stem[5:].isdecimal()), default=0)
 
 
 def _free(folder: Path, runs: Mapping[str, Any], tables: Collection[str]) -> None:
@@ -69,6 +75,5 @@ def _check_same(record: Path, out: str, runs: dict[str, dict[str, Any]], drops: 
         for key in (key for key in identity if stored[name].get(key) != identity[key]):
             what = f"{key} has changed" if key.startswith("the ") else f"{key} was {stored[name].get(key)!r:.80}"
             raise NrsimError(f"{out} holds results that would not match: {what}. {remedy}")
-    parts = (path for name in runs for path in (record.parent / name).glob("*/drop-*.parquet"))
-    if (held := max((int(path.stem[5:]) + 1 for path in parts if path.stem[5:].isdecimal()), default=0)) > drops:
+    if (held := held_drops(record.parent)) > drops:
         raise NrsimError(f"{out} already holds {held} drops. Ask for at least as many, or choose another folder.")

@@ -4,13 +4,14 @@ from __future__ import annotations  # so that `inspect.signature` works, though 
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nrsim.results.intervals import FEWEST_DROPS, Estimate, estimate
-from nrsim.results.overview import as_html, notes_of, overview_of, shown_figures
+from nrsim.results.overview import as_html, notes_of, overview_of
 from nrsim.results.result import Result
+from nrsim.results.shown_figures import shown_figures
 from nrsim.results.storage import MANIFEST, load_result
 from nrsim.results.summarised import figure, ratio, scoring_occasions
 from nrsim.results.summary import has_interval
@@ -19,6 +20,7 @@ from nrsim.results.tables import ACCURACIES
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_WIDEST_RATIO = 1000
 _FEWEST_BEYOND = 30  # UEs below the 5th percentile
 # A ratio of these means nothing.
 _NO_RATIO = (
@@ -75,23 +77,31 @@ def ratio_to(result: Result, baseline: Result, key: str) -> Estimate:
     own = result.draws[key]
     theirs = baseline.draws[key]
     is_paired = all(result.manifest[each] == baseline.manifest[each] for each in ("seed", "drops", "training_drops"))
-    return estimate(own / theirs, len(result.manifest["drops"]) * is_paired)
+    found = estimate(own / theirs, len(result.manifest["drops"]) * is_paired)
+    # Where the baseline is next to nothing in some resamples, the ratio has no upper end to speak of.
+    return Estimate(found.value, np.nan, np.nan) if found.high > _WIDEST_RATIO * max(found.value, 1) else found
+
+
+def add_intervals(result: Result) -> None:
+    drops = len(result.manifest["drops"])
+    keys = [key for key in result.draws if has_interval(key) and result.value(key) is not None]
+    result.summary["intervals"] = {key: _interval(estimate(result.draws[key], drops)) for key in keys}
+
+
+def as_stored(over_baseline: Estimate) -> dict[str, Any]:
+    """A ratio as a summary holds it."""
+    value = None if np.isnan(over_baseline.value) else over_baseline.value
+    return {"value": value, "interval": _interval(over_baseline)}
 
 
 def add_statistics(result: Result, baseline: Result) -> None:
     """Give its summary `intervals`, `baseline`, `ratios`, and a note where the drops are too few."""
     summary = result.summary
     drops = len(result.manifest["drops"])
-    own = result.draws
-    keys = [key for key in own if has_interval(key) and result.value(key) is not None]
-    ratios = {key: ratio_to(result, baseline, key) for key in keys if _has_ratio(result, baseline, key)}
-    summary["intervals"] = {key: _interval(estimate(own[key], drops)) for key in keys}
+    add_intervals(result)
+    ratios = {key: ratio_to(result, baseline, key) for key in summary["intervals"] if has_ratio(result, baseline, key)}
     summary["baseline"] = baseline.label
-    summary["ratios"] = {
-        key: {"value": each.value, "interval": _interval(each)}
-        for key, each in ratios.items()
-        if not np.isnan(each.value)
-    }
+    summary["ratios"] = {key: as_stored(each) for key, each in ratios.items() if not np.isnan(each.value)}
     ues = drops * result.scenario.ues
     enough = 20 * _FEWEST_BEYOND
     warnings = [f"intervals need at least {FEWEST_DROPS} drops"] * (drops < FEWEST_DROPS)
@@ -101,7 +111,7 @@ def add_statistics(result: Result, baseline: Result) -> None:
     summary["notes"] = list(dict.fromkeys([*summary["notes"], *warnings]))
 
 
-def _has_ratio(result: Result, baseline: Result, key: str) -> bool:
+def has_ratio(result: Result, baseline: Result, key: str) -> bool:
     if (name := key.partition(".")[0]) in result.kpi_names:
         return name in baseline.kpi_names and not name.endswith(("_db", "_dbm"))
     is_same_truth = scoring_occasions(result) == scoring_occasions(baseline)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from nrsim.results.intervals import Estimate
 from nrsim.results.shown_figures import INCIDENTS, OWN, STATISTICS, THROUGHPUT, Shown, grouped_figures, kpi_names_of
-from nrsim.results.shown_figures import shown_figures as shown_figures
 from nrsim.results.summarised import Summarised, figure, ratio, scoring_occasions
 from nrsim.results.words import name_of
 

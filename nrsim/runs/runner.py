@@ -1,19 +1,19 @@
 """Many drops of one or more runs, which can be stopped and resumed."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
-from dataclasses import replace
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import Any, Unpack
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache, partial
+from itertools import product
+from typing import Any
 
-from nrsim.plugins.extensions import GivenExtensions
+from nrsim.errors import NrsimError
 from nrsim.plugins.pickling import packed
-from nrsim.plugins.run_plugins import Plugins
-from nrsim.results.campaign import campaign, finished_parts
+from nrsim.results.campaign import campaign, finished_parts, held_drops
 from nrsim.results.folders import write_json
+from nrsim.results.precision import FIRST_DROPS, Precision, PrecisionGoal, Ratios, drops_until_narrow
 from nrsim.results.result import Result
 from nrsim.results.storage import MANIFEST, new_manifest
 from nrsim.results.tables import Place, store_part
@@ -22,95 +22,117 @@ from nrsim.runs.workers import Progress, executor_of, locally, remotely
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.memory import check_memory
 from nrsim.simulation.memory_caps import explaining_memory_errors
-from nrsim.simulation.simulation import ScenarioLike, Script, checked_seed, whole_number
+from nrsim.simulation.simulation import checked_seed, whole_number
 
 MAX_DROPS = 100_000
 MAX_WORKERS = 1024
 Folder = str | os.PathLike[str] | None
 
 
-def run(
-    scenario: ScenarioLike = "default",
-    predictor: Any = None,
-    *,
-    script: Script | None = None,
-    controller: Any = None,
-    drops: int = 1,
-    seed: int = 0,
-    workers: int = 1,
-    executor: Any = None,
-    out: Folder = None,
-    progress: Progress | None = None,
-    set_b: Sequence[int] | None = None,
-    training_drops: bool = False,
-    summary_only: bool = False,
-    **extensions: Unpack[GivenExtensions],
-) -> Result:
-    """Run a predictor or scheme on `drops` independent drops.
+def precision_goal(precision: Precision, most_drops: int, ratios: Ratios, first: Run) -> PrecisionGoal | None:
+    most_drops = whole_number("max_drops", most_drops, FIRST_DROPS, MAX_DROPS)
+    has_kpis = "kpis" in first.plugins.extensions.found
+    return None if precision is None else PrecisionGoal(precision, most_drops, ratios, first.scenario, has_kpis)
 
-    Args:
-        scenario: a Scenario, a preset's name or a TOML file.
-        predictor: an object, a class, or anything `load_predictor` takes. By default, the scenario's.
-        script: called with each drop's Simulation, and run as a SimPy process.
-        controller: replaces the built-in controller.
-        workers: local processes. The result does not depend on it.
-        executor: in their place, a `concurrent.futures` executor, a Dask client, or a Dask scheduler's address.
-        out: a new or empty folder, to which the tables stream; or that of the same run, which then goes on.
-        progress: told each amount of work that is done, in drops.
-        set_b: the Set B of an ONNX file that does not state its own.
-        training_drops: run on the drops that `collect` takes with this seed. No other run meets them.
-        summary_only: leave the tables `beams`, `messages` and `modes` empty, and any that are recorded.
-        extensions: your own `procedures`, `scheduler`, `traffic`, `mobility` and `kpis`.
+
+@dataclass
+class Runner:
+    """Simulates the drops that are asked for and not yet there. All the runs that are asked for share the workers.
+
+    Runs go by the name of their subfolder, which is "." for a single one.
     """
-    scenario = Scenario.load(scenario)
-    plugins = Plugins(scenario, predictor, controller, set_b, extensions=extensions)
-    runs = {".": Run(scenario, plugins, script, checked_seed(seed), training_drops, summary_only)}
-    return execute(runs, drops, workers, executor, out, progress)[0]
+
+    drops: int
+    goal: PrecisionGoal | None
+    workers: int
+    pool: Callable[[], Executor | None]  # opens the user's executor when it is first needed
+    has_executor: bool
+    top: Place | None
+    progress: Progress
+    _parts: dict[tuple[str, int], Any] = field(default_factory=dict)  # by name and drop
+
+    def results(self, runs: Mapping[str, Run], drops: int) -> list[Result]:
+        """Of the first so many drops."""
+        workers = min(self.workers, drops * len(runs))
+        _check_memory(runs.values(), drops, workers, self.has_executor, self.top is None)
+        names = {each: name for name, each in runs.items()}
+        top = self.top
+        places = {each: top and Place(top.folder / name, top.staging) for each, name in names.items()}
+        left: dict[Run, list[int]] = {each: [] for each in names}
+        resumed = 0
+        for (each, name), drop in product(names.items(), range(drops)):
+            if (name, drop) in self._parts:
+                continue
+            if top and (tables := finished_parts(top.folder / name, drop)):
+                self._parts[name, drop] = tables
+                resumed += 1
+            else:
+                left[each].append(drop)
+        self.progress(resumed)
+        if jobs := grouped(left, workers):
+            with closing(_simulated(jobs, places, workers, self.pool(), self.progress)) as outcomes:
+                for each, drop, tables in outcomes:
+                    self._parts[names[each], drop] = tables
+        return [_result(each, [self._parts[name, drop] for drop in range(drops)]) for each, name in names.items()]
+
+    def final_results(self, runs: Mapping[str, Run]) -> list[Result]:
+        """Of the drops that the user asked for, or of as many as the precision takes."""
+        goal = self.goal
+        if goal is None:
+            return self.results(runs, self.drops)
+        results_of = lru_cache(maxsize=1)(partial(self.results, runs))
+        drops = drops_until_narrow(lambda drops: goal.shortfall(results_of(drops)), self.drops, goal.most_drops)
+        # A folder that holds more keeps them all in its results.
+        results = results_of(max(drops, held_drops(self.top.folder) if self.top else 0))
+        notes = goal.notes(results)
+        for each in results:
+            each.summary["notes"] += notes
+        return results
+
+    def write_manifests(self, runs: Mapping[str, Run], results: Sequence[Result]) -> None:
+        """They make the folders into results, so they come last."""
+        for name, result in zip(runs, results, strict=True):
+            self.write(f"{name}/{MANIFEST}", result.manifest)
+
+    def write(self, name: str, value: Any) -> None:
+        """A JSON file, if there is a folder."""
+        if self.top is not None:
+            write_json(self.top.folder / name, value)
 
 
-@explaining_memory_errors()
-def execute(
+@contextmanager
+def running(
     runs: Mapping[str, Run],
     drops: int,
     workers: int,
     executor: Any,
     out: Folder,
     progress: Progress | None,
-    conclude: Callable[[list[Result], Path | None], None] | None = None,
-) -> list[Result]:
-    """All the runs' drops share the workers. With `out`, each run has the subfolder that its key names.
+    goal: PrecisionGoal | None = None,
+    more_identity: Mapping[str, Any] | None = None,
+) -> Iterator[Runner]:
+    """Hold the folder `out`. It remembers these runs, and `more_identity`, so that only the same can go on with it."""
+    drops = whole_number("drops", drops, 1, MAX_DROPS)
+    workers = whole_number("workers", workers, 1, MAX_WORKERS)
+    if goal is not None and drops > goal.most_drops:
+        raise NrsimError(f"drops is {drops}, but max_drops is only {goal.most_drops}. Raise it.")
+    with explaining_memory_errors(), ExitStack() as stack:
+        _check_memory(runs.values(), drops, min(workers, drops * len(runs)), bool(executor), out is None)
+        top = None
+        if out is not None:
+            identities = {name: each.identity() | dict(more_identity or {}) for name, each in runs.items()}
+            top = stack.enter_context(campaign(out, identities, goal.most_drops if goal else drops))
+        pool = cache(lambda: stack.enter_context(executor_of(executor)))
+        yield Runner(drops, goal, workers, pool, bool(executor), top, progress or (lambda _: None))
 
-    `conclude` may add to the results before their manifests are written.
-    """
-    drops, workers = _checked_counts(drops, workers, len(runs))
-    held = drops * len(runs) * (out is None)
-    for each in runs.values():
+
+def _check_memory(runs: Collection[Run], drops: int, workers: int, has_executor: bool, in_memory: bool) -> None:
+    held = drops * len(runs) * in_memory
+    for each in runs:
         # KPIs need all the tables of a drop until it ends.
         briefly_held = min(held, workers) * ("kpis" in each.plugins.extensions.found)
         drops_held = briefly_held if each.summary_only else held
-        check_memory(each.scenario, 0 if executor else workers, drops_held, each.plugins.extensions)
-    with ExitStack() as stack:
-        top = (
-            None
-            if out is None
-            else stack.enter_context(campaign(out, {n: r.identity() for n, r in runs.items()}, drops))
-        )
-        places = {each: top and Place(top.folder / name, top.staging) for name, each in runs.items()}
-        parts = {each: [at and finished_parts(at.folder, drop) for drop in range(drops)] for each, at in places.items()}
-        left = {each: [drop for drop in range(drops) if not parts[each][drop]] for each in places}
-        jobs = grouped(left, workers)
-        advance = progress or (lambda _: None)
-        advance(len(runs) * drops - sum(map(len, left.values())))
-        pool = stack.enter_context(executor_of(executor if jobs else None))
-        for each, drop, tables in stack.enter_context(closing(_simulated(jobs, places, workers, pool, advance))):
-            parts[each][drop] = tables
-        results = [_result(each, parts[each]) for each in places]
-        if conclude is not None:
-            conclude(results, top and top.folder)
-        for place, result in zip(places.values(), results, strict=True):
-            if place is not None:
-                write_json(place.folder / MANIFEST, result.manifest)
-    return results
+        check_memory(each.scenario, 0 if has_executor else workers, drops_held, each.plugins.extensions)
 
 
 def _simulated(
@@ -129,7 +151,7 @@ def _simulated(
             partial(simulate_to_bytes, sent) if places[group[0]] else partial(simulate, sent, [None] * len(sent))
         )
 
-    here = pool is None and (workers == 1 or not jobs)
+    here = pool is None and workers == 1
     calls = (partial(simulate, group, [places[each] for each in group], drop) for group, drop in jobs)
     outcomes: Iterable[tuple[int, Any]]
     if pool is None:
@@ -157,16 +179,10 @@ def _result(each: Run, parts: list[Any]) -> Result:
 
 def checked_run(scenario: Scenario, drops: int, seed: int, workers: int) -> tuple[int, int, int]:
     """For work that keeps no tables."""
-    drops, workers = _checked_counts(drops, workers)
+    drops = whole_number("drops", drops, 1, MAX_DROPS)
+    workers = min(whole_number("workers", workers, 1, MAX_WORKERS), drops)
     check_memory(scenario, workers, 0)
     return drops, checked_seed(seed), workers
-
-
-def _checked_counts(drops: int, workers: int, runs: int = 1) -> tuple[int, int]:
-    """With no more workers than there are drops in all."""
-    drops = whole_number("drops", drops, 1, MAX_DROPS)
-    workers = whole_number("workers", workers, 1, MAX_WORKERS)
-    return drops, min(workers, drops * runs)
 
 
 def each_drop[Item](

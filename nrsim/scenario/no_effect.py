@@ -290,9 +290,9 @@ NO_EFFECT = (
         lambda s, _: not s.signalling.loss_by_snr,
     ),
     NoEffect(
-        _all_but("switching"),
+        _all_but("switching", "every_scheme"),
         "{predictor} does not use the gNB's memory and margin",
-        lambda _, run: not run.uses_switching,
+        lambda s, run: not run.uses_switching and not s.switching.every_scheme,
     ),
     # Recovery and handover
     NoEffect(

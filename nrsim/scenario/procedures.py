@@ -185,6 +185,7 @@ class SwitchingSettings(Section):
         ge=0,
         le=30,
     )
+    every_scheme: bool = setting(False, "They also apply to a scheme of yours that does not set `uses_switching`.")
 
     def reports(self, period_ms: float) -> int:
         """How many the gNB remembers."""

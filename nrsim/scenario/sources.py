@@ -48,6 +48,7 @@ class Timeline(NamedTuple):
     step: np.ndarray  # [sweep]: one more than the sweep before, or as many more as its time calls for
     steps: np.ndarray  # [ue]
     interval_s: float | None
+    names: list[str]  # [ue]: of its pass
 
 
 @lru_cache(maxsize=2)
@@ -84,4 +85,4 @@ def timeline(file: UserFile, passes: UserFile | None, only: tuple[str, ...]) -> 
     step = np.append(0, jumps.cumsum())
     starts = np.searchsorted(ue, np.arange(len(first) + 1))
     step -= step[starts[ue]]
-    return Timeline(rows, ue, step, step[starts[1:] - 1] + 1, interval_s)
+    return Timeline(rows, ue, step, step[starts[1:] - 1] + 1, interval_s, labels[rows[starts[:-1]]].tolist())

@@ -40,7 +40,33 @@ class Hierarchical:
         return Sweep(range(scenario.gnb.ssb_beams), "ssb", strongest=scenario.signalling.legacy_report_beams)
 
     def choose(self, seen: Observation) -> Choice:
-        beams = self._parent == seen.rsrp_dbm[:, -1].argmax(axis=1)[:, None]
+        beams = self._in_best_ssb(seen)
         if self._sweeps_serving_beam:
             beams |= np.arange(len(self._parent)) == seen.serving_beam[:, None]
         return Choice(second_round=beams)
+
+    def _in_best_ssb(self, seen: Observation) -> np.ndarray:
+        """A mask [ue, Set A]."""
+        return self._parent == seen.rsrp_dbm[:, -1].argmax(axis=1)[:, None]
+
+
+class Neighbours(Hierarchical):
+    """Sweep the beam in use and the four next to it in the codebook's rows and columns.
+
+    That alone would never find another path. So where the best SSB beam holds none of them, its beams are added.
+    """
+
+    name = "neighbours"
+
+    def measure(self, occasion: Occasion) -> Sweep:
+        gnb = occasion.scenario.gnb
+        self._row, self._column = np.divmod(np.arange(gnb.set_a), gnb.beam_azimuths)
+        return super().measure(occasion)
+
+    def choose(self, seen: Observation) -> Choice:
+        serving = seen.serving_beam[:, None]
+        steps = np.abs(self._row - self._row[serving]) + np.abs(self._column - self._column[serving])
+        is_near = (steps <= 1) & (serving >= 0)
+        in_best_ssb = self._in_best_ssb(seen)
+        is_elsewhere = ~(is_near & in_best_ssb).any(axis=1, keepdims=True)
+        return Choice(second_round=is_near | (in_best_ssb & is_elsewhere))

@@ -24,6 +24,7 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.drop import Drop, finish_together
 from nrsim.simulation.memory import check_memory
+from nrsim.simulation.offered_load import with_offered_load
 from nrsim.simulation.scripts import ScriptPlayer
 from nrsim.simulation.views import GnbView, UeView, refuse_assignment
 from nrsim.streams import Streams
@@ -78,7 +79,7 @@ class Simulation:
         keep_tables: bool = True,
         **extensions: Unpack[GivenExtensions],
     ) -> None:
-        scenario = Scenario.load(scenario)
+        scenario = with_offered_load(Scenario.load(scenario), extensions)
         streams = Streams(checked_seed(seed), whole_number("drop", drop, 0, 2**32 - 1), training_drops)
         plugins = Plugins(scenario, predictor, controller, extensions=extensions, shadows=shadows)
         if not keep_tables and "kpis" in plugins.extensions.found:

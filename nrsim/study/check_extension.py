@@ -11,7 +11,7 @@ from nrsim.plugins.loader import Plugin, fresh, has
 from nrsim.plugins.pickling import CannotPickle, packed, unpacked
 from nrsim.results.result import Result
 from nrsim.results.tables import COLUMNS
-from nrsim.runs.runner import run
+from nrsim.runs.run import run
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.simulation import ScenarioLike
 from nrsim.study.check_faults import Findings

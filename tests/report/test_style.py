@@ -6,7 +6,7 @@ from matplotlib import pyplot
 from matplotlib.colors import to_hex
 
 import nrsim
-from nrsim.report.comparison import comparison_figure
+from nrsim.report.glance import comparison_figure
 from nrsim.report.images import image
 from nrsim.report.page import Panel
 from nrsim.report.style import BLACK, kind_fills, looks_for, looks_of, own_palette, scheme_fills

@@ -171,7 +171,7 @@ def test_a_result_stored_in_format_1_opens_whole(tmp_path):
     assert result.messages.query("direction == 'ul'").bits.sum() / 0.6 == pytest.approx(
         result.summary["ul_bits_per_ue_s"]
     )
-    assert result.draws["throughput_mbps.p50"][0] == pytest.approx(result.summary["throughput_mbps"]["p50"])
+    assert result.draws["throughput_mbps.mean"][0] == pytest.approx(result.summary["throughput_mbps"]["mean"])
     stored = json.loads((STORED / "result-1" / "manifest.json").read_text())["summary"]
     assert result.summary == stored
     for key in ("top1", "gap_db", "served_within_1db", "served_gap_db", "beam_delay_ms", "mor_ue"):

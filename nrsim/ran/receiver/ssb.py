@@ -64,7 +64,7 @@ class SsbReceivers:
         turn = self._scenario.rx_beam_in_turn(slot)
         self._hear_own_cell(ue, turn)
         cells = 1 + (self._hear_neighbours(ue, turn) if self._scenario.measures_neighbours else 0)
-        occasion = slot // self._scenario.period_slots
+        occasion = self._ledger.occasion_of_ssb(slot)
         self._ledger.count_measurements(occasion, ue, SSB, cells * len(self._resources), upkeep=True)
         self._physics.steer_receivers()
 

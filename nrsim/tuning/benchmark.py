@@ -1,0 +1,257 @@
+"""Is ML worth it on this network? docs/benchmark.md describes the method."""
+
+from __future__ import annotations  # so that `inspect.signature` works, though pandas is imported late
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from html import escape
+from typing import TYPE_CHECKING, Any, Unpack
+
+from nrsim.errors import NrsimError
+from nrsim.plugins.extensions import GivenExtensions
+from nrsim.plugins.loader import takes_set_b
+from nrsim.plugins.run_plugins import Plugins
+from nrsim.results.comparison import Comparison, add_statistics, as_stored, has_ratio, ratio_to
+from nrsim.results.intervals import Estimate
+from nrsim.results.precision import MOST_DROPS, Precision
+from nrsim.results.result import Result
+from nrsim.results.verdict import merit_key, verdict_of
+from nrsim.runs.groups import Run
+from nrsim.runs.runner import Folder, precision_goal, running
+from nrsim.scenario.scenario import Scenario
+from nrsim.simulation.offered_load import with_offered_load
+from nrsim.simulation.simulation import ScenarioLike, Script, checked_seed
+from nrsim.study.comparison import ARGUMENT_PREFIX, by_folder, check_varied, checked_grid, store
+from nrsim.tuning.entrants import LEGACY, PERIOD, Entrant, check_tunable, entrant
+from nrsim.tuning.judgement import Entry, Judge, merit_ratio
+from nrsim.tuning.plans import Plan, plan_for
+from nrsim.tuning.search import Search, Stage, best_legacy, trial_rows, tune
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+RECORD = "benchmark.json"
+MOST_PREDICTORS = 100
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """What `benchmark` found.
+
+    Attributes:
+        models: the user's predictors, in the order given.
+        legacy: each kind of legacy scheme at its own best, the best first.
+        results: every run on the reported drops, with ratios to the best legacy.
+    """
+
+    best_legacy: Entry
+    genie: Entry
+    models: list[Entry]
+    legacy: list[Entry]
+    results: Comparison
+    _trials: list[Mapping[str, Any]]
+
+    @property
+    def verdict(self) -> list[str]:
+        """In sentences: the best legacy, the bound, and then each predictor."""
+        return verdict_of(self.results)
+
+    @property
+    def trials(self) -> DataFrame:
+        """A row for each candidate that was tried on the tuning drops."""
+        import pandas as pd
+
+        return pd.json_normalize(self._trials).rename(columns=lambda name: name.removeprefix("settings."))
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "verdict": self.verdict,
+            "best_legacy": self.best_legacy.as_dict(),
+            "genie": self.genie.as_dict(),
+            "models": [each.as_dict() for each in self.models],
+            "legacy": [each.as_dict() for each in self.legacy],
+            "trials": self._trials,
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(self.verdict)
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{escape(sentence)}</p>" for sentence in self.verdict)
+
+
+def benchmark(
+    scenario: ScenarioLike = "default",
+    predictors: Sequence[Any] | None = None,
+    *,
+    quick: bool = False,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    script: Script | None = None,
+    controller: Any = None,
+    drops: int | None = None,
+    precision: Precision = None,
+    max_drops: int = MOST_DROPS,
+    seed: int = 0,
+    workers: int = 1,
+    executor: Any = None,
+    out: Folder = None,
+    stage: Stage | None = None,
+    set_b: Sequence[int] | None = None,
+    summary_only: bool = True,
+    **extensions: Unpack[GivenExtensions],
+) -> Benchmark:
+    """Tune legacy and each predictor on some drops, and compare their best settings and `genie` on others.
+
+    Args:
+        predictors: by default the scenario's, if that is a model that fits it. With none, only legacy is tuned.
+        quick: fewer candidates, and fewer and shorter drops.
+        vary: values to search in place of the usual ones, or on a further setting, such as `inference.side`.
+        drops: those that are reported. They are the drops of `compare` with this seed; the tuning has its own.
+        stage: called with the title and the number of drops of each stage. It returns what is told of their progress.
+
+    The other arguments are those of `compare`.
+    """
+    grid = checked_grid(vary)
+    loaded = Scenario.load(scenario)
+    check_tunable(grid, loaded)
+    loaded = with_offered_load(loaded, extensions)
+    plan = plan_for(loaded, quick, is_scripted=script is not None, seed=checked_seed(seed))
+    given, notes = _predictors(plan.reported, predictors)
+    entrants = _entrants(plan.reported, given, grid, controller, set_b, extensions)
+    bound = Plugins(plan.reported, "genie", None, beside_a_model=True, extensions=extensions)
+    genie = Run(plan.reported, bound, script, checked_seed(seed), False, summary_only, {})
+    at_the_start = [_run_at(each, each.start, genie) for each in entrants]
+    arguments = [key.removeprefix(ARGUMENT_PREFIX) for key in grid if key.startswith(ARGUMENT_PREFIX)]
+    check_varied(arguments, at_the_start[len(LEGACY) :])
+    _check_values(entrants, grid, plan.reported)
+    notes += plan.notes + _notes(at_the_start[0], grid)
+
+    goal = precision_goal(precision, max_drops, partial(_ratios, len(given)), genie)
+    drops = plan.drops if drops is None else drops
+    stage = stage or (lambda title, total: lambda amount: None)
+    search_identity = {"quick": quick, "vary": repr(grid)}
+    with running(by_folder(at_the_start), drops, workers, executor, out, None, goal, search_identity) as runner:
+        template = replace(genie, seed=plan.tuning_seed, summary_only=True)
+        searches = [Search(number, each, plan.tuning, template) for number, each in enumerate(entrants, 1)]
+        tune(searches, plan.rounds, runner, stage)
+        best = best_legacy(searches)
+        # The best legacy comes first, and then the user's predictors.
+        searches.sort(key=lambda each: (each is not best, each.entrant.is_legacy))
+        runs = [_reported_runs(each, plan, genie) for each in searches]
+        [best_run, *tuned] = [each[0] for each in runs]
+        named = by_folder([best_run, genie, *tuned, *(run for each in runs for run in each[1:])])
+        runner.progress = stage("Comparing the best", len(named) * drops)
+        results = dict(zip(named.values(), runner.final_results(named), strict=True))
+        found = _conclude(searches, [[results[run] for run in each] for each in runs], results[genie], notes)
+        found = replace(found, results=Comparison(results.values()))
+        runner.write(RECORD, found.as_dict())
+        store(runner, named, found.results)
+    return found
+
+
+def _predictors(scenario: Scenario, predictors: Sequence[Any] | None) -> tuple[list[Any], list[str]]:
+    """With any note on them."""
+    if predictors is None:
+        try:
+            return [scenario.predictor] * Plugins(scenario, None, None).has_model, []
+        except NrsimError as error:
+            return [], [f"only legacy was tuned, since the scenario's predictor cannot run: {str(error).rstrip('.')}"]
+    if isinstance(predictors, str) or not isinstance(predictors, Sequence) or len(predictors) > MOST_PREDICTORS:
+        raise NrsimError(f"A benchmark needs a list of predictors, of at most {MOST_PREDICTORS}.")
+    return list(predictors), []
+
+
+def _entrants(
+    scenario: Scenario,
+    predictors: Sequence[Any],
+    grid: Mapping[str, Sequence[Any]],
+    controller: Any,
+    set_b: Sequence[int] | None,
+    extensions: Mapping[str, Any],
+) -> list[Entrant]:
+    """The kinds of legacy, and then the user's predictors."""
+
+    def plugins(predictor: Any, own_set_b: Any, taken: Sequence[str], at: Scenario, varied: Any) -> Plugins:
+        return Plugins(at, predictor, controller, own_set_b, taken, varied, True, extensions)
+
+    entrants = [entrant(scenario, partial(plugins, name, None, ()), grid, reports) for name, reports in LEGACY]
+    names = [name for name, _ in LEGACY]
+    for predictor in predictors:
+        make = partial(plugins, predictor, set_b if takes_set_b(predictor, predictors) else None, tuple(names))
+        made = make(scenario, {})
+        if made.is_genie:
+            raise NrsimError("A benchmark runs genie itself, as the bound. Leave it out of the predictors.")
+        names.append(made.predictor.name)
+        entrants.append(entrant(scenario, make, grid, None))
+    return entrants
+
+
+def _check_values(entrants: Sequence[Entrant], grid: Mapping[str, Sequence[Any]], scenario: Scenario) -> None:
+    """Each must suit a predictor that it is for."""
+    for key, values in grid.items():
+        if not (searching := [each for each in entrants if key in each.axes]):
+            raise NrsimError(f"Cannot vary {key}: it applies to none of these predictors.")
+        for value in values:
+            searching[0].candidate({**searching[0].start, key: value}, scenario)
+
+
+def _notes(legacy: Run, grid: Mapping[str, Sequence[Any]]) -> list[str]:
+    notes = []
+    if limited := [key for key in grid if key in (legacy.settings or ())]:
+        notes.append(f"legacy was tuned only over your values of {' and '.join(limited)}, so it may not be at its best")
+    link = legacy.scenario.link
+    if not (link.enabled and link.count_rs):
+        notes.append("reference signals take nothing from data here, so to measure less can only save CSI-RS")
+    return notes
+
+
+def _run_at(each: Entrant, point: Mapping[str, Any], template: Run) -> Run:
+    settings, scenario, plugins = each.candidate(point, template.scenario)
+    return replace(template, scenario=scenario, plugins=plugins, settings=settings)
+
+
+def _reported_runs(search: Search, plan: Plan, template: Run) -> list[Run]:
+    """Its winner, and then the same at the next longer periods, which cost less, unless they did badly."""
+    point = search.leader.point
+    first_drops = plan.rounds[0].drops
+    least = plan.front_share * search.by_period[0].merit[first_drops]
+    longer_ms = sorted(
+        trial.point[PERIOD]
+        for trial in search.by_period
+        if trial.point[PERIOD] > point[PERIOD] and trial.merit[first_drops] >= least and not search.is_hopeless
+    )
+    periods_ms = [point[PERIOD], *longer_ms[: plan.front_periods]]
+    return [_run_at(search.entrant, {**point, PERIOD: ms}, template) for ms in periods_ms]
+
+
+def _ratios(models: int, results: Sequence[Result], key: str) -> list[Estimate]:
+    """Those that the precision is for: of genie and the user's predictors, which follow the best legacy."""
+    best, *others = results[: 2 + models]
+    return [ratio_to(each, best, key) for each in others if key in each.draws and has_ratio(each, best, key)]
+
+
+def _conclude(
+    searches: Sequence[Search], results: Sequence[Sequence[Result]], genie: Result, notes: Sequence[str]
+) -> Benchmark:
+    """`results` has those of each search, with its winner first. The first search is the best legacy's."""
+    best = results[0][0]
+    legacy = [runs for search, runs in zip(searches, results, strict=True) if search.entrant.is_legacy]
+    models = [runs for search, runs in zip(searches, results, strict=True) if not search.entrant.is_legacy]
+    roles: dict[str, list[Sequence[Result]]] = {"genie": [[genie]], "legacy": legacy, "model": models}
+    every = [(role, result) for role, groups in roles.items() for runs in groups for result in runs]
+    for role, result in every:
+        add_statistics(result, best)
+        result.summary["ratios"][merit_key(best)] = as_stored(merit_ratio(result, best))
+        result.summary["role"] = role
+    best.summary["notes"] = [*notes, *best.summary["notes"]]
+
+    tried_longer = best.scenario.measurement.period_ms < max(trial.point[PERIOD] for trial in searches[0].trials)
+    judge = Judge([result for runs in legacy for result in runs], genie, tried_longer)
+    judged = [judge.best_legacy(), judge.genie(), *map(judge.model, models)]
+    for entry, sentence in judged:
+        entry.summary["verdict"] = sentence
+    best_entry, genie_entry, *model_entries = (each.entry for each in judged)
+    kinds = [judge.entry(runs[0]) for runs in legacy]
+    return Benchmark(best_entry, genie_entry, model_entries, kinds, Comparison(), trial_rows(searches))

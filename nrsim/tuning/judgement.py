@@ -1,0 +1,181 @@
+"""From the results on the reported drops to the verdict. docs/benchmark.md gives the rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nrsim.nr.frame import reference_signal_share
+from nrsim.results.comparison import as_stored, ratio_to
+from nrsim.results.estimators import geometric_mean
+from nrsim.results.intervals import FEWEST_DROPS, Estimate, drop_weights, estimate, pooled_draws
+from nrsim.results.result import Result
+from nrsim.results.verdict import LEVEL_WITHIN, Outcome, difference_in_words, merit_key, merit_name, outcome_of
+from nrsim.results.words import name_of
+
+_LEVEL_AT_WORST = 0.99  # the lower end of the interval of a scheme that counts as level
+_LEANER = 0.8  # a saving of CSI-RS that is worth a mention
+_HEADINGS = {"gain": "a gain", "no gain": "no gain", "loss": "a loss", "unsettled": "unsettled"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A scheme at its tuned settings, on the reported drops.
+
+    Attributes:
+        label: its name and `settings`.
+        summary: that of its `result`.
+        ratio: the `value` and the 95% `interval` of its geometric-mean throughput over the best legacy's.
+        outcome: for one of the user's predictors, "gain", "no gain", "loss" or "unsettled".
+        leanest: for the same, and for legacy as a whole: the run with the fewest CSI-RS that is level with the best
+            legacy or above it, if there is one.
+    """
+
+    result: Result
+    ratio: dict[str, Any]
+    outcome: Outcome | None = None
+    leanest: Entry | None = None
+
+    @property
+    def label(self) -> str:
+        return self.result.label
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.summary["settings"]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.result.summary
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "settings": self.settings,
+            "ratio": self.ratio,
+            "outcome": self.outcome,
+            "leanest": self.leanest and self.leanest.as_dict(),
+            "summary": self.summary,
+        }
+
+
+class Judged(NamedTuple):
+    entry: Entry
+    sentence: str
+
+
+def merit_ratio(result: Result, baseline: Result) -> Estimate:
+    """Every drop replays the same file, if there is one. So there its UEs or passes are resampled, and not drops."""
+    key = merit_key(baseline)
+    if not baseline.scenario.channel_file:
+        return ratio_to(result, baseline, key)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return estimate(_draws_by_ue(result, key) / _draws_by_ue(baseline, key), baseline.scenario.ues)
+
+
+def _draws_by_ue(result: Result, key: str) -> np.ndarray:
+    def column(name: str) -> np.ndarray:
+        """[ue, drop]."""
+        return result.column("ues", name).reshape(-1, result.scenario.ues).T
+
+    if key.endswith(".geomean"):
+        return geometric_mean(column(result.rate_key), drop_weights(result.scenario.ues))
+    judged_s = column("judged_s")
+    return pooled_draws(np.nansum(column(key) * judged_s, axis=1), np.nansum(judged_s, axis=1))
+
+
+class Judge:
+    """It holds the user's predictors against every `legacy` run, of which the first was the best in the tuning."""
+
+    def __init__(self, legacy: Sequence[Result], genie: Result, tried_longer_period: bool) -> None:
+        self._legacy = legacy
+        self._best = legacy[0]
+        self._genie = genie
+        self._tried_longer_period = tried_longer_period
+        self._leanest_legacy = self._leanest(legacy)
+
+    def entry(self, result: Result, outcome: Outcome | None = None, leanest: Result | None = None) -> Entry:
+        lean_entry = None if leanest is None else self.entry(leanest)
+        return Entry(result, as_stored(merit_ratio(result, self._best)), outcome, lean_entry)
+
+    def best_legacy(self) -> Judged:
+        best = self._best
+        leanest = self._leanest_legacy
+        sentence = f"The best legacy, by {merit_name(best)}, is {name_of(best)}."
+        if leanest is not None and _csi_rs(leanest) < _LEANER * _csi_rs(best):
+            sentence += f" Legacy stays level with it on {self._share_in_words(leanest)}, as {name_of(leanest)}."
+        return Judged(self.entry(best, leanest=leanest), sentence)
+
+    def genie(self) -> Judged:
+        sentence = f"The bound, genie, is {self._difference(self._genie)} it."
+        return Judged(self.entry(self._genie), sentence)
+
+    def model(self, runs: Sequence[Result]) -> Judged:
+        """The first of its `runs` won its tuning."""
+        tuned = runs[0]
+        outcome, reservation = self._outcome(tuned)
+        possible = merit_ratio(self._genie, self._best).value - 1
+        sentence = f"{tuned.summary['predictor']}: {_HEADINGS[outcome]}. "
+        sentence += f"It is {self._difference(tuned)} the best legacy"
+        if outcome == "gain":
+            sentence += f", of a possible {possible:.1%}"
+        sentence += f", on {self._share_in_words(tuned)}"
+        leanest = self._leanest(runs)
+        if leanest is not None and _csi_rs(leanest) < _LEANER * min(_csi_rs(tuned), _csi_rs(self._best)):
+            sentence += f"; or level with it on {self._share_in_words(leanest)}"
+        sentence += f".{reservation}"
+        if leanest is not None and self._saves_no_more_than_legacy(leanest):
+            sentence += " Legacy is level on about as few, or fewer."
+        return Judged(self.entry(tuned, outcome, leanest), sentence)
+
+    def _outcome(self, tuned: Result) -> tuple[Outcome, str]:
+        """With a sentence on why, where the ratio alone would suggest another."""
+        over_best = merit_ratio(tuned, self._best)
+        outcome = outcome_of(over_best)
+        if outcome == "unsettled":
+            units = "UEs or passes" if tuned.scenario.channel_file else "drops"
+            return outcome, f" An interval needs {FEWEST_DROPS} {units} with data."
+        if outcome == "no gain" and over_best.high > 1 + 4 * LEVEL_WITHIN:
+            return outcome, " The interval is wide, so more drops may yet show one."
+        if outcome != "gain":
+            return outcome, ""
+        # The tuning has its errors too, and a model must not gain by them.
+        ratios = sorted(((merit_ratio(tuned, each), each) for each in self._legacy), key=lambda pair: pair[0].value)
+        doubtful = [(over_rival, rival) for over_rival, rival in ratios if outcome_of(over_rival) != "gain"]
+        if doubtful:
+            over_rival, rival = doubtful[0]
+            return "no gain", f" But it is {difference_in_words(over_rival)} {name_of(rival)}."
+        if not self._tried_longer_period and over_best.low - 1 < _csi_rs_share_of_symbols(self._best):
+            return "unsettled", " Legacy might close that gap with a period longer than any that was tried."
+        return outcome, ""
+
+    def _leanest(self, runs: Sequence[Result]) -> Result | None:
+        ratios = [(each, merit_ratio(each, self._best)) for each in runs]
+        level = [each for each, own in ratios if own.value >= 1 - LEVEL_WITHIN and own.low >= _LEVEL_AT_WORST]
+        return min(level, key=_csi_rs, default=None)
+
+    def _saves_no_more_than_legacy(self, leanest: Result) -> bool:
+        seems_to_save = _csi_rs(leanest) < _LEANER * _csi_rs(self._best)
+        return seems_to_save and _csi_rs(leanest) >= _LEANER * _csi_rs(self._leanest_legacy or self._best)
+
+    def _difference(self, result: Result) -> str:
+        over_best = merit_ratio(result, self._best)
+        return difference_in_words(over_best) if np.isfinite(over_best.value) else "not comparable with"
+
+    def _share_in_words(self, result: Result) -> str:
+        if not _csi_rs(self._best):
+            return f"{_csi_rs(result):,.0f} CSI-RS per cell and second"
+        return f"{_csi_rs(result) / _csi_rs(self._best):.0%} of its CSI-RS"
+
+
+def _csi_rs(result: Result) -> float:
+    return result.summary["csi_rs_per_cell_s"] or 0.0
+
+
+def _csi_rs_share_of_symbols(result: Result) -> float:
+    """The most that a longer period could gain."""
+    scenario = result.scenario
+    with_csi_rs = reference_signal_share(scenario, _csi_rs(result) / scenario.carrier.slots_per_s)
+    only_ssb = reference_signal_share(scenario, 0)
+    return (with_csi_rs - only_ssb) / (1 - with_csi_rs)

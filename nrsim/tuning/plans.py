@@ -1,0 +1,107 @@
+"""How much work a benchmark does, and on which drops."""
+
+from math import sqrt
+from typing import NamedTuple
+
+from nrsim.results.intervals import FEWEST_DROPS
+from nrsim.scenario.scenario import Scenario
+from nrsim.scenario.sources import timeline
+from nrsim.tuning.search import Round
+
+# Each is a whole number of the usual periods of monitoring, and of the measurement periods that fit it four times.
+_QUICK_DURATION_S = 0.8
+_TUNING_DURATION_S = 1.6
+_USUAL_UES = 200  # that the rounds are made for
+_MOST_FACTOR = 3
+_SEEDS = 2**63
+_FEWEST_PASSES = 8  # of a trace, to set some of them aside
+_TUNING_PASSES_APART = 3
+
+_QUICK_ROUNDS = (
+    Round("periods", keeps=0, drops=1, hopeless=0.9),
+    Round("changes", keeps=1, drops=1, hopeless=0.97),
+    Round("combination", keeps=1, drops=3, hopeless=0.97),
+)
+_FULL_ROUNDS = (
+    Round("periods", keeps=0, drops=2, hopeless=0.9),
+    Round("changes", keeps=1, drops=2, hopeless=0.97),
+    Round("combination", keeps=2, drops=2, hopeless=0.97),
+    Round("next periods", keeps=3, drops=2, hopeless=0.97),
+    Round("nothing", keeps=2, drops=6, hopeless=0.97),
+)
+
+
+class Plan(NamedTuple):
+    """Attributes:
+    tuning, reported: the scenario of the drops that settings are chosen on, and of those that are reported.
+    drops: how many are reported, unless the user says.
+    front_periods: how many periods longer than its best each entrant is reported at, to show what it can save.
+    front_share: of the merit at its best period, which such a period must have had in the tuning.
+    """
+
+    tuning: Scenario
+    tuning_seed: int
+    rounds: tuple[Round, ...]
+    reported: Scenario
+    drops: int
+    front_periods: int
+    front_share: float
+    notes: list[str]
+
+
+def plan_for(scenario: Scenario, quick: bool, is_scripted: bool, seed: int) -> Plan:
+    rounds: tuple[Round, ...] = _QUICK_ROUNDS if quick else _FULL_ROUNDS
+    drops = 6 if quick else 10
+    notes: list[str] = []
+    if scenario.channel_file:
+        tuning, reported, notes = _split_file(scenario)
+        rounds = _scaled(tuple(each._replace(drops=1) for each in rounds), tuning.ues, most_factor=1)
+        drops = FEWEST_DROPS
+    elif is_scripted or scenario.events:  # a shorter drop might end before they happen
+        tuning = reported = _at_most(scenario, scenario.duration_s)
+    else:
+        reported = _at_most(scenario, _QUICK_DURATION_S if quick else scenario.duration_s)
+        tuning = _at_most(reported, _TUNING_DURATION_S)
+    if not scenario.channel_file:
+        rounds = _scaled(rounds, scenario.ues, _MOST_FACTOR)
+    if quick:
+        notes.append(
+            f"a quick benchmark tunes roughly, and its drops lasted {reported.duration_s:g} s. Publish a full one"
+        )
+    tuning_seed = (seed + _SEEDS // 2) % _SEEDS
+    return Plan(tuning, tuning_seed, rounds, reported, drops, 1 if quick else 2, 0.985, notes)
+
+
+def _scaled(rounds: tuple[Round, ...], ues: int, most_factor: int) -> tuple[Round, ...]:
+    """A small network's figures scatter more. So it gets more drops, and only a scheme far behind is given up."""
+    factor = min(max(_USUAL_UES // ues, 1), most_factor)
+    scatter = sqrt(max(_USUAL_UES / (factor * ues), 1))
+    return tuple(each._replace(drops=factor * each.drops, hopeless=each.hopeless**scatter) for each in rounds)
+
+
+def _at_most(scenario: Scenario, duration_s: float) -> Scenario:
+    """A duration that is rounded up to whole cycles is then fixed, so that it is the same for every candidate."""
+    rounded = scenario.override({"duration_s": min(duration_s, scenario.duration_s)})
+    return rounded.override({"duration_s": rounded.duration_s})
+
+
+def _split_file(scenario: Scenario) -> tuple[Scenario, Scenario, list[str]]:
+    """The scenarios to tune and to report on, and a note. A trace with enough passes gives a third to the tuning."""
+    trace = scenario.trace
+    same_channel = ["the tuning saw the same channel as the reported drops, which flatters legacy and models alike"]
+    if trace.file is None:
+        return scenario, scenario, same_channel
+    # Without times of its own, a trace would follow each candidate's period.
+    timed = {"trace.interval_ms": trace.interval_ms or scenario.measurement.period_ms}
+    timed["measurement.period_ms"] = scenario.measurement.period_ms
+    names = timeline(trace.file, trace.passes, trace.only).names
+    if len(names) < _FEWEST_PASSES:
+        return scenario.override(timed), scenario.override(timed), same_channel
+    for_tuning = names[1::_TUNING_PASSES_APART]
+    others = [name for place, name in enumerate(names) if place % _TUNING_PASSES_APART != 1]
+    tuning, reported = (scenario.override(timed | {"trace.only": only}) for only in (for_tuning, others))
+    return (
+        tuning,
+        reported,
+        [f"{len(for_tuning)} passes were used for tuning, and the other {len(others)} are reported"],
+    )
