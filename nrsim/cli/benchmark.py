@@ -8,7 +8,7 @@ import typer
 
 import nrsim
 from nrsim.cli import options as o
-from nrsim.cli.printing import json_printer, print_benchmark, progress_bars
+from nrsim.cli.printing import json_printer, print_benchmark, progress_bars, say
 from nrsim.cli.tables import Tables, check_tables, write_tables
 
 
@@ -24,7 +24,7 @@ def benchmark(
     ] = None,
     settings: o.Settings = None,
     set_b: o.SetB = None,
-    drops: Annotated[int | None, typer.Option(help="Drops to report. By default 10, or 6 with --quick.")] = None,
+    drops: Annotated[int | None, typer.Option(help="Drops to report. By default 10, or 5 with --quick.")] = None,
     precision: o.Precision = None,
     max_drops: o.MaxDrops = o.MAX_DROPS,
     seed: o.Seed = 0,

@@ -125,9 +125,14 @@ def print_benchmark(results: Sequence[Result]) -> None:
     """The key figures of each run, the notes, and last the verdict. The report has the other figures."""
     from nrsim.results.overview import leading_rows, notes_of
     from nrsim.results.verdict import verdict_of
-    from nrsim.results.words import name_of
+    from nrsim.results.words import name_of, tuned_settings
 
-    _print_row_for_each(list(map(name_of, results)), leading_rows(results))
+    rows = leading_rows(results)
+    has_ratios = any(row.is_ratio for row in rows)
+    brief = [row for row in rows if row.is_ratio or not has_ratios or not row.key.startswith(results[0].rate_key)]
+    _print_row_for_each(list(map(name_of, results)), brief)
+    judged = [each for each in results if "verdict" in each.summary and each.summary["settings"]]
+    print_table(["Tuned", "Settings"], ([name_of(each), tuned_settings(each)] for each in judged))
     for note in notes_of(results):
         say_in_lines(f"Note: {note}.")
     for sentence in verdict_of(results):
@@ -140,6 +145,7 @@ def _print_row_for_each(names: Sequence[str], rows: Sequence[Row]) -> None:
     headings = ["Key figures"]
     for row in rows:
         headings.append("\n".join(wrap(row.title, max(_HEADING_WIDTH, *map(len, row.brief_cells)))))
+    names = ["\n".join(wrap(name, max(_LEAST_TITLE_WIDTH, console().width * 2 // 5))) for name in names]
     cells = zip(names, *(row.brief_cells for row in rows), strict=True)
     _print([headings, *cells], numeric=True, fewest_columns=1)
 

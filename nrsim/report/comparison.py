@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nrsim.errors import NrsimError
 from nrsim.report import sections
-from nrsim.report.fronts import fronts_section, is_benchmark
+from nrsim.report.fronts import fronts_section, is_benchmark, tuned_section
 from nrsim.report.labels import told_apart
 from nrsim.report.page import report_folder, write_page
 from nrsim.report.style import own_palette
@@ -38,7 +38,7 @@ def write_report(
         raise NrsimError("A report needs at least one result, and a folder to be written to.")
     with own_palette(shown):
         if is_benchmark(shown) and not sweeps:  # its settings were tuned, and not swept
-            leading = [fronts_section(shown), sections.key_figures(shown)]
+            leading = [fronts_section(shown), sections.key_figures(shown), tuned_section(shown)]
         else:
             further = [sweeps] if isinstance(sweeps, str) else sweeps
             leading = [sections.key_figures(shown), sections.sweeps(shown, further)]

@@ -14,12 +14,12 @@ from nrsim.report.labels import told_apart
 from nrsim.report.layout import AXES_IN, Entry, add_grid, bare_figure, grow_around, label_axis, legend_beside
 from nrsim.report.page import Panel, Section
 from nrsim.report.plot import Plot
-from nrsim.report.style import BLACK, GREY, looks_for, own_palette
+from nrsim.report.style import BLACK, GREY, looks_for, own_palette, scheme_fills
 from nrsim.results.overview import OVERHEADS
 from nrsim.results.result import Result
 from nrsim.results.summarised import ratio
 from nrsim.results.verdict import merit_key, merit_name
-from nrsim.results.words import figure_quantity, settings_of
+from nrsim.results.words import figure_quantity, name_of, settings_of, tuned_settings
 
 _LEGACY_FRONT = "front of legacy"
 _LEAST_SPAN = 0.04  # of the ratios that are shown below 1
@@ -46,6 +46,11 @@ def fronts_section(results: Sequence[Result]) -> Section:
         "Each mark is a run on the reported drops, with its 95% interval. A front joins those that none cheaper beats."
     )
     return Section("Gain against cost", text, figures=panels)
+
+
+def tuned_section(results: Sequence[Result]) -> Section:
+    rows = [(name_of(each), tuned_settings(each)) for each in results if each.summary["settings"]]
+    return Section("Tuned settings", table=pd.DataFrame(rows, columns=["", "As `--set` takes them"]))
 
 
 def fronts_figure(results: Sequence[Result]) -> Figure:
@@ -92,26 +97,32 @@ def _draw(cost: str, table: pd.DataFrame, axes: Axes) -> None:
     lowest = _lowest_shown(table)
     predictors = runs.predictor.unique()
     looks = dict(zip(predictors, looks_for([(name, {}) for name in predictors]), strict=True))
+    colours = {name: fill["facecolor"] for name, fill in scheme_fills(predictors).items()}
     entries: list[Entry] = []
     for bound in table[table.role == "genie"].itertuples():
         axes.axhspan(bound.low, bound.high, color=BLACK, alpha=0.1, linewidth=0)
         entries.append((axes.axhline(bound.ratio, color=BLACK, linewidth=1.2), "genie, the bound"))
     axes.axhline(1, color=GREY, linewidth=0.8)
     for front, rows in runs[runs.on_front].sort_values(cost).groupby("front", sort=False):
-        style = {"color": GREY, "linestyle": "--"} if front == _LEGACY_FRONT else {"color": looks[front].colour}
-        [line] = axes.plot(rows[cost], rows.ratio, linewidth=1.2, **style)  # type: ignore[arg-type]
+        style = {"color": GREY, "linestyle": "--"} if front == _LEGACY_FRONT else {"color": colours[front]}
+        [line] = axes.plot(rows[cost], rows.ratio, linewidth=1.2, **style)
         entries += [(line, front)] * (front == _LEGACY_FRONT)
     for (role, predictor, reports_events), rows in runs.groupby(["role", "predictor", "reports_events"]):
         look = looks[predictor]
-        mark = {"color": look.colour, "marker": look.marker, "markersize": 6, "markerfacecolor": look.colour}
+        mark = {
+            "color": colours[predictor],
+            "marker": look.marker,
+            "markersize": 6,
+            "markerfacecolor": colours[predictor],
+        }
         mark |= {"markerfacecolor": "white"} if reports_events else {}
-        axes.vlines(rows[cost], rows.low, rows.high, color=look.colour, linewidth=1)
-        axes.plot(rows[cost], rows.ratio, linestyle="", **mark)  # type: ignore[arg-type]
-        name = predictor + ", event-driven" * reports_events
+        axes.vlines(rows[cost], rows.low, rows.high, color=colours[predictor], linewidth=1)
+        axes.plot(rows[cost], rows.ratio, linestyle="", **mark)
+        name = predictor + ", event reports" * reports_events
         if (below := rows[rows.ratio < lowest]).size:
-            axes.plot(below[cost], np.full(len(below), lowest), linestyle="", clip_on=False, **mark)  # type: ignore[arg-type]
+            axes.plot(below[cost], np.full(len(below), lowest), linestyle="", clip_on=False, **mark)
             name += f" (on the axis: {' and '.join(format(each, '.2f') for each in below.ratio)})"
-        entries.append((Line2D([], [], linestyle="-" if role == "model" else "", **mark), name))  # type: ignore[arg-type]
+        entries.append((Line2D([], [], linestyle="-" if role == "model" else "", **mark), name))
     highest = np.nanmax([1, *table.ratio, *table.high])
     axes.set_ylim(lowest, highest + 0.05 * (highest - lowest))
     axes.set_xlim(0, 1.08 * max(runs[cost].max(), 1))

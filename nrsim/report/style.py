@@ -113,7 +113,9 @@ def own_palette(results: Sequence[Summarised]) -> Iterator[None]:
 
 def looks_of(results: Sequence[Summarised]) -> list[Look]:
     """Of results that are drawn together."""
-    return looks_for([(each.summary["predictor"], settings_of(each)) for each in results])
+    looks = looks_for([(each.summary["predictor"], settings_of(each)) for each in results])
+    _palette.get().by_label.update(zip((each.label for each in results), looks, strict=True))
+    return looks
 
 
 def looks_for(lines: Sequence[tuple[str, Mapping[str, Any]]]) -> list[Look]:

@@ -31,6 +31,8 @@ class Estimate(NamedTuple):
 @lru_cache(maxsize=4)
 def drop_weights(drops: int) -> np.ndarray:
     """[draw, drop]: how often each drop is taken."""
+    if drops < FEWEST_DROPS:  # they give no interval
+        return np.ones((1, drops), int)
     resamples = np.random.default_rng(drops).multinomial(drops, np.full(drops, 1 / drops), RESAMPLES)
     return np.vstack([np.ones(drops, int), resamples])
 

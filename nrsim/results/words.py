@@ -1,5 +1,6 @@
 """Keys as words with units, for readers. They are derived from the key, so a new setting or KPI needs no entry here."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -39,6 +40,7 @@ STATISTIC_WORDS = {
     "geomean": "geometric mean",
 }
 _IN_TABLES = {each.key: each for figures in GROUPS.values() for each in figures}
+_NAMED_IN_A_BENCHMARK = ("signalling.reports", "measurement.period_ms", "result")
 PERCENT = "%"
 
 
@@ -104,6 +106,8 @@ def value_text(value: Any) -> str:
 
 def setting_text(key: str, value: Any) -> str:
     """`measurement.period_ms` at 40 is "period 40 ms". Every other section is named, so no two keys read alike."""
+    if key == "signalling.reports":
+        return f"{value} reports"
     words, unit = quantity_of(key.removeprefix("measurement.").removesuffix(".enabled"))
     if value is None or not unit:
         return f"{words} {value_text(value)}"
@@ -115,8 +119,11 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 
 def settings_of(result: Summarised) -> dict[str, Any]:
-    """Those that its comparison varied."""
-    return result.summary.get("settings") or {}
+    """Those that its comparison varied. Of the many that a benchmark tuned, the few that tell its results apart."""
+    settings = result.summary.get("settings") or {}
+    if "role" in result.summary:
+        return {key: value for key, value in settings.items() if key in _NAMED_IN_A_BENCHMARK}
+    return settings
 
 
 def name_with(predictor: str, settings: Mapping[str, Any]) -> str:
@@ -126,3 +133,11 @@ def name_with(predictor: str, settings: Mapping[str, Any]) -> str:
 def name_of(result: Summarised) -> str:
     """Its label in words: "exhaustive, period 40 ms"."""
     return name_with(result.summary["predictor"], settings_of(result))
+
+
+def tuned_settings(result: Summarised) -> str:
+    """All those of a benchmark's result, as they are typed on the command line."""
+    values = {
+        key: each if isinstance(each, str) else json.dumps(each) for key, each in result.summary["settings"].items()
+    }
+    return " ".join(f"{key}={text.removesuffix('.0').replace(' ', '')}" for key, text in values.items())

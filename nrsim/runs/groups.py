@@ -53,7 +53,7 @@ Group = tuple[Run, ...]
 
 
 def grouped(left: Mapping[Run, Sequence[int]], workers: int) -> list[tuple[Group, int]]:
-    """Jobs for the drops that each run has `left`: as few as fit the memory, but one for each worker."""
+    """Jobs for the drops that each run has `left`: as few as fit the memory, and as keep every worker busy."""
     alike: dict[Hashable, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run, drops in left.items():
         by_drop = alike[run.channel()]
@@ -62,8 +62,10 @@ def grouped(left: Mapping[Run, Sequence[int]], workers: int) -> list[tuple[Group
     whole = [(runs, drop) for by_drop in alike.values() for drop, runs in by_drop.items()]
     sharing = {run: most_sharing(run.scenario, workers, run.plugins.extensions) for run in left}
     jobs = []
-    for runs, drop in whole:
-        parts = max(ceil(workers / len(whole)), ceil(len(runs) / min(sharing[run] for run in runs)))
+    left_over = len(whole) % workers  # the last ones are split, or they would leave some workers idle
+    for number, (runs, drop) in enumerate(whole):
+        for_idle_workers = ceil(workers / left_over) if number >= len(whole) - left_over else 1
+        parts = max(for_idle_workers, ceil(len(runs) / min(sharing[run] for run in runs)))
         jobs += [(tuple(runs[part::parts]), drop) for part in range(min(parts, len(runs)))]
     return jobs
 

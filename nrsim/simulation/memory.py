@@ -18,7 +18,7 @@ _WORK_BYTES = 14 * 8  # for each packet of the one UE whose packets are being dr
 _UNCOLLECTED_BYTES = 200e6
 _HELD_ROWS_BYTES = 10e6
 _LINK_ROW_BYTES = 200
-_MOST_SHARING = 16
+_MOST_SHARING = 24
 _uncollected = 0.0
 _own_traffic_bytes: WeakKeyDictionary[Extensions, float] = WeakKeyDictionary()
 

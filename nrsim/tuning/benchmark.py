@@ -25,7 +25,7 @@ from nrsim.simulation.simulation import ScenarioLike, Script, checked_seed
 from nrsim.study.comparison import ARGUMENT_PREFIX, by_folder, check_varied, checked_grid, store
 from nrsim.tuning.entrants import LEGACY, PERIOD, Entrant, check_tunable, entrant
 from nrsim.tuning.judgement import Entry, Judge, merit_ratio
-from nrsim.tuning.plans import Plan, plan_for
+from nrsim.tuning.plans import plan_for
 from nrsim.tuning.search import Search, Stage, best_legacy, trial_rows, tune
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 RECORD = "benchmark.json"
 MOST_PREDICTORS = 100
+_LEANER_AT_WORST = 0.98  # of an entrant's merit at its best period in the tuning
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def benchmark(
     loaded = with_offered_load(loaded, extensions)
     plan = plan_for(loaded, quick, is_scripted=script is not None, seed=checked_seed(seed))
     given, notes = _predictors(plan.reported, predictors)
-    entrants = _entrants(plan.reported, given, grid, controller, set_b, extensions)
+    entrants = _entrants(plan.tuning, given, grid, controller, set_b, extensions)
     bound = Plugins(plan.reported, "genie", None, beside_a_model=True, extensions=extensions)
     genie = Run(plan.reported, bound, script, checked_seed(seed), False, summary_only, {})
     at_the_start = [_run_at(each, each.start, genie) for each in entrants]
@@ -139,7 +140,10 @@ def benchmark(
         best = best_legacy(searches)
         # The best legacy comes first, and then the user's predictors.
         searches.sort(key=lambda each: (each is not best, each.entrant.is_legacy))
-        runs = [_reported_runs(each, plan, genie) for each in searches]
+        runs = [
+            _reported_runs(each, genie, not (quick and each.entrant.is_legacy and each is not best))
+            for each in searches
+        ]
         [best_run, *tuned] = [each[0] for each in runs]
         named = by_folder([best_run, genie, *tuned, *(run for each in runs for run in each[1:])])
         runner.progress = stage("Comparing the best", len(named) * drops)
@@ -212,18 +216,18 @@ def _run_at(each: Entrant, point: Mapping[str, Any], template: Run) -> Run:
     return replace(template, scenario=scenario, plugins=plugins, settings=settings)
 
 
-def _reported_runs(search: Search, plan: Plan, template: Run) -> list[Run]:
-    """Its winner, and then the same at the next longer periods, which cost less, unless they did badly."""
+def _reported_runs(search: Search, template: Run, with_leaner: bool) -> list[Run]:
+    """Its winner, and then the same at the next longer period, which costs less, unless that did badly."""
     point = search.leader.point
-    first_drops = plan.rounds[0].drops
-    least = plan.front_share * search.by_period[0].merit[first_drops]
-    longer_ms = sorted(
-        trial.point[PERIOD]
-        for trial in search.by_period
-        if trial.point[PERIOD] > point[PERIOD] and trial.merit[first_drops] >= least and not search.is_hopeless
-    )
-    periods_ms = [point[PERIOD], *longer_ms[: plan.front_periods]]
-    return [_run_at(search.entrant, {**point, PERIOD: ms}, template) for ms in periods_ms]
+    runs = [_run_at(search.entrant, point, template)]
+    drops = min(search.by_period[0].merit)
+    least = _LEANER_AT_WORST * search.by_period[0].merit[drops]
+    longer = [trial for trial in search.by_period if trial.point[PERIOD] > point[PERIOD]]
+    if with_leaner and longer and not search.is_hopeless:
+        trial = min(longer, key=lambda each: each.point[PERIOD])
+        if trial.merit[drops] >= least:
+            runs.append(_run_at(search.entrant, {**point, PERIOD: trial.point[PERIOD]}, template))
+    return runs
 
 
 def _ratios(models: int, results: Sequence[Result], key: str) -> list[Estimate]:

@@ -1,6 +1,6 @@
 """Who takes part in a benchmark, and the settings that are searched for each."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ _FEWEST_OCCASIONS = 4  # in the scored time
 _FULLEST_FRAME = 0.9
 _LONG_FILTER_MS = 240
 _MOST_FILTER_SAMPLES = 4
+# The first two of each are the likeliest.
 _MEMORIES_MS = (0, None, 640)  # None is the gNB's usual one
 _MOST_REPORTS = 8
 _MARGINS_DB = (0.0, 1.0, 2.0)
@@ -60,6 +61,7 @@ class Entrant:
     Attributes:
         fixed: the settings that are not searched.
         axes: by setting, the values to try.
+        likeliest: those of them that are tried first.
         start: the scenario's own point.
     """
 
@@ -67,6 +69,7 @@ class Entrant:
     make_plugins: MakePlugins
     fixed: dict[str, Any]
     axes: dict[str, list[Any]]
+    likeliest: dict[str, list[Any]]
     start: Point
 
     def settings_at(self, point: Point, scenario: Scenario) -> dict[str, Any]:
@@ -90,9 +93,10 @@ class Entrant:
         shown = {key: plain(value) if key in arguments else changed.value(key) for key, value in settings.items()}
         return Candidate(shown, changed, plugins)
 
-    def changes_of(self, point: Point, key: str) -> Iterator[Point]:
-        """The point with each other value of one axis."""
-        return ({**point, key: value} for value in self.axes[key] if value != point[key])
+    def changes_of(self, point: Point, only_likeliest: bool) -> list[Point]:
+        """The point with one setting changed in each way, but at the same period."""
+        axes = self.likeliest if only_likeliest else self.axes
+        return [{**point, key: value} for key, values in axes.items() if key != PERIOD for value in values]
 
 
 def check_tunable(grid: Mapping[str, Sequence[Any]], scenario: Scenario) -> None:
@@ -125,12 +129,13 @@ def entrant(
         fixed["switching.every_scheme"] = True  # the search also tries it without memory and margin
     own = scenario.override(fixed)
     axes, start = _usual_axes(own, plugins)
+    likeliest = {key: values[:2] for key, values in axes.items() if key != _FILTER}
     for key, values in grid.items():
         if _applies(key, own, plugins, is_legacy=legacy_reports is not None):
-            axes[key] = sorted(values) if key == PERIOD else list(values)
+            axes[key] = likeliest[key] = sorted(values) if key == PERIOD else list(values)
             is_a_setting = not key.startswith(ARGUMENT_PREFIX)
             start[key] = own.value(key) if is_a_setting and own.value(key) in values else values[0]
-    return Entrant(legacy_reports is not None, make_plugins, fixed, axes, start)
+    return Entrant(legacy_reports is not None, make_plugins, fixed, axes, likeliest, start)
 
 
 def _applies(key: str, scenario: Scenario, plugins: Plugins, is_legacy: bool) -> bool:

@@ -117,7 +117,8 @@ class Judge:
         outcome, reservation = self._outcome(tuned)
         possible = merit_ratio(self._genie, self._best).value - 1
         sentence = f"{tuned.summary['predictor']}: {_HEADINGS[outcome]}. "
-        sentence += f"It is {self._difference(tuned)} the best legacy"
+        sentence += f"At a period of {tuned.scenario.measurement.period_ms:g} ms "
+        sentence += f"it is {self._difference(tuned)} the best legacy"
         if outcome == "gain":
             sentence += f", of a possible {possible:.1%}"
         sentence += f", on {self._share_in_words(tuned)}"

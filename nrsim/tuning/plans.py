@@ -1,6 +1,6 @@
 """How much work a benchmark does, and on which drops."""
 
-from math import sqrt
+from math import inf, sqrt
 from typing import NamedTuple
 
 from nrsim.results.intervals import FEWEST_DROPS
@@ -8,9 +8,10 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.scenario.sources import timeline
 from nrsim.tuning.search import Round
 
-# Each is a whole number of the usual periods of monitoring, and of the measurement periods that fit it four times.
+_DROPS = 10
+# They hold whole numbers of the measurement periods up to 160 and 320 ms.
 _QUICK_DURATION_S = 0.8
-_TUNING_DURATION_S = 1.6
+_TUNING_DURATION_S = 1.28
 _USUAL_UES = 200  # that the rounds are made for
 _MOST_FACTOR = 3
 _SEEDS = 2**63
@@ -18,25 +19,24 @@ _FEWEST_PASSES = 8  # of a trace, to set some of them aside
 _TUNING_PASSES_APART = 3
 
 _QUICK_ROUNDS = (
-    Round("periods", keeps=0, drops=1, hopeless=0.9),
-    Round("changes", keeps=1, drops=1, hopeless=0.97),
-    Round("combination", keeps=1, drops=3, hopeless=0.97),
+    Round("likeliest changes", keeps=1, drops=1, hopeless=0),
+    Round("periods", keeps=1, drops=1, hopeless=0.96),
+    Round("nothing", keeps=1, drops=2, hopeless=0),
 )
 _FULL_ROUNDS = (
-    Round("periods", keeps=0, drops=2, hopeless=0.9),
-    Round("changes", keeps=1, drops=2, hopeless=0.97),
-    Round("combination", keeps=2, drops=2, hopeless=0.97),
-    Round("next periods", keeps=3, drops=2, hopeless=0.97),
-    Round("nothing", keeps=2, drops=6, hopeless=0.97),
+    Round("likeliest changes", keeps=1, drops=2, hopeless=0),
+    Round("periods", keeps=1, drops=2, hopeless=0.96),
+    Round("all changes", keeps=1, drops=2, hopeless=0.97),
+    Round("combination", keeps=2, drops=4, hopeless=0),
 )
 
 
 class Plan(NamedTuple):
-    """Attributes:
-    tuning, reported: the scenario of the drops that settings are chosen on, and of those that are reported.
-    drops: how many are reported, unless the user says.
-    front_periods: how many periods longer than its best each entrant is reported at, to show what it can save.
-    front_share: of the merit at its best period, which such a period must have had in the tuning.
+    """What a benchmark runs.
+
+    Attributes:
+        tuning, reported: the scenario of the drops that settings are chosen on, and of those that are reported.
+        drops: how many are reported, unless the user says.
     """
 
     tuning: Scenario
@@ -44,32 +44,25 @@ class Plan(NamedTuple):
     rounds: tuple[Round, ...]
     reported: Scenario
     drops: int
-    front_periods: int
-    front_share: float
     notes: list[str]
 
 
 def plan_for(scenario: Scenario, quick: bool, is_scripted: bool, seed: int) -> Plan:
     rounds: tuple[Round, ...] = _QUICK_ROUNDS if quick else _FULL_ROUNDS
-    drops = 6 if quick else 10
     notes: list[str] = []
-    if scenario.channel_file:
+    if scenario.channel_file:  # more drops would only replay it
         tuning, reported, notes = _split_file(scenario)
         rounds = _scaled(tuple(each._replace(drops=1) for each in rounds), tuning.ues, most_factor=1)
-        drops = FEWEST_DROPS
-    elif is_scripted or scenario.events:  # a shorter drop might end before they happen
-        tuning = reported = _at_most(scenario, scenario.duration_s)
     else:
-        reported = _at_most(scenario, _QUICK_DURATION_S if quick else scenario.duration_s)
-        tuning = _at_most(reported, _TUNING_DURATION_S)
-    if not scenario.channel_file:
         rounds = _scaled(rounds, scenario.ues, _MOST_FACTOR)
+        # A shorter drop might end before an event, or hold no whole cycle of measured and skipped occasions.
+        can_be_shorter = not (is_scripted or scenario.events or scenario.measurement.skipped_occasions)
+        reported = _at_most(scenario, _QUICK_DURATION_S if quick and can_be_shorter else inf)
+        tuning = _at_most(reported, max(_TUNING_DURATION_S, reported.duration_s / 2) if can_be_shorter else inf)
     if quick:
-        notes.append(
-            f"a quick benchmark tunes roughly, and its drops lasted {reported.duration_s:g} s. Publish a full one"
-        )
-    tuning_seed = (seed + _SEEDS // 2) % _SEEDS
-    return Plan(tuning, tuning_seed, rounds, reported, drops, 1 if quick else 2, 0.985, notes)
+        notes.append(f"this quick benchmark tuned roughly, on drops of {tuning.duration_s:g} s. Publish a full one")
+    drops = FEWEST_DROPS if quick or scenario.channel_file else _DROPS
+    return Plan(tuning, (seed + _SEEDS // 2) % _SEEDS, rounds, reported, drops, notes)
 
 
 def _scaled(rounds: tuple[Round, ...], ues: int, most_factor: int) -> tuple[Round, ...]:
@@ -80,9 +73,8 @@ def _scaled(rounds: tuple[Round, ...], ues: int, most_factor: int) -> tuple[Roun
 
 
 def _at_most(scenario: Scenario, duration_s: float) -> Scenario:
-    """A duration that is rounded up to whole cycles is then fixed, so that it is the same for every candidate."""
-    rounded = scenario.override({"duration_s": min(duration_s, scenario.duration_s)})
-    return rounded.override({"duration_s": rounded.duration_s})
+    """It also fixes a duration that was rounded up to whole cycles, so that it is the same for every candidate."""
+    return scenario.override({"duration_s": min(duration_s, scenario.duration_s)})
 
 
 def _split_file(scenario: Scenario) -> tuple[Scenario, Scenario, list[str]]:

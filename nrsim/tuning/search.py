@@ -1,15 +1,20 @@
 """The search for each entrant's best settings. All go through the same rounds together, on the same drops.
 
-Each round adds candidates near an entrant's leader, and drops those that have fallen behind. Later rounds have fewer
-candidates and more drops.
+Each round adds candidates near an entrant's leader, and drops those that have fallen behind. The last round has the
+fewest candidates and the most drops.
 """
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import log
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from nrsim.errors import NrsimError
+from nrsim.nr.frame import reference_signal_share
+from nrsim.results.overview import OVERHEADS
 from nrsim.results.result import Result
 from nrsim.results.verdict import merit_key
 from nrsim.runs.groups import Run
@@ -18,46 +23,56 @@ from nrsim.runs.workers import Progress
 from nrsim.scenario.scenario import Scenario
 from nrsim.tuning.entrants import PERIOD, Entrant, Point
 
-COSTS = ("csi_rs_per_cell_s", "measurements_per_ue_s", "ul_bits_per_ue_s")
+_FIRST_PERIOD_MS = 80  # where CSI-RS take symbols from data, the best is seldom far from it
 _SHORTEST_AT_FIRST_MS = 20  # shorter periods are slow to simulate, so they are tried only next to a leader
 _HOPELESS_CANDIDATE = 0.985  # of its entrant's leader
+_LARGEST_DIFFERENCE = 0.15  # that one UE counts with in a screening, in the logarithm of its throughput
 
 Stage = Callable[[str, int], Progress]
 
 
 class Round(NamedTuple):
-    """Attributes:
-    adds: every period; each single change of the other settings; all those changes together that helped; the
-        periods next to the leader's; or nothing.
-    keeps: how many of the last round's candidates go on, beside the scenario's own settings at their best period.
-    drops: on which they are all compared.
-    hopeless: an entrant whose leader then has less than this share of the best legacy's merit is tuned no further.
+    """One round of the search.
+
+    Attributes:
+        adds: the likeliest single changes of the leader's settings; its other periods; all its single changes, with the
+            next periods; or together all those changes that helped.
+        keeps: how many of the last round's contenders go on.
+        drops: on which they are all compared.
+        hopeless: an entrant whose leader then has less than this share of the best legacy's merit is tuned no further.
     """
 
-    adds: Literal["periods", "changes", "combination", "next periods", "nothing"]
+    adds: Literal["likeliest changes", "periods", "all changes", "combination", "nothing"]
     keeps: int
     drops: int
     hopeless: float
 
 
+def _merit(result: Result) -> float:
+    return result.value(merit_key(result)) or 0.0
+
+
 @dataclass(eq=False)
 class Trial:
-    """A candidate, and its merit on the first so many drops."""
+    """A candidate, with its merit by the number of drops, and the logarithms of its UEs' rates on the most of them."""
 
     point: Point
     folder: str
     run: Run
     merit: dict[int, float] = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)
+    log_rates: np.ndarray | None = None
 
     @property
     def latest_merit(self) -> float:
         return self.merit[max(self.merit)]
 
     def take(self, result: Result) -> None:
-        key = merit_key(result)
-        self.merit[len(result.manifest["drops"])] = result.value(key) or 0.0
-        self.costs = {name: result.summary[name] for name in COSTS}
+        self.merit[len(result.manifest["drops"])] = _merit(result)
+        self.costs = {name: result.summary[name] for name in OVERHEADS}
+        if result.summary[result.rate_key]:
+            rates = result.column("ues", result.rate_key)
+            self.log_rates = np.log(np.maximum(rates[~np.isnan(rates)], 1e-9))
 
 
 class Search:
@@ -65,7 +80,7 @@ class Search:
 
     Attributes:
         contenders: the trials of its latest round, the best first.
-        by_period: those of its first round, which have the scenario's own settings.
+        by_period: those that differed only in their period, the best first.
     """
 
     def __init__(self, number: int, entrant: Entrant, scenario: Scenario, template: Run) -> None:
@@ -74,6 +89,7 @@ class Search:
         self.contenders: list[Trial] = []
         self.by_period: list[Trial] = []
         self.is_hopeless = False
+        self._changed: Trial  # the leader that the latest round began with
         self._number = number
         self._scenario = scenario
         self._template = template
@@ -89,45 +105,60 @@ class Search:
 
     def begin(self, this_round: Round) -> None:
         """Choose the contenders."""
+        if not self.contenders:
+            kept = [self._first_trial()]
+        else:
+            least = _HOPELESS_CANDIDATE * self.leader.latest_merit
+            kept = [each for each in self.contenders[: this_round.keeps] if each.latest_merit >= least]
+        added = self._valid_trials(self._points(this_round, kept[0].point))
+        self._changed = kept[0]
+        self.contenders = list(dict.fromkeys([*kept, *added]))
         if this_round.adds == "periods":
-            self.contenders = self.by_period = self._at_every_period()
-            return
-        least = _HOPELESS_CANDIDATE * self.leader.latest_merit
-        kept = [each for each in self.contenders[: this_round.keeps] if each.latest_merit >= least]
-        # A change that won on few drops may have been lucky, so it has to beat the usual settings on more.
-        usual = [each for each in self.by_period[:1] if each in self.contenders and each.latest_merit >= least]
-        added = self._valid_trials(self._points(this_round))
-        self.contenders = list(dict.fromkeys([*usual, *kept, *added]))
+            self.by_period = self.contenders
 
-    def rank(self) -> None:
+    def rank(self, is_screening: bool) -> None:
         """Of equals, the one that sends less comes first."""
-        self.contenders.sort(key=lambda each: (-each.latest_merit, each.costs[COSTS[0]] or 0))
+        scores = self._screening_scores() if is_screening else [each.latest_merit for each in self.contenders]
+        by_trial = dict(zip(self.contenders, scores, strict=True))
+        self.contenders.sort(key=lambda each: (-by_trial[each], each.costs[OVERHEADS[0]] or 0))
 
-    def _at_every_period(self) -> list[Trial]:
+    def _screening_scores(self) -> list[float]:
+        """A few UEs, which one neighbour's beam happens to hit or miss, make half of the scatter between candidates.
+
+        So on few drops each UE's difference from its median over the contenders is clipped.
+        """
+        log_rates = [each.log_rates for each in self.contenders if each.log_rates is not None]
+        if len(log_rates) < len(self.contenders):
+            return [each.latest_merit for each in self.contenders]
+        differences = np.array(log_rates) - np.median(log_rates, axis=0)
+        return np.clip(differences, -_LARGEST_DIFFERENCE, _LARGEST_DIFFERENCE).mean(axis=1).tolist()
+
+    def _first_trial(self) -> Trial:
         start = self.entrant.start
-        periods_ms = self.entrant.axes[PERIOD]
-        points = [{**start, PERIOD: ms} for ms in periods_ms if ms >= min(start[PERIOD], _SHORTEST_AT_FIRST_MS)]
-        return self._valid_trials(points) or [self._trial(start)]
+        wanted_ms = _FIRST_PERIOD_MS if reference_signal_share(self._scenario, 1) else start[PERIOD]
+        periods_ms = sorted(self.entrant.axes[PERIOD], key=lambda ms: abs(log(ms / wanted_ms)))
+        trials = (trial for ms in periods_ms for trial in self._valid_trials([{**start, PERIOD: ms}]))
+        return next(trials, None) or self._trial(start)
 
-    def _points(self, this_round: Round) -> Iterable[Point]:
+    def _points(self, this_round: Round, leader: Point) -> list[Point]:
         entrant = self.entrant
-        point = self.leader.point
-        if this_round.adds == "changes":
-            return [changed for key in entrant.axes if key != PERIOD for changed in entrant.changes_of(point, key)]
-        if this_round.adds == "combination":
-            return [self._combination()]
-        if this_round.adds == "next periods":
-            periods_ms = entrant.axes[PERIOD]
-            place = periods_ms.index(point[PERIOD]) if point[PERIOD] in periods_ms else 0
-            return [{**point, PERIOD: ms} for ms in periods_ms[max(place - 1, 0) : place + 2]]
-        return []
+        periods_ms = entrant.axes[PERIOD]
+        if this_round.adds == "likeliest changes":
+            return entrant.changes_of(leader, only_likeliest=True)
+        if this_round.adds == "periods":
+            shortest_ms = min(entrant.start[PERIOD], _SHORTEST_AT_FIRST_MS)
+            return [{**leader, PERIOD: ms} for ms in periods_ms if ms >= shortest_ms]
+        if this_round.adds == "all changes":
+            next_periods = [{**leader, PERIOD: ms} for ms in periods_ms if 0.5 <= ms / leader[PERIOD] <= 2]
+            return entrant.changes_of(leader, only_likeliest=False) + next_periods
+        return [self._combination()] if this_round.adds == "combination" else []
 
     def _combination(self) -> Point:
-        """On each axis, the value that did best among the single changes."""
-        usual = self.by_period[0]
-        point = dict(usual.point)
-        for trial in reversed(self.contenders[: self.contenders.index(usual)]):
-            point |= {key: value for key, value in trial.point.items() if value != usual.point[key]}
+        """On each axis, the value that did best among the last round's single changes."""
+        before = self._changed.point
+        point = dict(before)
+        for trial in reversed(self.contenders[: self.contenders.index(self._changed)]):
+            point |= {key: value for key, value in trial.point.items() if value != before[key]}
         return point
 
     def _valid_trials(self, points: Iterable[Point]) -> list[Trial]:
@@ -161,10 +192,14 @@ def tune(searches: Sequence[Search], rounds: Sequence[Round], runner: Runner, st
         for trial, result in zip(trials, results, strict=True):
             trial.take(result)
         for search in going_on:
-            search.rank()
+            search.rank(is_screening=number < len(rounds))
         least = this_round.hopeless * best_legacy(searches).leader.latest_merit
         for search in going_on:
             search.is_hopeless = search.leader.latest_merit < least
+    best = best_legacy(searches).leader
+    for drops in {each.drops for each in rounds} - best.merit.keys():  # so that every trial has a ratio to it
+        [result] = runner.results({best.folder: best.run}, drops)
+        best.merit[drops] = _merit(result)
 
 
 def best_legacy(searches: Sequence[Search]) -> Search:
@@ -173,19 +208,17 @@ def best_legacy(searches: Sequence[Search]) -> Search:
 
 
 def trial_rows(searches: Sequence[Search]) -> list[Mapping[str, Any]]:
-    """Every candidate that was tried, with its merit over the best legacy's on the drops that both had."""
+    """Every candidate that was tried, with its merit over the best legacy's on its own drops."""
     best = best_legacy(searches).leader
-    rows: list[Mapping[str, Any]] = []
-    for trial in (trial for search in searches for trial in search.trials):
-        drops = max(trial.merit.keys() & best.merit.keys(), default=None)
-        rows.append(
-            {
-                "predictor": trial.run.plugins.predictor.name,
-                "settings": trial.run.settings,
-                "drops": max(trial.merit),
-                "merit": trial.latest_merit,
-                "ratio": trial.merit[drops] / best.merit[drops] if drops and best.merit[drops] else None,
-                **trial.costs,
-            }
-        )
-    return rows
+    return [
+        {
+            "predictor": trial.run.plugins.predictor.name,
+            "settings": trial.run.settings,
+            "drops": (drops := max(trial.merit)),
+            "merit": trial.latest_merit,
+            "ratio": trial.latest_merit / best.merit[drops] if best.merit.get(drops) else None,
+            **trial.costs,
+        }
+        for search in searches
+        for trial in search.trials
+    ]

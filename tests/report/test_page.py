@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 import nrsim
 from nrsim.cli.app import app
-from nrsim.report.page import Section
 from nrsim.results.verdict import verdict_of
 
 
@@ -37,11 +36,10 @@ def test_a_sweep_that_cannot_be_drawn_leaves_no_folder(swept, tmp_path):
     assert not (tmp_path / "report").exists()
 
 
-def test_it_leaves_out_panels_without_data_and_puts_the_lead_first(brief, tmp_path):
+def test_it_leaves_out_panels_without_data(brief, tmp_path):
     result = nrsim.run(brief.override({"link.enabled": False}), "exhaustive", summary_only=True)
-    page = nrsim.write_report(result, tmp_path, lead=[Section("Mine", "<i>")]).read_text(encoding="utf-8")
-    assert headings(page)[:3] == ["Mine", "Key figures", "Overhead"]
-    assert "<i>" not in page
+    page = nrsim.write_report(result, tmp_path).read_text(encoding="utf-8")
+    assert headings(page)[:2] == ["Key figures", "Overhead"]
     drawn = {path.stem for path in tmp_path.glob("*.png")}
     assert drawn == {"measurements", "accuracy_map-1", "gap_map-1", "layout", "beams-1"}
 

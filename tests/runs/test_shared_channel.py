@@ -64,6 +64,7 @@ def test_runs_are_grouped_only_on_one_channel_and_no_worker_is_left_idle(small):
     ]
     assert [len(group) for group, _ in grouped(dict.fromkeys(alike + others, (0,)), 1)] == [4, 1, 1, 1]
     assert [len(group) for group, _ in grouped(dict.fromkeys(alike, (0,)), 2)] == [2, 2]
+    assert [len(group) for group, _ in grouped(dict.fromkeys(alike, (0, 1, 2)), 2)] == [4, 4, 2, 2]
     assert grouped({alike[0]: [0, 1], alike[1]: [1]}, 1) == [((alike[0],), 0), (tuple(alike[:2]), 1)]
 
 

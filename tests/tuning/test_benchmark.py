@@ -62,8 +62,8 @@ def test_a_sparse_baseline_loses_and_a_copy_of_legacy_gains_nothing(found):
     sparse, copy, _ = found.models
     assert (sparse.outcome, copy.outcome) == ("loss", "no gain")
     assert [line.partition(".")[0] for line in found.verdict[2:4]] == ["bl_8_64: a loss", "copy: no gain"]
-    assert copy.settings == found.best_legacy.settings | {"switching.every_scheme": True}
-    assert copy.ratio == {"value": 1, "interval": [1, 1]}
+    [original] = [each for each in found.legacy if each.label.startswith("exhaustive, measurement")]
+    assert (copy.settings, copy.ratio) == (original.settings | {"switching.every_scheme": True}, original.ratio)
     assert found.genie.ratio["interval"][0] > 1
 
 
@@ -87,7 +87,7 @@ def test_the_tuning_has_drops_of_its_own_and_tries_every_kind_of_legacy(found, f
         ("exhaustive", "event"),
         *((name, "periodic") for name in ("exhaustive", "hierarchical", "neighbours")),
     }
-    finalists = trials[trials.predictor.isin(["exhaustive", "hierarchical", "neighbours"]) & (trials.drops == 3)]
+    finalists = trials[trials.predictor.isin(["exhaustive", "hierarchical", "neighbours"]) & (trials.drops == 2)]
     assert finalists.ratio.max() == 1
 
 
@@ -139,8 +139,8 @@ def test_the_verdict_states_the_gain_the_bound_and_the_saving(found):
     judge = Judge([run("sweep", 1)], run("genie", 1.063), tried_longer_period=True)
     entry, sentence = judge.model([run("model", 1.029), run("model", 0.997, 250), run("model", 0.98, 100)])
     assert sentence == (
-        "model: a gain. It is 2.9% above the best legacy, of a possible 6.3%, on 100% of its CSI-RS; or level with it "
-        "on 25% of its CSI-RS."
+        "model: a gain. At a period of 40 ms it is 2.9% above the best legacy, of a possible 6.3%, on 100% of its "
+        "CSI-RS; or level with it on 25% of its CSI-RS."
     )
     assert entry.leanest.summary["csi_rs_per_cell_s"] == 250
 

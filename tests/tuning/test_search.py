@@ -29,7 +29,8 @@ class MadeUpRunner:
         costs = dict.fromkeys(("csi_rs_per_cell_s", "measurements_per_ue_s", "ul_bits_per_ue_s"), 1)
         summary = {"throughput_mbps": {"geomean": merit}} | costs
         manifest = {"drops": range(drops)}
-        return SimpleNamespace(summary=summary, manifest=manifest, rate_key="throughput_mbps", value=lambda _: merit)
+        answers = {"value": lambda _: merit, "column": lambda *_: np.full(drops, merit)}
+        return SimpleNamespace(summary=summary, manifest=manifest, rate_key="throughput_mbps", **answers)
 
 
 def entrant_for(name, scenario=DEFAULT, reports="periodic", grid=None):
@@ -57,7 +58,13 @@ def bowl(period_ms, memory_reports, margin_db, filter_samples):
 
 @pytest.mark.parametrize(
     ("quick", "best"),
-    [(True, (80, 8, 2, 3)), (True, (20, 1, 0, 1)), (False, (320, 2, 0, 1)), (False, (10, 1, 2, 1))],
+    [
+        (True, (160, 2, 0, 1)),
+        (True, (40, 1, 1, 2)),
+        (False, (80, 8, 2, 3)),
+        (False, (320, 1, 0, 1)),
+        (False, (10, 1, 2, 1)),
+    ],
 )
 def test_it_finds_the_best_of_period_memory_and_margin_together(quick, best):
     [search], _ = searched(bowl(*best), ["exhaustive"], quick)
@@ -67,19 +74,13 @@ def test_it_finds_the_best_of_period_memory_and_margin_together(quick, best):
     assert (*found, scenario.measurement.filter_samples) == best
 
 
-def test_a_hopeless_entrant_is_given_up_after_one_round_and_few_candidates_get_all_the_drops():
+def test_a_hopeless_entrant_is_given_up_early_and_few_candidates_get_all_the_drops():
     shape = bowl(80, 3, 1, 1)
     (good, bad), runner = searched(
         lambda name, at: shape(name, at) * (0.8 if name == "bl_8_64" else 1), ["exhaustive", "bl_8_64"]
     )
     assert (best_legacy([bad, good]), bad.is_hopeless) == (good, True)
-    assert [trial.point[PERIOD] for trial in sorted(bad.trials, key=lambda each: each.point[PERIOD])] == [
-        20,
-        40,
-        80,
-        160,
-        320,
-    ]
+    assert len(bad.trials) == 3 + 4  # the likeliest changes, and the other periods
     assert sum(drops == max(runner.drops.values()) for drops in runner.drops.values()) <= 3 < len(good.trials)
 
 
@@ -112,3 +113,16 @@ def test_the_users_values_replace_or_add_axes_where_they_apply():
     assert legacy.axes[PERIOD] == model.axes[PERIOD] == [40, 80]
     assert model.axes.keys() - legacy.axes.keys() == {"inference.side", "predictor.price"}
     assert model.candidate(model.start, DEFAULT).plugins.predictor.arguments == {"price": 0.01}
+
+
+def test_one_unlucky_ue_decides_no_screening_but_counts_in_the_last_round():
+    [search], _ = searched(bowl(80, 3, 1, 1), ["exhaustive"], quick=True)
+    usual, better, worse = search.contenders = search.trials[:3]
+    usual.log_rates, better.log_rates, worse.log_rates = np.outer([0, 0.005, -0.005], np.ones(100))
+    better.log_rates[0] = -1
+    for trial in search.contenders:
+        trial.merit = {1: np.exp(trial.log_rates.mean())}
+    search.rank(is_screening=True)
+    assert search.leader is better
+    search.rank(is_screening=False)
+    assert search.leader is usual
