@@ -1,26 +1,20 @@
 """What monitoring catches and costs, and what each scheme leaves of the cell edge.
 
-    python benchmarks/monitoring.py --out DIR [--drops N] [--workers W] [--only edge|monitor|drift|grid]
+    python benchmarks/monitoring.py [--drops N] [--workers W] [--only PART ...]
 
-Prints each table and writes it to DIR, with the figure cell_edge.png. All runs of a table share their drops. Intervals
-are 95%, by resampling drops. Over ten drops, the start of a drift moves through the longest period of the sweeps.
+All runs of a table share their drops. Intervals are 95%, by resampling drops. Over ten drops, the start of a drift
+moves through the longest period of the sweeps.
 """
 
-import argparse
-import sys
 from functools import partial
 from itertools import product
 
 import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
 from nrsim.scenarios.swap_model import Mirrored
-from tables import print_table
+from tables import benchmark_rows, geometric_ratio, print_parts
 
 import nrsim
-from nrsim.plugins.catalog import built_ins
 from nrsim.results.estimators import percentile
-from nrsim.results.folders import claimed
 from nrsim.results.intervals import drop_weights, estimate, pooled_draws
 from nrsim.schemes.adaptive import Adaptive
 
@@ -33,11 +27,14 @@ LEAN = {
     "monitoring.period_ms": 800,
     "monitoring.fallback": "spatial_16_64",
 }
-LADDER = {"monitoring.ladder": ["spatial_16_64", "spatial_32_64"]}
 KPIS = ("margin", "top_k", "gap", "rsrp_error", "confidence")
 HARMED_DB = 3
 UNHARMED_DB = 0.5
-FLOOR_MBPS = 0.1
+SEED = 1
+
+
+def simulate(options, preset, changes, predictor, script=None):
+    return nrsim.run(nrsim.Scenario.load(preset).override(changes), predictor, script=script, seed=SEED, **options)
 
 
 def start_s(drop, period_s):
@@ -71,12 +68,12 @@ def ratio(result, reference, percent):
     return text(result.draws[key] / reference.draws[key], result)
 
 
-def mean(values, result, form=".3f", then=lambda draws: draws):
+def mean(values, result, form=".3f"):
     """Of a Series that is indexed by drop."""
     groups = values.astype(float).groupby("drop")
     drops = result.manifest["drops"]
     sums, counts = (each.reindex(drops, fill_value=0) for each in (groups.sum(), groups.count()))
-    return text(then(pooled_draws(sums, counts)), result, form)
+    return text(pooled_draws(sums, counts), result, form)
 
 
 def median_ms(waited_ms, result):
@@ -84,11 +81,6 @@ def median_ms(waited_ms, result):
     table = waited_ms.clip(upper=1e9).unstack().reindex(result.manifest["drops"]).to_numpy(float)
     draws = percentile(table, drop_weights(len(table)), 50)
     return text(np.where(draws > 1e6, np.nan, draws), result, ".0f")
-
-
-def saving(result, key):
-    """Against a sweep every 20 ms, so that a slower sweep shows as a saving."""
-    return text(1 - (1 - result.draws[key]) * 20 / result.scenario.measurement.period_ms, result)
 
 
 def is_off(result, time_s):
@@ -114,36 +106,12 @@ def entries_per_minute(result):
     return (modes.fallback & ~before).groupby([modes["drop"], modes.ue]).sum() * 60 / result.scenario.duration_s
 
 
-def edge(run):
-    for title, preset, changes in (
-        ("3 km/h", "paper-sbp", {}),
-        ("30 km/h", "paper-sbp", {"ue.speed_kmph": 30}),
-        ("default", "default", {}),
-    ):
-        legacy = run(preset, changes, "exhaustive")
-        adaptive = run(preset, changes | MONITORED, "adaptive")
-        period_ms = 5 * round(4 / (1 - adaptive.summary["mor_ue"]))
-        slowed = {"measurement.period_ms": period_ms, "measurement.filter_samples": 1}
-        cases = [
-            ("adaptive", "lean", MONITORED | LEAN),
-            ("hierarchical", "", UNMONITORED),
-            ("exhaustive", f"every {period_ms} ms", slowed),
-            ("spatial_8_64", "ladder", MONITORED | LADDER),
-            ("spatial_16_64", "monitored", MONITORED),
-        ]
-        if title == "3 km/h":
-            cases += [(name, "", UNMONITORED) for name in built_ins() if name.endswith("_64")]
-        for name, how, more in [("adaptive", "monitored", None), *cases]:
-            result = adaptive if more is None else run(preset, changes | more, name)
-            yield {
-                "Scenario": title,
-                "Scheme": f"`{name}`" + f", {how}" * bool(how),
-                "5th percentile": ratio(result, legacy, 5),
-                "Median": ratio(result, legacy, 50),
-                "`mor_ue`": saving(result, "mor_ue"),
-                "`mor_cell`": saving(result, "mor_cell"),
-                "Fallback": f"{result.summary['fallback_share']:.3f}",
-            }
+def edge(options):
+    """Under ideal signalling, where a model can only save CSI-RS."""
+    for speed_kmph in (3, 30):
+        scenario = nrsim.Scenario.load("paper-sbp").override(MONITORED | {"ue.speed_kmph": speed_kmph})
+        found = nrsim.benchmark(scenario, ["adaptive", "spatial_16_64"], seed=SEED, **options)
+        yield from ({"km/h": speed_kmph} | row for row in benchmark_rows(found))
 
 
 class BrokenForAWhile(Mirrored):
@@ -186,7 +154,8 @@ def monitor_row(run, title, preset, name, changes):
     }
 
 
-def monitor(run):
+def monitor(options):
+    run = partial(simulate, options)
     model = "spatial_16_64"
     for case in (
         ("network", "paper-sbp", model, {}),
@@ -202,7 +171,8 @@ def monitor(run):
         yield monitor_row(run, *case)
 
 
-def drifts(run):
+def drifts(options):
+    run = partial(simulate, options)
     model = "sbp2_16_64"
     for kind in DRIFTS:
         on, off = (run("paper-sbp", each, model, partial(drift, kind, model, 0.4)) for each in (MONITORED, UNMONITORED))
@@ -216,7 +186,8 @@ def drifts(run):
         }
 
 
-def grid(run):
+def grid(options):
+    run = partial(simulate, options)
     model = "spatial_16_64"
     site = {"network.sites": 1, "duration_s": 2.6}
     since_s = partial(start_s, period_s=0.8)
@@ -230,7 +201,6 @@ def grid(run):
         after = beams[beams.time_s > since_s(beams["drop"])].eval("off = scheme == 'exhaustive'")
         gap_db, off = (after.groupby(["drop", "ue"])[column].mean() for column in ("gap_db", "off"))
         harmed = waited_ms[gap_db.reindex(waited_ms.index) > HARMED_DB]
-        own, theirs = (each.ues.set_index("drop").throughput_mbps.clip(FLOOR_MBPS) for each in (result, legacy[kind]))
         yield {
             "KPI": kpi,
             "Period, ms": period_ms,
@@ -239,51 +209,10 @@ def grid(run):
             "Caught": mean(np.isfinite(harmed), result, ".2f") if len(harmed) else "-",
             "Median, ms": median_ms(harmed, result) if len(harmed) else "-",
             "False fallback": mean(off[gap_db < UNHARMED_DB], result),
-            "`mor_ue`": saving(result, "mor_ue"),
-            "Throughput lost, %": mean(np.log(own / theirs), result, ".1f", lambda logs: 100 - 100 * np.exp(logs)),
+            "`mor_ue`": text(result.draws["mor_ue"], result),
+            "Throughput, over exhaustive's": f"{geometric_ratio(result, legacy[kind]):.3f}",
         }
 
 
-def figure(table):
-    rows = table[table.Scenario == "3 km/h"]
-    value, low, high = rows["5th percentile"].str.extract(r"(\S+) \((\S+) to (\S+)\)").astype(float).to_numpy().T
-    drawing = Figure(figsize=(12, 5.5), layout="constrained")
-    markers = "osD^v<>Ph*"
-    for axes, key, unit in zip(
-        drawing.subplots(1, 2, sharey=True), ("`mor_ue`", "`mor_cell`"), ("UE", "cell"), strict=True
-    ):
-        axes.axhline(1, color="0.6", linewidth=1)
-        for place, (label, saved) in enumerate(
-            zip(rows.Scheme, rows[key].str.split().str[0].astype(float), strict=True)
-        ):
-            spread = [[value[place] - low[place]], [high[place] - value[place]]]
-            axes.errorbar(saved, value[place], spread, fmt=markers[place // 2 % 10], label=label.replace("`", ""))
-        axes.set_xlabel(f"Counted overhead reduction per {unit}")
-    drawing.axes[0].set_ylabel("5th-percentile throughput over exhaustive's")
-    drawing.legend(*drawing.axes[0].get_legend_handles_labels(), loc="outside right center", fontsize="small")
-    return drawing
-
-
-TABLES = {"edge": edge, "monitor": monitor, "drift": drifts, "grid": grid}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--out", help="a new or empty folder; by default, a new one under results/")
-    parser.add_argument("--drops", type=int, default=10)
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--only", choices=TABLES, action="append")
-    arguments = parser.parse_args()
-
-    def run(preset, changes, predictor, script=None):
-        print(preset, predictor, changes, file=sys.stderr)
-        scenario = nrsim.Scenario.load(preset).override(changes)
-        return nrsim.run(scenario, predictor, script=script, drops=arguments.drops, workers=arguments.workers, seed=1)
-
-    with claimed(arguments.out or pd.Timestamp.now().strftime("results/monitoring-%Y%m%d-%H%M%S")) as folder:
-        for title in arguments.only or TABLES:
-            table = pd.DataFrame(TABLES[title](run))
-            table.to_csv(folder / f"{title}.csv", index=False)
-            print_table(table.to_dict("records"))
-            if title == "edge":
-                figure(table).savefig(folder / "cell_edge.png", dpi=110)
-    print(f"Written to {folder}", file=sys.stderr)
+    print_parts(__doc__, edge, monitor, drifts, grid, drops=10)

@@ -2,11 +2,11 @@
 
     python benchmarks/shortcuts.py [--drops N]
 
-Throughput changes are in percent, and come with a 95% interval, from resampling drops. A percentile is the mean of
-the UEs within 2 points of it, since a single order statistic is noisier than the effects sought.
+Throughput changes are in percent, and come with a 95% interval, from resampling drops.
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 from tables import print_table
@@ -18,7 +18,8 @@ from nrsim.channel.layout import heading
 from nrsim.channel.links import Antennas
 from nrsim.channel.network import NetworkChannel
 from nrsim.channel.projection import doppler_hz
-from nrsim.results.intervals import drop_weights, estimate
+from nrsim.results.comparison import ratio_to
+from nrsim.results.intervals import Estimate
 from nrsim.streams import Streams
 
 ALL_FADE = {"link.fading_interferers": 18, "link.fading_share": 0}
@@ -62,25 +63,16 @@ def tap_powers(drops):
     print(f"  the same best beam: {np.mean(np.equal(*rsrp_dbm.argmax(axis=2))):.3f}\n", flush=True)
 
 
-def percentiles(samples):
-    """[percentile, row] of `samples` [row, ue]."""
-    ranked = np.sort(samples, axis=1)
-    count = samples.shape[1]
-    return np.array([ranked[:, (p - 2) * count // 100 : (p + 2) * count // 100].mean(axis=1) for p in PERCENTILES])
-
-
 def throughput(drops):
     for preset, duration_s in (("paper-sbp", 2), ("paper-tbp", 1.92)):
         scenario = nrsim.Scenario.load(preset).override({"duration_s": duration_s})
-        quick = nrsim.run(scenario, "exhaustive", drops=drops, workers=2).ues
-        by_drop = np.arange(len(quick)).reshape(drops, -1)
-        rows = np.array([by_drop.repeat(counts, axis=0).ravel() for counts in drop_weights(drops)])  # [draw, ue]
+        run = partial(nrsim.run, predictor="exhaustive", drops=drops, workers=2, summary_only=True)
+        quick = run(scenario)
         for name, changes in WITHOUT.items():
-            exact = nrsim.run(scenario.override(changes), "exhaustive", drops=drops, workers=2).ues
-            ours, theirs = (percentiles(ues.throughput_mbps.to_numpy()[rows]) for ues in (quick, exact))
-            moved = zip(PERCENTILES, 100 * (ours / theirs - 1), strict=True)
-            cells = {f"{p}%": f"{estimate(change, drops):+.1f}" for p, change in moved}
-            rsrp_db = quick.genie_rsrp_dbm.median() - exact.genie_rsrp_dbm.median()
+            exact = run(scenario.override(changes))
+            ratios = {p: ratio_to(quick, exact, f"throughput_mbps.p{p}") for p in PERCENTILES}
+            cells = {f"{p}%": f"{Estimate(*(100 * (np.array(each) - 1))):+.1f}" for p, each in ratios.items()}
+            rsrp_db = quick.value("genie_rsrp_dbm.p50") - exact.value("genie_rsrp_dbm.p50")
             yield {"Preset": f"`{preset}`", "Shortcut": name, **cells, "Median best RSRP": f"{rsrp_db:+.2f} dB"}
 
 

@@ -2,18 +2,22 @@
 
 import argparse
 
-import numpy as np
-
-from nrsim.results.intervals import Estimate, estimate, pooled_draws
-
-_FLOOR_MBPS = 0.1  # keeps a UE that got nothing out of a ratio's logarithm
+from nrsim.results.comparison import ratio_to
+from nrsim.results.intervals import Estimate
+from nrsim.results.overview import leading_rows
+from nrsim.results.words import name_of
 
 
 def geometric_ratio(result, baseline) -> Estimate:
     """Of the UEs' throughput, on the same drops."""
-    logs = np.log(result.ues.throughput_mbps.clip(_FLOOR_MBPS) / baseline.ues.throughput_mbps.clip(_FLOOR_MBPS))
-    by_drop = logs.groupby(result.ues["drop"])
-    return estimate(np.exp(pooled_draws(by_drop.sum(), by_drop.count())), by_drop.ngroups)
+    return ratio_to(result, baseline, "throughput_mbps.geomean")
+
+
+def benchmark_rows(found):
+    """The key figures of each run that `nrsim.benchmark` reports."""
+    rows = leading_rows(found.results)
+    for result, *cells in zip(found.results, *(row.brief_cells for row in rows), strict=True):
+        yield {"Scheme": name_of(result)} | dict(zip((row.title for row in rows), cells, strict=True))
 
 
 def print_table(rows) -> None:
@@ -25,11 +29,11 @@ def print_table(rows) -> None:
     print()
 
 
-def print_parts(description, *parts) -> None:
+def print_parts(description, *parts, drops=6) -> None:
     """The command line of a benchmark whose `parts` each take the options of `compare`, and yield a table's rows."""
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
-    parser.add_argument("--drops", type=int, default=6)
+    parser.add_argument("--drops", type=int, default=drops)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name))
     given = parser.parse_args()

@@ -93,7 +93,6 @@ class Judge:
         self._best = legacy[0]
         self._genie = genie
         self._tried_longer_period = tried_longer_period
-        self._leanest_legacy = self._leanest(legacy)
 
     def entry(self, result: Result, outcome: Outcome | None = None, leanest: Result | None = None) -> Entry:
         lean_entry = None if leanest is None else self.entry(leanest)
@@ -101,7 +100,7 @@ class Judge:
 
     def best_legacy(self) -> Judged:
         best = self._best
-        leanest = self._leanest_legacy
+        leanest = self._leanest(self._legacy)
         sentence = f"The best legacy, by {merit_name(best)}, is {name_of(best)}."
         if leanest is not None and _csi_rs(leanest) < _LEANER * _csi_rs(best):
             sentence += f" Legacy stays level with it on {self._share_in_words(leanest)}, as {name_of(leanest)}."
@@ -126,8 +125,8 @@ class Judge:
         if leanest is not None and _csi_rs(leanest) < _LEANER * min(_csi_rs(tuned), _csi_rs(self._best)):
             sentence += f"; or level with it on {self._share_in_words(leanest)}"
         sentence += f".{reservation}"
-        if leanest is not None and self._saves_no_more_than_legacy(leanest):
-            sentence += " Legacy is level on about as few, or fewer."
+        if leanest is not None and (rival := self._as_lean_as(leanest)) is not None:
+            sentence += f" Legacy does as well on {self._share_in_words(rival)}, as {name_of(rival)}."
         return Judged(self.entry(tuned, outcome, leanest), sentence)
 
     def _outcome(self, tuned: Result) -> tuple[Outcome, str]:
@@ -156,9 +155,13 @@ class Judge:
         level = [each for each, own in ratios if own.value >= 1 - LEVEL_WITHIN and own.low >= _LEVEL_AT_WORST]
         return min(level, key=_csi_rs, default=None)
 
-    def _saves_no_more_than_legacy(self, leanest: Result) -> bool:
-        seems_to_save = _csi_rs(leanest) < _LEANER * _csi_rs(self._best)
-        return seems_to_save and _csi_rs(leanest) >= _LEANER * _csi_rs(self._leanest_legacy or self._best)
+    def _as_lean_as(self, leanest: Result) -> Result | None:
+        """Where a model seems to save CSI-RS: a legacy run on about as few, over which it has no gain."""
+        if _csi_rs(leanest) >= _LEANER * _csi_rs(self._best):
+            return None
+        as_lean = (each for each in self._legacy if _LEANER * _csi_rs(each) <= _csi_rs(leanest))
+        as_good = [each for each in as_lean if outcome_of(merit_ratio(leanest, each)) != "gain"]
+        return min(as_good, key=_csi_rs, default=None)
 
     def _difference(self, result: Result) -> str:
         over_best = merit_ratio(result, self._best)

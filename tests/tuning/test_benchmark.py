@@ -150,7 +150,11 @@ def test_a_model_gains_nothing_by_an_error_of_the_tuning_or_by_a_saving_that_leg
     judge = Judge([run("sweep", 1), run("overlooked", 1.01, 200)], run("genie", 1.063), tried_longer_period=True)
     entry, sentence = judge.model([run("model", 1.011, 250)])
     assert entry.outcome == "no gain"
-    assert sentence.endswith("But it is 0.1% above overlooked. Legacy is level on about as few, or fewer.")
+    assert sentence.endswith(
+        "But it is 0.1% above overlooked. Legacy does as well on 20% of its CSI-RS, as overlooked."
+    )
+    judge = Judge([run("sweep", 1), run("nearly level", 0.994, 300)], run("genie", 1.063), tried_longer_period=True)
+    assert judge.model([run("model", 0.996, 320)]).sentence.endswith("as nearly level.")
 
 
 def test_a_gain_that_a_longer_period_could_close_is_unsettled(found):
