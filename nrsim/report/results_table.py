@@ -173,7 +173,7 @@ def _overhead(entries: Sequence[Entry]) -> list[_Row]:
         share = entry.ratio(key)
         return Estimate(1 - share.value, 1 - share.high, 1 - share.low)
 
-    sweep_ms = min(entry.period_ms for entry in entries)
+    sweep_ms = _reference_period_ms(entries)
     return [
         _Row("RS reduction, option 1", "rs_reduction_option1", partial(_option1, sweep_ms), "z.1%"),
         _Row("RS reduction, option 2", "rs_reduction_option2", partial(_option2, sweep_ms), "z.1%", True),
@@ -184,6 +184,11 @@ def _overhead(entries: Sequence[Entry]) -> list[_Row]:
         _figure("Report bits per UE and s", "report_bits_per_ue_s", ",.0f", True),
         _figure("UCI reduction vs legacy sweep", "uci_reduction", "z.1%", True),
     ]
+
+
+def _reference_period_ms(entries: Sequence[Entry]) -> float:
+    """The shortest. That of `genie` does not count, since it measures nothing."""
+    return min(entry.period_ms for entry in [each for each in entries if each.predictor != "genie"] or entries)
 
 
 def _option1(sweep_ms: float, entry: Entry) -> Estimate:
@@ -225,7 +230,7 @@ def _throughput() -> list[_Row]:
 
 
 def _notes(entries: Sequence[Entry]) -> list[str]:
-    sweep_ms = min(entry.period_ms for entry in entries)
+    sweep_ms = _reference_period_ms(entries)
     notes = [*interval_notes(entries), f"RS options 1 and 2 are against a sweep of Set A every {sweep_ms:g} ms."]
     notes += truth_notes(entries)
     if any(0 < entry.figure("rsrp_predicted_share").value < 1 for entry in entries):

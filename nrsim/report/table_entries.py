@@ -12,6 +12,7 @@ from nrsim.results.intervals import FEWEST_DROPS, Estimate, estimate, pooled_dra
 from nrsim.results.result import Result
 from nrsim.results.summarised import figure, ratio, scoring_occasions
 from nrsim.results.summary import has_interval
+from nrsim.results.words import name_of
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 _One = Result | Mapping[str, Any] | str | os.PathLike[str]
@@ -31,7 +32,7 @@ class RunEntry:
         manifest = result.manifest
         timing = result.scenario.measurement
         self.result = result
-        self.label = result.label
+        self.label = name_of(result) if "role" in result.summary else result.label  # a benchmark tunes many settings
         self.predictor = result.summary["predictor"]
         self.model: Mapping[str, Any] = {"sha256": manifest["predictor"]["sha256"]} | manifest.get("model", {})
         self.set_a = result.scenario.gnb.set_a
@@ -40,7 +41,7 @@ class RunEntry:
         self.skipped_occasions = timing.skipped_occasions
         self.drops = len(manifest["drops"])
         self.same_drops: Any = [manifest[key] for key in ("seed", "drops", "training_drops")]
-        self.baseline: str | None = result.summary.get("baseline")
+        self.baseline: str | None = "The best legacy" if "role" in result.summary else result.summary.get("baseline")
         self.rate_key: str | None = result.rate_key
         self.notes: list[str] = result.summary["notes"]
 

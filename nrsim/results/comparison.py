@@ -105,7 +105,7 @@ def add_statistics(result: Result, baseline: Result) -> None:
     ues = drops * result.scenario.ues
     enough = 20 * _FEWEST_BEYOND
     warnings = [f"intervals need at least {FEWEST_DROPS} drops"] * (drops < FEWEST_DROPS)
-    if ues < enough and summary["throughput_mbps"]:
+    if ues < enough and summary["throughput_mbps"] and not result.scenario.channel_file:
         needed = -(-enough // result.scenario.ues)
         warnings.append(f"the 5th and 95th percentiles of {ues} UEs mean little: run at least {needed} drops")
     summary["notes"] = list(dict.fromkeys([*summary["notes"], *warnings]))

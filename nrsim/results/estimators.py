@@ -11,7 +11,6 @@ from scipy.special import ndtr, ndtri
 _FULL_SMOOTHING_UP_TO = 2000  # values. With more, the kernel narrows, so that the estimate tends to the percentile
 _SMOOTHING = 0.1  # of the kernel's width: at the 5th percentile, one sigma reaches from the 3rd to the 8th
 _WIDEST_RATIO = 1.6  # between the values at those two ends
-_FLOOR_SHARE = 0.01
 
 
 def percentile(values: np.ndarray, weights: np.ndarray, percent: float) -> np.ndarray:
@@ -51,15 +50,12 @@ def smooth_percentile(rates: np.ndarray, weights: np.ndarray, percent: float) ->
     return found
 
 
-def geometric_mean(rates: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A rate counts as at least 1% of the mean, or one UE that got nothing would make the whole of it 0."""
-    counts = np.count_nonzero(~np.isnan(rates), axis=1)
+def geometric_mean(rates: np.ndarray, weights: np.ndarray, floor: float) -> np.ndarray:
+    """A rate counts as at least `floor`, or one UE that got nothing would make the whole of it 0."""
+    counts = weights @ np.count_nonzero(~np.isnan(rates), axis=1)
     with np.errstate(invalid="ignore"):
-        floor = _FLOOR_SHARE * np.nansum(rates) / counts.sum()
-        if not floor > 0:
-            return np.where(weights @ counts > 0, 0.0, np.nan)
-        logs = np.log(np.maximum(rates, floor))
-        return np.exp(weights @ np.nansum(logs, axis=1) / (weights @ counts))
+        means = np.exp(weights @ np.nansum(np.log(np.maximum(rates, floor)), axis=1) / counts)
+    return means * (rates > 0).any()
 
 
 def _rising(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ PERCENTILES = (5, 50, 95)
 SPREADS = ("throughput_mbps", "perceived_mbps", "latency_ms", "tail_latency_ms", "sinr_db", "genie_rsrp_dbm")
 _EVENTS = ("handovers", "beam_failures", "radio_link_failures", "handover_failures", "ping_pongs")
 _COUNTS = (*_EVENTS, "outages", "samples")
+_FLOOR_BITS_PER_HZ = 0.01  # on an even share of a cell's band: about a tenth of what the lowest MCS carries
 _KEEPING_UP = 0.98  # of its load: a queue that is never empty need not grow, and holds a little at the end
 
 
@@ -43,6 +44,11 @@ def is_count(key: str) -> bool:
 def has_interval(key: str) -> bool:
     """Counts of link events have one. Other counts, such as `samples`, only give the size of a run."""
     return key in _EVENTS or not is_count(key)
+
+
+def floor_mbps(scenario: Scenario) -> float:
+    """The least that a UE counts with in a geometric mean. No scheme can move it, so it cancels in a ratio."""
+    return _FLOOR_BITS_PER_HZ * scenario.carrier.bandwidth_hz / 1e6 * min(scenario.cells / scenario.ues, 1)
 
 
 def scored_s(scenario: Scenario) -> float:
@@ -103,7 +109,7 @@ def figures(
         spreads |= {f"{name}.p{p}": estimator(column(name), weights, p) for p in PERCENTILES}
         spreads[f"{name}.mean"] = mean(column(name))
         if is_rate:
-            spreads[f"{name}.geomean"] = geometric_mean(column(name), weights)
+            spreads[f"{name}.geomean"] = geometric_mean(column(name), weights, floor_mbps(scenario))
     by_instant: dict[str, np.ndarray] = {}
     for instant in range(1, scenario.measurement.skipped_occasions + 1):
         by_instant |= {f"by_instant.{instant}.{name}": values for name, values in accuracies(instant).items()}
@@ -130,7 +136,8 @@ def figures(
         "mor_cell": 1 - over(column("csi_rs_sent", cells), column("occasions_in_use", cells) * set_a),
         "mor_option1": nominal("mor_option1"),
         "mor_option2": 1 - over(measured, sweeps + column("upkeep_measured")),
-        "csi_rs_per_cell_s": mean(column("csi_rs_sent", cells)) / seconds,
+        # Over whole periods, since the scored time may hold a part of one more or less.
+        "csi_rs_per_cell_s": mean(column("csi_rs_sent", cells)) / scenario.occasion_s(scored),
         "rs_per_cell_s": mean(column("csi_rs_sent", cells) + column("ssb_sent", cells)) / seconds,
         "measurements_per_ue_s": over(measured, present) / seconds,
         "ul_bits_per_ue_s": over(column("ul_bits"), present) / seconds,

@@ -12,6 +12,7 @@ from nrsim.results.words import name_of
 # A smaller difference is within what the choice of settings and the length of a drop can move.
 LEVEL_WITHIN = 0.005
 _MOST_SENTENCES = 6
+_ROLES = ("legacy", "genie", "model")  # in a benchmark, in the order of their sentences
 _MERITS = {
     "throughput_mbps.geomean": "geometric-mean throughput",
     "perceived_mbps.geomean": "geometric-mean perceived throughput",
@@ -50,8 +51,8 @@ def difference_in_words(over_baseline: Estimate) -> str:
 
 def verdict_of(results: Sequence[Summarised]) -> list[str]:
     """A benchmark's own sentences, or else one for each result that has a baseline, the highest first."""
-    if judged := [each.summary["verdict"] for each in results if each.summary.get("verdict")]:
-        return judged
+    if judged := [each.summary for each in results if each.summary.get("verdict")]:
+        return [each["verdict"] for each in sorted(judged, key=lambda each: _ROLES.index(each["role"]))]
     ratios = [(each, ratio(each, merit_key(each))) for each in results if each.summary.get("baseline")]
     ratios = [(each, own) for each, own in ratios if each.summary["baseline"] != each.label and np.isfinite(own.value)]
     if not ratios:

@@ -22,6 +22,7 @@ from nrsim.runs.workers import Progress, executor_of, locally, remotely
 from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.memory import check_memory
 from nrsim.simulation.memory_caps import explaining_memory_errors
+from nrsim.simulation.offered_load import is_found_by_pilot
 from nrsim.simulation.simulation import checked_seed, whole_number
 
 MAX_DROPS = 100_000
@@ -171,6 +172,10 @@ def _result(each: Run, parts: list[Any]) -> Result:
     plugins = each.plugins.describe(each.script)
     if each.scenario.channel_file and len(parts) > 1:
         plugins["notes"] = [*plugins["notes"], "every drop replays the same file, so intervals leave out its variety"]
+    traffic = each.scenario.traffic
+    if is_found_by_pilot(each.scenario, each.plugins.extensions):
+        found = f"traffic.utilisation = {traffic.utilisation:g} came to traffic.files_per_s = {traffic.files_per_s:g}"
+        plugins["notes"] = [*plugins["notes"], found]
     result = Result(new_manifest(each.scenario, each.seed, range(len(parts)), each.training_drops, plugins), parts)
     if each.settings is not None:
         result.summary["settings"] = each.settings

@@ -294,6 +294,7 @@ NO_EFFECT = (
         "{predictor} does not use the gNB's memory and margin",
         lambda s, run: not run.uses_switching and not s.switching.every_scheme,
     ),
+    NoEffect(("switching.every_scheme",), "no scheme of yours ran", lambda _, run: not run.may_run("own")),
     # Recovery and handover
     NoEffect(
         (*_all_but("recovery", "enabled", "candidate_db"), "radio_link.max_preambles"),

@@ -86,3 +86,8 @@ def timeline(file: UserFile, passes: UserFile | None, only: tuple[str, ...]) -> 
     starts = np.searchsorted(ue, np.arange(len(first) + 1))
     step -= step[starts[ue]]
     return Timeline(rows, ue, step, step[starts[1:] - 1] + 1, interval_s, labels[rows[starts[:-1]]].tolist())
+
+
+def pass_names(trace: TraceSettings) -> list[str]:
+    """Of the passes or UEs that are run, in order."""
+    return timeline(trace.file, trace.passes, trace.only).names

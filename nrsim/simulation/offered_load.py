@@ -28,19 +28,26 @@ _MOST_DROPS_A_ROUND = 12
 _FILES_PER_S = (1e-3, 1000)
 
 
-def with_offered_load(scenario: Scenario, extensions: Mapping[str, Any]) -> Scenario:
+def is_found_by_pilot(scenario: Scenario, extensions: Extensions) -> bool:
+    has_ftp = scenario.traffic.model == "ftp3" and scenario.link.enabled and "traffic" not in extensions.found
+    return has_ftp and scenario.traffic.utilisation is not None
+
+
+def with_offered_load(scenario: Scenario, extensions: Mapping[str, Any], baseline: Scenario | None = None) -> Scenario:
     """The scenario with the `traffic.files_per_s` that its `traffic.utilisation` calls for, if it has one.
 
     The pilot drops have its deployment, and the default procedures of its profile. So whatever a comparison varies of
-    the beam management, every run is offered the same load.
+    the beam management, every run is offered the same load. With a `baseline`, they have its deployment if its
+    sites and numbers of UEs are the same, so that a weaker array or link is not offered less either.
     """
     traffic = scenario.traffic
-    is_wanted = traffic.utilisation and traffic.model == "ftp3" and scenario.link.enabled
-    if not is_wanted or "traffic" in Extensions(scenario, extensions).found:
+    if not traffic.utilisation or not is_found_by_pilot(scenario, Extensions(scenario, extensions)):
         return scenario
     usual = Scenario().override({"signalling.profile": scenario.signalling.profile, "warmup_s": 1, "duration_s": 1})
     kept = _DEPLOYMENT + ("warmup_s", "duration_s") * bool(scenario.channel_file)  # a file has its own length
-    pilot = usual.model_copy(update={name: getattr(scenario, name) for name in kept} | {"traffic": traffic})
+    can_be_baseline = baseline is not None and baseline.link.enabled and baseline.network == scenario.network
+    deployed = baseline if can_be_baseline else scenario
+    pilot = usual.model_copy(update={name: getattr(deployed, name) for name in kept} | {"traffic": traffic})
     return _with_rate(scenario, _search(_with_rate(pilot, 1)))
 
 

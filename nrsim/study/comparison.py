@@ -57,27 +57,37 @@ def compare(
     one result's label. By default that is the first predictor or, if there is only one, the first result.
     The `precision` is that of the ratios.
     """
-    scenario = Scenario.load(scenario)
+    loaded = Scenario.load(scenario)
     grid = checked_grid(vary)
     if isinstance(predictors, str) or not 1 <= runs(predictors, grid) <= MAX_RUNS:
         raise NrsimError(f"A comparison needs a list of predictors, and from 1 to {MAX_RUNS:,} runs in all.")
     if "predictor" in grid:
         raise NrsimError("Name each predictor as a predictor, not as a setting to vary.")
-    # Everything is checked before the first run starts.
-    cases = []
-    for values in product(*grid.values()):
-        chosen = dict(zip(grid, values, strict=True))
+    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+    def cases_at(point: Mapping[str, Any], loaded_like: Scenario | None) -> list[Run]:
+        chosen = dict(point)
         arguments = {key: chosen.pop(key) for key in grid if key.startswith(ARGUMENT_PREFIX)}
         added = {key: chosen.pop(key) for key in grid if key in ROLES}
         own_extensions = combined(extensions, added)
-        point = with_offered_load(scenario.override(chosen), own_extensions)
+        changed = loaded.override(chosen)
+        if loaded_like is not None:
+            changed = with_offered_load(changed, own_extensions, loaded_like)
         varied = {key.removeprefix(ARGUMENT_PREFIX): arguments[key] for key in arguments}
-        for plugins in _plugins(point, predictors, controller, set_b, varied, own_extensions):
+        made = []
+        for plugins in _plugins(changed, predictors, controller, set_b, varied, own_extensions):
             shown = plain(arguments) | {role: plugins.extensions.label(role) for role in added}
-            settings = {key: shown[key] if key in shown else point.value(key) for key in grid}
-            cases.append(Run(point, plugins, script, checked_seed(seed), False, summary_only, settings))
-        check_varied(varied, cases[-len(predictors) :])
+            settings = {key: shown[key] if key in shown else changed.value(key) for key in grid}
+            made.append(Run(changed, plugins, script, checked_seed(seed), False, summary_only, settings))
+        check_varied(varied, made)
+        return made
+
+    # Everything is checked before the first run starts, and before any pilot drop.
+    cases = [case for point in points for case in cases_at(point, None)]
     baselines = _baselines(cases, predictors, baseline)
+    if any(case.scenario.traffic.utilisation for case in cases):
+        pairs = zip(points, baselines[:: len(predictors)], strict=True)
+        cases = [case for point, place in pairs for case in cases_at(point, cases[place].scenario)]
     goal = precision_goal(precision, max_drops, partial(_ratios, baselines), cases[0])
     return run_all(cases, baselines, drops, workers, executor, out, progress, goal)
 

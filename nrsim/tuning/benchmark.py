@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from html import escape
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Unpack
 
 from nrsim.errors import NrsimError
+from nrsim.nr.frame import reference_signal_share
 from nrsim.plugins.extensions import GivenExtensions
 from nrsim.plugins.loader import takes_set_b
 from nrsim.plugins.run_plugins import Plugins
@@ -23,7 +25,7 @@ from nrsim.scenario.scenario import Scenario
 from nrsim.simulation.offered_load import with_offered_load
 from nrsim.simulation.simulation import ScenarioLike, Script, checked_seed
 from nrsim.study.comparison import ARGUMENT_PREFIX, by_folder, check_varied, checked_grid, store
-from nrsim.tuning.entrants import LEGACY, PERIOD, Entrant, check_tunable, entrant
+from nrsim.tuning.entrants import LEGACY, PERIOD, Entrant, check_tunable, entrant, without_ml_shares
 from nrsim.tuning.judgement import Entry, Judge, merit_ratio
 from nrsim.tuning.plans import plan_for
 from nrsim.tuning.search import Search, Stage, best_legacy, trial_rows, tune
@@ -33,7 +35,9 @@ if TYPE_CHECKING:
 
 RECORD = "benchmark.json"
 MOST_PREDICTORS = 100
-_LEANER_AT_WORST = 0.98  # of an entrant's merit at its best period in the tuning
+# Of an entrant's merit at its best period in the tuning, for the next longer period to be reported, and for others.
+_NEXT_AT_WORST = 0.98
+_FURTHER_AT_WORST = 0.992
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Benchmark:
 
     Attributes:
         models: the user's predictors, in the order given.
-        legacy: each kind of legacy scheme at its own best, the best first.
+        legacy: each kind of legacy scheme at its own best, in the tuning.
         results: every run on the reported drops, with ratios to the best legacy.
     """
 
@@ -117,17 +121,23 @@ def benchmark(
     grid = checked_grid(vary)
     loaded = Scenario.load(scenario)
     check_tunable(grid, loaded)
+    if precision is not None and loaded.channel_file:
+        raise NrsimError(
+            "Every drop replays the same file, so only more passes or UEs can narrow a benchmark's ratios."
+        )
+    given, notes = _predictors(loaded, predictors)
     loaded = with_offered_load(loaded, extensions)
     plan = plan_for(loaded, quick, is_scripted=script is not None, seed=checked_seed(seed))
-    given, notes = _predictors(plan.reported, predictors)
     entrants = _entrants(plan.tuning, given, grid, controller, set_b, extensions)
-    bound = Plugins(plan.reported, "genie", None, beside_a_model=True, extensions=extensions)
-    genie = Run(plan.reported, bound, script, checked_seed(seed), False, summary_only, {})
-    at_the_start = [_run_at(each, each.start, genie) for each in entrants]
+    for_all = plan.reported.override(without_ml_shares(plan.reported))
+    bound = Plugins(for_all, "genie", None, beside_a_model=True, extensions=extensions)
+    genie = Run(for_all, bound, script, checked_seed(seed), False, summary_only, {})
+    reported = replace(genie, scenario=plan.reported)
+    at_the_start = [_run_at(each, each.start, reported) for each in entrants]
     arguments = [key.removeprefix(ARGUMENT_PREFIX) for key in grid if key.startswith(ARGUMENT_PREFIX)]
     check_varied(arguments, at_the_start[len(LEGACY) :])
     _check_values(entrants, grid, plan.reported)
-    notes += plan.notes + _notes(at_the_start[0], grid)
+    notes += plan.notes + _notes(entrants, plan.reported, grid)
 
     goal = precision_goal(precision, max_drops, partial(_ratios, len(given)), genie)
     drops = plan.drops if drops is None else drops
@@ -141,7 +151,7 @@ def benchmark(
         # The best legacy comes first, and then the user's predictors.
         searches.sort(key=lambda each: (each is not best, each.entrant.is_legacy))
         runs = [
-            _reported_runs(each, genie, not (quick and each.entrant.is_legacy and each is not best))
+            _reported_runs(each, reported, not (quick and each.entrant.is_legacy and each is not best))
             for each in searches
         ]
         [best_run, *tuned] = [each[0] for each in runs]
@@ -181,10 +191,12 @@ def _entrants(
         return Plugins(at, predictor, controller, own_set_b, taken, varied, True, extensions)
 
     entrants = [entrant(scenario, partial(plugins, name, None, ()), grid, reports) for name, reports in LEGACY]
-    names = [name for name, _ in LEGACY]
+    names = list({name for name, _ in LEGACY})
     for predictor in predictors:
-        make = partial(plugins, predictor, set_b if takes_set_b(predictor, predictors) else None, tuple(names))
-        made = make(scenario, {})
+        own_set_b = set_b if takes_set_b(predictor, predictors) else None
+        made = plugins(predictor, own_set_b, (), scenario, {})
+        namesakes = tuple(name for name in names if name == made.predictor.name)
+        make = partial(plugins, predictor, own_set_b, namesakes)
         if made.is_genie:
             raise NrsimError("A benchmark runs genie itself, as the bound. Leave it out of the predictors.")
         names.append(made.predictor.name)
@@ -201,12 +213,13 @@ def _check_values(entrants: Sequence[Entrant], grid: Mapping[str, Sequence[Any]]
             searching[0].candidate({**searching[0].start, key: value}, scenario)
 
 
-def _notes(legacy: Run, grid: Mapping[str, Sequence[Any]]) -> list[str]:
+def _notes(entrants: Sequence[Entrant], scenario: Scenario, grid: Mapping[str, Sequence[Any]]) -> list[str]:
     notes = []
-    if limited := [key for key in grid if key in (legacy.settings or ())]:
+    if limited := [key for key in grid if any(each.is_legacy and key in each.axes for each in entrants)]:
         notes.append(f"legacy was tuned only over your values of {' and '.join(limited)}, so it may not be at its best")
-    link = legacy.scenario.link
-    if not (link.enabled and link.count_rs):
+    if scenario.channel_file:
+        notes.append("the ratios' intervals come from resampling the file's passes or UEs, and so include its variety")
+    if not reference_signal_share(scenario, 1):
         notes.append("reference signals take nothing from data here, so to measure less can only save CSI-RS")
     return notes
 
@@ -217,17 +230,21 @@ def _run_at(each: Entrant, point: Mapping[str, Any], template: Run) -> Run:
 
 
 def _reported_runs(search: Search, template: Run, with_leaner: bool) -> list[Run]:
-    """Its winner, and then the same at the next longer period, which costs less, unless that did badly."""
+    """Its winner, and then the same at those longer periods that did nearly as well, since they cost less.
+
+    Where CSI-RS take no symbols, a short period always wins. So there the scenario's own is reported in any case.
+    """
     point = search.leader.point
-    runs = [_run_at(search.entrant, point, template)]
     drops = min(search.by_period[0].merit)
-    least = _LEANER_AT_WORST * search.by_period[0].merit[drops]
-    longer = [trial for trial in search.by_period if trial.point[PERIOD] > point[PERIOD]]
-    if with_leaner and longer and not search.is_hopeless:
-        trial = min(longer, key=lambda each: each.point[PERIOD])
-        if trial.merit[drops] >= least:
-            runs.append(_run_at(search.entrant, {**point, PERIOD: trial.point[PERIOD]}, template))
-    return runs
+    best = search.by_period[0].merit[drops]
+    longer = sorted((trial.point[PERIOD], trial.merit[drops]) for trial in search.by_period)
+    longer = [(ms, merit) for ms, merit in longer if ms > point[PERIOD] and with_leaner]
+    periods_ms = [point[PERIOD]]
+    for place, (ms, merit) in enumerate(longer):
+        is_near = merit >= best * (_FURTHER_AT_WORST if place else _NEXT_AT_WORST) and not search.is_hopeless
+        if is_near or (ms == search.entrant.start[PERIOD] and not reference_signal_share(template.scenario, 1)):
+            periods_ms.append(ms)
+    return [_run_at(search.entrant, {**point, PERIOD: ms}, template) for ms in periods_ms]
 
 
 def _ratios(models: int, results: Sequence[Result], key: str) -> list[Estimate]:
@@ -240,19 +257,20 @@ def _conclude(
     searches: Sequence[Search], results: Sequence[Sequence[Result]], genie: Result, notes: Sequence[str]
 ) -> Benchmark:
     """`results` has those of each search, with its winner first. The first search is the best legacy's."""
-    best = results[0][0]
     legacy = [runs for search, runs in zip(searches, results, strict=True) if search.entrant.is_legacy]
     models = [runs for search, runs in zip(searches, results, strict=True) if not search.entrant.is_legacy]
-    roles: dict[str, list[Sequence[Result]]] = {"genie": [[genie]], "legacy": legacy, "model": models}
-    every = [(role, result) for role, groups in roles.items() for runs in groups for result in runs]
-    for role, result in every:
-        add_statistics(result, best)
-        result.summary["ratios"][merit_key(best)] = as_stored(merit_ratio(result, best))
-        result.summary["role"] = role
-    best.summary["notes"] = [*notes, *best.summary["notes"]]
+    roles = {"genie": [genie], "legacy": list(chain(*legacy)), "model": list(chain(*models))}
+    for role, runs in roles.items():
+        for result in runs:
+            result.summary["role"] = role
+    judge = Judge(roles["legacy"], genie, max(trial.point[PERIOD] for trial in searches[0].trials))
+    for result in chain(*roles.values()):
+        add_statistics(result, judge.best)
+        # On a file, the other ratios' intervals would leave out all that differs between its UEs.
+        others = {} if result.scenario.channel_file else result.summary["ratios"]
+        result.summary["ratios"] = others | {merit_key(judge.best): as_stored(merit_ratio(result, judge.best))}
+    judge.best.summary["notes"] = [*notes, *judge.best.summary["notes"]]
 
-    tried_longer = best.scenario.measurement.period_ms < max(trial.point[PERIOD] for trial in searches[0].trials)
-    judge = Judge([result for runs in legacy for result in runs], genie, tried_longer)
     judged = [judge.best_legacy(), judge.genie(), *map(judge.model, models)]
     for entry, sentence in judged:
         entry.summary["verdict"] = sentence

@@ -114,6 +114,11 @@ def check_tunable(grid: Mapping[str, Sequence[Any]], scenario: Scenario) -> None
             scenario.override({key: value})
 
 
+def without_ml_shares(scenario: Scenario) -> dict[str, Any]:
+    """The change that lets legacy and the bound serve every UE. Only a model has to leave some to its fallback."""
+    return {"ue.legacy_share": 0} if scenario.ue.legacy_share else {}
+
+
 def entrant(
     scenario: Scenario, make_plugins: MakePlugins, grid: Mapping[str, Sequence[Any]], legacy_reports: str | None
 ) -> Entrant:
@@ -122,6 +127,7 @@ def entrant(
     if legacy_reports is not None:
         if "event" in (legacy_reports, scenario.signalling.reports):
             fixed[_REPORTS] = legacy_reports
+        fixed |= without_ml_shares(scenario)
         if scenario.measurement.skipped_occasions:
             fixed["measurement.skipped_occasions"] = 0  # legacy rests at none, and their cycle would limit its period
     plugins = make_plugins(scenario.override(fixed), {})
@@ -131,6 +137,11 @@ def entrant(
     axes, start = _usual_axes(own, plugins)
     likeliest = {key: values[:2] for key, values in axes.items() if key != _FILTER}
     for key, values in grid.items():
+        if key == PERIOD and (longest_ms := max(values)) > max(_longest_period_ms(own), start[PERIOD]):
+            raise NrsimError(
+                f"Cannot try a period of {longest_ms:g} ms: a drop of the tuning lasts {own.duration_s:g} s, and must "
+                f"hold {_FEWEST_OCCASIONS} of them. Lengthen duration_s, or leave out --quick."
+            )
         if _applies(key, own, plugins, is_legacy=legacy_reports is not None):
             axes[key] = likeliest[key] = sorted(values) if key == PERIOD else list(values)
             is_a_setting = not key.startswith(ARGUMENT_PREFIX)
@@ -173,11 +184,15 @@ def _uses_switching(plugins: Plugins) -> bool:
 def _periods_ms(scenario: Scenario) -> list[float]:
     """The scenario's own, halved and doubled. A trace has nothing new to measure between its sweeps."""
     own_ms = scenario.measurement.period_ms
-    shortest_ms = min(own_ms, scenario.trace.interval_ms or own_ms) if scenario.trace.file else _SHORTEST_PERIOD_MS
-    longest_ms = min(max(_LONGEST_PERIOD_MS, 4 * own_ms), 1000 * scenario.duration_s / _FEWEST_OCCASIONS)
+    shortest_ms = _SHORTEST_PERIOD_MS if scenario.has_array else scenario.trace.interval_ms or own_ms
+    longest_ms = min(max(_LONGEST_PERIOD_MS, 4 * own_ms), _longest_period_ms(scenario))
     periods_ms = [own_ms * 2.0**doublings for doublings in range(-_MOST_DOUBLINGS, _MOST_DOUBLINGS + 1)]
     within = [ms for ms in periods_ms if ms == own_ms or shortest_ms <= ms <= longest_ms]
     return [ms for ms in within if _full_sweep_fits(scenario, ms)] or [own_ms]
+
+
+def _longest_period_ms(scenario: Scenario) -> float:
+    return 1000 * scenario.duration_s / _FEWEST_OCCASIONS
 
 
 def _full_sweep_fits(scenario: Scenario, period_ms: float) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nrsim.results.intervals import FEWEST_DROPS
 from nrsim.scenario.scenario import Scenario
-from nrsim.scenario.sources import timeline
+from nrsim.scenario.sources import pass_names
 from nrsim.tuning.search import Round
 
 _DROPS = 10
@@ -81,12 +81,12 @@ def _split_file(scenario: Scenario) -> tuple[Scenario, Scenario, list[str]]:
     """The scenarios to tune and to report on, and a note. A trace with enough passes gives a third to the tuning."""
     trace = scenario.trace
     same_channel = ["the tuning saw the same channel as the reported drops, which flatters legacy and models alike"]
-    if trace.file is None:
+    if scenario.has_array:
         return scenario, scenario, same_channel
     # Without times of its own, a trace would follow each candidate's period.
     timed = {"trace.interval_ms": trace.interval_ms or scenario.measurement.period_ms}
     timed["measurement.period_ms"] = scenario.measurement.period_ms
-    names = timeline(trace.file, trace.passes, trace.only).names
+    names = pass_names(trace)
     if len(names) < _FEWEST_PASSES:
         return scenario.override(timed), scenario.override(timed), same_channel
     for_tuning = names[1::_TUNING_PASSES_APART]

@@ -191,6 +191,10 @@ def tune(searches: Sequence[Search], rounds: Sequence[Round], runner: Runner, st
         results = runner.results({trial.folder: trial.run for trial in trials}, this_round.drops) if trials else []
         for trial, result in zip(trials, results, strict=True):
             trial.take(result)
+        if not any(trial.latest_merit for each in going_on for trial in each.contenders):
+            raise NrsimError(
+                "No UE was served in the tuning, so there is nothing to rank. Check the traffic and power."
+            )
         for search in going_on:
             search.rank(is_screening=number < len(rounds))
         least = this_round.hopeless * best_legacy(searches).leader.latest_merit

@@ -121,9 +121,15 @@ def loaded():
 
 def test_a_target_utilisation_is_met_and_every_run_is_offered_the_same_load(loaded):
     assert nrsim.run(loaded, "exhaustive", drops=5).summary["resource_utilisation"] == pytest.approx(0.4, abs=0.06)
-    results = nrsim.compare(loaded, ["exhaustive", "bl_8_64"], vary={"measurement.period_ms": [20, 80]})
-    rates = {each.scenario.traffic.files_per_s for each in [*results, nrsim.Simulation(loaded, "genie")]}
+    vary = {"measurement.period_ms": [20, 80], "link.max_rank": [2, 1]}
+    baseline = "exhaustive, measurement.period_ms=20, link.max_rank=2"
+    results = nrsim.compare(loaded, ["exhaustive", "bl_8_64"], vary=vary, baseline=baseline)
+    rates = {
+        each.scenario.traffic.files_per_s
+        for each in [*results, nrsim.Simulation(loaded.override({"traffic.files_per_s": 9}), "genie")]
+    }
     assert len(rates) == 1
+    assert f"traffic.utilisation = 0.4 came to traffic.files_per_s = {rates.pop():g}" in results.notes()
     assert results[1].summary["resource_utilisation"] > results[0].summary["resource_utilisation"]
 
 

@@ -103,7 +103,8 @@ def test_a_scheme_that_rests_is_scored_on_the_choice_that_it_holds(cyclic):
             return nrsim.Choice(seen.rsrp_dbm[:, -1])
 
     own, built_in = nrsim.compare(cyclic.override({"measurement.skipped_occasions": 3}), [Resting(), "snh_32_32"])
-    assert own.summary["by_instant"] == built_in.summary["by_instant"]
+    for mine, theirs in zip(own.summary["by_instant"], built_in.summary["by_instant"], strict=True):
+        assert mine == theirs | {"rsrp_error_db": None, "rsrp_predicted_share": 0}  # it gives no RSRP
     assert own.summary["no_prediction_share"] == 0
 
 

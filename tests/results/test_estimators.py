@@ -8,7 +8,8 @@ from hypothesis.extra.numpy import arrays
 from scipy.special import ndtri
 from scipy.stats import gmean
 
-from nrsim.results.estimators import geometric_mean, percentile, smooth_percentile
+from nrsim.results import estimators
+from nrsim.results.estimators import percentile, smooth_percentile
 from nrsim.results.intervals import drop_weights, estimate, pooled_draws
 from nrsim.results.precision import drops_until_narrow
 
@@ -31,6 +32,10 @@ def two_schemes(rng, drops, ues=210):
 
 def coverage(estimates, truth):
     return np.mean([each.low <= truth <= each.high for each in estimates])
+
+
+def geometric_mean(rates, weights):
+    return estimators.geometric_mean(rates, weights, floor=0.01)
 
 
 def p5(rates, weights):
@@ -57,7 +62,7 @@ def test_a_loss_of_throughput_never_raises_the_geometric_mean(rates, kept):
 def test_the_geometric_mean_leaves_out_ues_without_a_rate_and_survives_one_with_nothing():
     rates = np.array([[2, 8, np.nan], [4, 16, 1]])
     assert geometric_mean(rates, np.array([[1, 1], [2, 0]])) == pytest.approx([gmean([2, 8, 4, 16, 1]), 4])
-    assert geometric_mean(np.array([[200.0, 0]]), np.ones((1, 1), int)) == pytest.approx([gmean([200, 1])])
+    assert geometric_mean(np.array([[200.0, 0]]), np.ones((1, 1), int)) == pytest.approx([gmean([200, 0.01])])
     assert geometric_mean(np.zeros((1, 3)), np.ones((1, 1), int)) == [0]
     assert np.isnan(geometric_mean(np.full((1, 3), np.nan), np.ones((1, 1), int)))
 
@@ -94,6 +99,13 @@ def test_intervals_from_ten_drops_cover_the_truth():
     assert 0.9 <= coverage([estimate(p5(first, weights), 10) for first, _ in pairs], TRUE_P5) <= 0.98
     assert 0.9 <= coverage([ratio(p5, *pair) for pair in pairs], TRUE_P5_RATIO) <= 0.98
     assert 0.9 <= coverage([ratio(geometric_mean, *pair, 1000) for pair in pairs], np.exp(SCHEME_GAIN)) <= 0.98
+
+
+def test_intervals_of_the_geometric_mean_cover_the_truth_where_many_ues_are_out_of_coverage():
+    rng = np.random.default_rng(5)
+    pairs = (np.array(two_schemes(rng, 10, 60)) * (rng.random((10, 60)) > 0.4) for _ in range(400))
+    found = [ratio(geometric_mean, *pair, 1000) for pair in pairs]
+    assert 0.9 <= coverage(found, np.exp(0.6 * SCHEME_GAIN)) <= 0.98
 
 
 def until_narrow(interval_of, half_width):

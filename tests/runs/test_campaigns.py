@@ -82,7 +82,7 @@ def test_a_stopped_comparison_resumes_to_the_same_tables(small, tmp_path, blow):
             os.killpg(running.pid, signal.SIGINT if blow == "ctrl-c" else signal.SIGKILL)
         said = running.communicate()[1].decode()
     assert running.returncode != 0
-    assert blow == "kill all" or "The same command goes on" in said
+    assert blow == "kill all" or "the same command goes on" in said
     assert len(stamps(out)) < 40
     with pytest.raises(nrsim.NrsimError, match="has not finished"):
         nrsim.load_results(out)
@@ -96,7 +96,7 @@ def test_a_stopped_comparison_resumes_to_the_same_tables(small, tmp_path, blow):
 
 
 def test_a_full_disk_loses_nothing_that_was_finished(small, tmp_path, monkeypatch):
-    publish, room = tables.publish, iter(range(13))
+    publish, room = tables.publish, iter(range(2 * len(tables.COLUMNS) + 1))
 
     def filling(hidden, path):
         if next(room, None) is None:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import pytest
-from helpers import TABLES, Strongest, WideThenNarrow
+from helpers import Strongest, WideThenNarrow
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 from other_values import CHANGES, PATHS, TRACE, ByPosition, change_of, write_files
@@ -69,7 +69,7 @@ def other_value(scenario, key):
 @cache
 def tables_of(run):
     result = nrsim.run(run.scenario, run.predictor, **dict(run.extensions))
-    return [getattr(result, table) for table in TABLES]
+    return [result.table(name) for name in result.table_names]
 
 
 def have_the_same_tables(first, second):
@@ -92,6 +92,7 @@ CONTEXTS = [
     (IDEAL | SEVEN_SITES, "genie"),
     (TRACE | {"gnb.tx_power_dbm": 40}, None),
     (PATHS | {"gnb.tx_power_dbm": 40}, "exhaustive"),
+    ({"traffic.utilisation": 0.3}, "exhaustive"),
 ]
 
 

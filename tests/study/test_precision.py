@@ -108,7 +108,7 @@ def test_a_gain_or_a_loss_needs_its_interval_and_half_a_point(ratio, outcome, wo
 
 
 def test_a_comparison_has_a_verdict_only_with_enough_drops(tiny):
-    few, enough = (verdict_of(nrsim.compare(tiny, ["exhaustive", "bl_8_64"], drops=drops))[0] for drops in (1, 5))
+    few, enough = (verdict_of(nrsim.compare(tiny, ["exhaustive", "bl_8_64"], drops=drops))[0] for drops in (1, 12))
     assert "unsettled" in few
     assert enough.startswith("bl_8_64 is ")
     assert enough.endswith("below exhaustive: a loss.")
@@ -120,3 +120,5 @@ def test_ssb_is_counted_alike_whatever_the_period():
     often, seldom = nrsim.compare(scenario, ["genie"], vary={"measurement.period_ms": [20, 160]})
     for key in ("measurements_per_ue_s", "rs_per_cell_s"):
         assert seldom.summary[key] == pytest.approx(often.summary[key])
+    sweep = nrsim.run(seldom.scenario, "exhaustive")
+    assert sweep.summary["csi_rs_per_cell_s"] == pytest.approx(64 / 0.16)

@@ -136,7 +136,7 @@ class Scaled:
 
 def test_the_verdict_states_the_gain_the_bound_and_the_saving(found):
     run = Scaled(found.best_legacy.result)
-    judge = Judge([run("sweep", 1)], run("genie", 1.063), tried_longer_period=True)
+    judge = Judge([run("sweep", 1)], run("genie", 1.063), longest_period_ms=320)
     entry, sentence = judge.model([run("model", 1.029), run("model", 0.997, 250), run("model", 0.98, 100)])
     assert sentence == (
         "model: a gain. At a period of 40 ms it is 2.9% above the best legacy, of a possible 6.3%, on 100% of its "
@@ -147,20 +147,46 @@ def test_the_verdict_states_the_gain_the_bound_and_the_saving(found):
 
 def test_a_model_gains_nothing_by_an_error_of_the_tuning_or_by_a_saving_that_legacy_has_too(found):
     run = Scaled(found.best_legacy.result)
-    judge = Judge([run("sweep", 1), run("overlooked", 1.01, 200)], run("genie", 1.063), tried_longer_period=True)
-    entry, sentence = judge.model([run("model", 1.011, 250)])
+    judge = Judge([run("sweep", 1), run("overlooked", 1.004, 200)], run("genie", 1.063), longest_period_ms=320)
+    entry, sentence = judge.model([run("model", 1.007, 250)])
     assert entry.outcome == "no gain"
     assert sentence.endswith(
-        "But it is 0.1% above overlooked. Legacy does as well on 20% of its CSI-RS, as overlooked."
+        "not clearly above overlooked: its ratio to that is 1.003. "
+        "Legacy does as well on 20% of its CSI-RS, as overlooked."
     )
-    judge = Judge([run("sweep", 1), run("nearly level", 0.994, 300)], run("genie", 1.063), tried_longer_period=True)
+    judge = Judge([run("sweep", 1), run("nearly level", 0.994, 300)], run("genie", 1.063), longest_period_ms=320)
     assert judge.model([run("model", 0.996, 320)]).sentence.endswith("as nearly level.")
+
+
+def test_the_reported_drops_can_overturn_the_tuning_of_legacy(found):
+    run = Scaled(found.best_legacy.result)
+    judge = Judge([run("sweep", 1), run("overlooked", 1.05)], run("genie", 1.03), longest_period_ms=320)
+    assert judge.best_legacy().sentence.endswith(
+        "is overlooked. The tuning had chosen sweep, which the reported drops overturned."
+    )
+    assert judge.model([run("model", 1)]).entry.outcome == "loss"
+    assert "need not be those with the least interference" in judge.genie().sentence
+
+
+def test_only_models_leave_ues_to_their_fallback_and_free_csi_rs_do_not_hide_the_users_period(few_drops):
+    changes = {"ue.legacy_share": 0.5, "signalling.profile": "ideal", "measurement.period_ms": 40, "ue.speed_kmph": 60}
+    found = nrsim.benchmark(SCENARIO.override(changes | {"network.ues": 6}), ["spatial_8_64"], quick=True, drops=1)
+    shares = {(each.summary["role"], each.scenario.ue.legacy_share) for each in found.results}
+    assert shares == {("legacy", 0), ("genie", 0), ("model", 0.5)}
+    assert 40 in [each.scenario.measurement.period_ms for each in found.results if each.summary["role"] == "model"]
+    assert found.models[0].outcome == "unsettled"
+
+
+def test_a_network_without_traffic_is_not_ranked(few_drops):
+    idle = SCENARIO.override({"traffic.model": "ftp3", "traffic.files_per_s": 0.001, "network.ues": 3})
+    with pytest.raises(nrsim.NrsimError, match="nothing to rank"):
+        nrsim.benchmark(idle, [], quick=True)
 
 
 def test_a_gain_that_a_longer_period_could_close_is_unsettled(found):
     """1,600 CSI-RS a second are 2% of the symbols that SSB leaves."""
     run = Scaled(found.best_legacy.result)
-    judge = Judge([run("sweep", 1, 1600)], run("genie", 1.063), tried_longer_period=False)
+    judge = Judge([run("sweep", 1, 1600)], run("genie", 1.063), longest_period_ms=40)
     assert [judge.model([run("model", factor)]).entry.outcome for factor in (1.015, 1.025)] == ["unsettled", "gain"]
 
 
@@ -178,6 +204,7 @@ def test_a_gain_that_a_longer_period_could_close_is_unsettled(found):
         ({"vary": {"measurement.period_ms": [20, 0]}}, "period_ms = 0"),
         ({"vary": {"predictor.k": [1]}}, "no predictor takes 'k'"),
         ({"predictors": [], "vary": {"inference.side": ["ue"]}}, "applies to none"),
+        ({"vary": {"measurement.period_ms": [20, 640]}}, "must hold 4 of them"),
         ({"drops": 0}, "drops must be"),
     ],
 )
