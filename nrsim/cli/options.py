@@ -22,7 +22,7 @@ ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A preset'
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 SetB = Annotated[
     str | None,
-    typer.Option(metavar="0,4,...,60", help="Set B of `strongest`, or of an ONNX file that does not state it."),
+    typer.Option(metavar="0,4,...,60", help="Set B of `universal`, `strongest`, or an ONNX file that states none."),
 ]
 Trace = Annotated[Path | None, typer.Option(metavar="FILE", help="Measured sweeps, in place of the channel model.")]
 TraceUnit = Annotated[str | None, typer.Option(metavar="linear|dbm", help="The unit of the trace's values.")]

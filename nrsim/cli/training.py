@@ -141,7 +141,8 @@ def train(
             stage=bar,
             _draw_curves=lambda curves: image(curves_figure(curves)),
         )
-    _show(trained.held_out, print_json)
+    if trained.held_out or print_json:  # the figures of `universal` are in its card
+        _show(trained.held_out, print_json)
     files = {"Model": trained.path.suffix, "Card": ".md", "Curves": ".png"}
     say("\n".join(f"{what}: {trained.path.with_suffix(suffix)}" for what, suffix in files.items()), stderr=as_json)
 

@@ -12,6 +12,7 @@ from nrsim.errors import NrsimError
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.predictors.universal.predictor import ARGUMENTS, UNIVERSAL, open_universal
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.adaptive import Adaptive
 from nrsim.schemes.genie import Genie
@@ -75,6 +76,9 @@ def built_ins() -> dict[str, BuiltIn]:
     for path in sorted(_MODELS.glob("*.onnx")):
         # A model's card gives its title, and then a line that describes it.
         description = model_card(path.stem).split("\n\n")[1]
-        catalog[path.stem] = BuiltIn(description, partial(OnnxPredictor, path))
+        if path.stem == UNIVERSAL:
+            catalog[path.stem] = BuiltIn(description, partial(open_universal, path), ARGUMENTS)
+        else:
+            catalog[path.stem] = BuiltIn(description, partial(OnnxPredictor, path))
     what = "Measure 8 of 64 beams, and a few more only where the model is unsure or the link is weak."
     return catalog | {"adaptive": BuiltIn(what, _adaptive, ("price", "most"))}

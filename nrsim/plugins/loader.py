@@ -27,6 +27,7 @@ from nrsim.plugins.catalog import STRONGEST, built_ins
 from nrsim.plugins.pickling import copied
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import ARGUMENTS, OnnxPredictor
+from nrsim.predictors.universal import predictor as universal
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Scheme
 from nrsim.schemes.genie import Genie
@@ -34,6 +35,7 @@ from nrsim.schemes.predicted import Predicted
 
 ENTRY_POINT_GROUP = "nrsim.predictors"
 _LOADED_AS = "_nrsim_loaded_as"
+_TAKE_ANY_SET_B = (STRONGEST, universal.UNIVERSAL)
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,8 @@ def find_plugin(
     if spec is not None and not is_onnx(head):
         raise NrsimError(f"Only an .onnx file takes a spec from outside, and '{source}' is none.")
     if set_b is not None and not _needs_set_b(head):
-        raise NrsimError(f"Only an .onnx file or '{STRONGEST}' takes a Set B from outside, and '{source}' is neither.")
+        names = ", ".join(f"'{name}'" for name in _TAKE_ANY_SET_B)
+        raise NrsimError(f"Only {names} or an .onnx file takes a Set B from outside, and '{source}' is none of them.")
     if set_b is not None and "set_b" in written:
         raise NrsimError(f"{source} has its Set B as an argument. Leave --set-b out.")
     plugin, opener = _located(head, spec)
@@ -161,6 +164,8 @@ def _located(source: Any, spec: PredictorSpec | None) -> tuple[Plugin, Callable[
         return Plugin(name, source, place, getattr(source, "sha256", None), arguments, _takes(source)), None
     if is_onnx(source):
         path = Path(source).expanduser()
+        if spec is None and universal.is_universal(path):
+            return Plugin(path.stem, None, source, takes=universal.ARGUMENTS), partial(universal.open_universal, path)
         return Plugin(path.stem, None, source, takes=ARGUMENTS), partial(OnnxPredictor, path, spec)
     file, _, name = source.rpartition(":")
     if file.endswith(".py"):
@@ -195,7 +200,7 @@ def is_onnx(source: Any) -> bool:
 
 def _needs_set_b(source: Any) -> bool:
     head, written = _split(source)
-    return isinstance(head, str) and (is_onnx(head) or head.lower() == STRONGEST) and "set_b" not in written
+    return isinstance(head, str) and (is_onnx(head) or head.lower() in _TAKE_ANY_SET_B) and "set_b" not in written
 
 
 def takes_set_b(predictor: Any, among: Sequence[Any]) -> bool:

@@ -15,9 +15,11 @@ from nrsim.plugins.loader import Plugin, has
 from nrsim.plugins.pickling import CodePickler, model_of
 from nrsim.predictors.contract import Observation, PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.predictors.universal.predictor import UniversalPredictor
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.adaptive import Adaptive
 
+OnnxModel = OnnxPredictor | UniversalPredictor
 TRAINED_ON_KEY = "nrsim.trained_on"  # in the metadata of an ONNX file
 _FACTS = ("set_b", "set_b_codebook", "history", "side", "parameters", "bytes", "flops", "sha256", "trained_on")
 _LARGEST_COUNTED_BYTES = 100_000_000  # counting makes several copies of a model, which a run has no memory for
@@ -28,7 +30,7 @@ class Held(NamedTuple):
 
     bytes: int
     parameters: int
-    models: list[OnnxPredictor]
+    models: list[OnnxModel]
 
 
 class _ByteCounter:
@@ -44,11 +46,11 @@ class _Counter(CodePickler):
     def __init__(self, file: Any) -> None:
         super().__init__(file)
         self.parameters = 0
-        self.models: list[OnnxPredictor] = []
+        self.models: list[OnnxModel] = []
 
     def reducer_override(self, item: Any) -> Any:
         torch = sys.modules.get("torch")
-        if isinstance(item, OnnxPredictor):
+        if isinstance(item, OnnxModel):
             self.models.append(item)
             self.parameters += _parameters(item.content)
         elif isinstance(item, onnxruntime.InferenceSession):
@@ -73,7 +75,7 @@ def _parameters(content: bytes) -> int:
     return parameters(content)
 
 
-def flops_per_inference(model: OnnxPredictor) -> tuple[int, list[str]]:
+def flops_per_inference(model: OnnxModel) -> tuple[int, list[str]]:
     """For one UE, and the operators whose arithmetic is left out."""
     from nrsim.predictors.onnx_size import flops
 
@@ -97,7 +99,7 @@ def model_facts(plugin: Plugin, scenario: Scenario) -> dict[str, Any]:
             [model] = held(model).models
         if not has(model, "measure", "choose"):
             facts |= _inputs(model.spec, hasattr(model, "choose_set_b")) | {"side": scenario.inference.side}
-        if isinstance(model, OnnxPredictor):
+        if isinstance(model, OnnxModel):
             facts |= {"sha256": model.sha256, "bytes": len(model.content)}
             if len(model.content) <= _LARGEST_COUNTED_BYTES:
                 facts["parameters"] = _parameters(model.content)

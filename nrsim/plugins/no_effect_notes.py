@@ -8,6 +8,7 @@ from typing import Any, get_args
 from nrsim.plugins.arguments import head_of
 from nrsim.plugins.extensions import Extensions
 from nrsim.plugins.loader import Plugin, has
+from nrsim.predictors.universal.predictor import DEPLOYMENT_KEYS, UniversalPredictor
 from nrsim.scenario.no_effect import without_effect
 from nrsim.scenario.run_facts import RunFacts, SchemeKind
 from nrsim.scenario.scenario import Scenario
@@ -49,6 +50,10 @@ class NoEffectNotes:
         predictors = [each for each in made if not has(each, "measure", "choose")]
         has_own_scheme = len(predictors) < len(others)
         self._scenario = scenario
+        self._given_keys = set(scenario.given_keys)
+        models = (each.predictor for each in schemes.values() if isinstance(each, Predicted))
+        if not scenario.channel_file and any(isinstance(each, UniversalPredictor) for each in models):
+            self._given_keys -= DEPLOYMENT_KEYS
         self._unused = [
             f"{extensions.label(role)} had no effect, since link.enabled is off"
             for role in ("scheduler", "traffic")
@@ -88,7 +93,7 @@ class NoEffectNotes:
         return replace(facts, kinds=frozenset(get_args(SchemeKind)), asks_for_position=True, uses_switching=True)
 
     def notes(self, scripted: bool) -> list[str]:
-        return no_effect_notes(self._scenario, self.facts(scripted), among=self._scenario.given_keys) + self._unused
+        return no_effect_notes(self._scenario, self.facts(scripted), among=self._given_keys) + self._unused
 
 
 def no_effect_notes(scenario: Scenario, facts: RunFacts, among: Collection[str]) -> list[str]:

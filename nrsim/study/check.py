@@ -8,12 +8,11 @@ import numpy as np
 
 from nrsim.errors import NrsimError, PluginError
 from nrsim.plugins.loader import Plugin, find_plugin, has, refuse_genie
-from nrsim.plugins.model_facts import flops_per_inference, held
+from nrsim.plugins.model_facts import OnnxModel, flops_per_inference, held
 from nrsim.plugins.pickling import CannotPickle, packed
 from nrsim.predictors import onnx_size
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
-from nrsim.predictors.onnx_model import OnnxPredictor
 from nrsim.runs.run import run
 from nrsim.scenario.scenario import Scenario
 from nrsim.schemes.contract import Sweep
@@ -196,7 +195,7 @@ class _Check:
             return recorder, None
 
     def _size(self, instance: Any) -> None:
-        if isinstance(instance, OnnxPredictor):
+        if isinstance(instance, OnnxModel):
             self.report |= {"bytes": len(instance.content), "parameters": onnx_size.parameters(instance.content)}
             return
         self.notes.append("It is Python code, whose FLOPs cannot be counted. Export it to ONNX for a count")
@@ -213,7 +212,7 @@ class _Check:
             "batch": trial.ues,
             "batch_latency_us_per_ue": together_s and together_s * 1e6 / trial.ues,
         }
-        if isinstance(instance, OnnxPredictor) and alone_s is not None:
+        if isinstance(instance, OnnxModel) and alone_s is not None:
             total, self.report["operators_not_counted"] = flops_per_inference(instance)
             self.report["flops"] = total or None
             self.notes += ["It has none of the operators whose FLOPs are counted"] * (not total)

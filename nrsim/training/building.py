@@ -12,8 +12,9 @@ from torch import nn
 
 from nrsim.errors import NrsimError
 from nrsim.plugins.loader import from_python_file
-from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.plugins.model_facts import OnnxModel
 from nrsim.predictors.onnx_size import flops
+from nrsim.predictors.universal.predictor import UniversalPredictor
 from nrsim.training.examples import Examples
 from nrsim.training.export import Deployed, export, load_weights
 from nrsim.training.fitting import Batches, fit, temperatures
@@ -24,7 +25,7 @@ _CHECKED = 512  # examples on which the export is compared with torch
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """Unless told otherwise. Threads gain little on small networks, and wait for each other on a busy machine."""
     threads = torch.get_num_threads()
     torch.set_num_threads(threads if "OMP_NUM_THREADS" in os.environ else 1)
@@ -34,11 +35,11 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-@_one_thread()
+@one_thread()
 def trained(
     plan: Recipe,
     given: Any,
-    start: OnnxPredictor | None,
+    start: OnnxModel | None,
     training: Examples,
     validation: Examples,
     epochs: int,
@@ -53,7 +54,9 @@ def trained(
         torch.manual_seed(seed)
         network = _network(plan, given)
         held = Batches(validation, where)
-        if start is not None:
+        if isinstance(start, UniversalPredictor):
+            _specialise(network, start)
+        elif start is not None:
             load_weights(network, start)
         shown = held.shown(torch.linspace(0, len(held) - 1, _CHECKED).long()).cpu()
         if given is not None:  # before the hours of training, if it cannot be exported
@@ -66,6 +69,12 @@ def trained(
     content = export(model, spec, shown, metadata)
     work = flops(content, {"set_b_dbm": shown[:1].numpy()})[0]
     return content, curves, {"parameters": sum(each.numel() for each in model.parameters()), "flops": work}
+
+
+def _specialise(network: nn.Module, start: UniversalPredictor) -> None:
+    load_weights(network.get_submodule("universal"), start)
+    for name, values in start.setup(start.spec.set_b)._asdict().items():
+        network.get_buffer(name).copy_(torch.from_numpy(values))
 
 
 def checked_device(name: str | None) -> torch.device:

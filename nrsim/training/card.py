@@ -51,13 +51,13 @@ def card(
     paragraphs = [
         f"# {_code(path.stem)}",
         plan.description,
-        _table(["", ""], about.items()),
+        markdown_table(["", ""], about.items()),
         "## Data",
         f"Each set is split 80/10/10 by {' or '.join(dict.fromkeys(each.split_by for each in datasets))}.",
-        _table(["Set", "Seed", "Drops", "Rows", "View", "Settings, beside `paper-sbp`"], data),
+        markdown_table(["Set", "Seed", "Drops", "Rows", "View", "Settings, beside `paper-sbp`"], data),
         "## Accuracy on the test drops",
         "In brackets is the strongest beam of the same Set B.",
-        _table(["Set", "Samples", *headings], scores),
+        markdown_table(["Set", "Samples", *headings], scores),
         "## To rebuild it",
         "\n".join(f"    {line}" for line in command.splitlines()),
     ]
@@ -86,6 +86,6 @@ def _code(text: str) -> str:
     return "`" + re.sub(r"[`|\s]", " ", text) + "`"
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     lines = (f"| {' | '.join(map(str, row))} |" for row in rows)
     return "\n".join([f"| {' | '.join(headings)} |", "|---" * len(headings) + "|", *lines])

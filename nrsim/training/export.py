@@ -3,7 +3,9 @@
 import json
 import logging
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import onnx
@@ -11,10 +13,12 @@ import torch
 from torch import nn
 
 from nrsim.errors import NrsimError
+from nrsim.plugins.model_facts import OnnxModel
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_file import new_session
-from nrsim.predictors.onnx_model import SPEC_KEY, OnnxPredictor
+from nrsim.predictors.onnx_model import SPEC_KEY
 from nrsim.training.fitting import outputs
+from nrsim.training.universal.network import Specialised
 
 
 class Deployed(nn.Module):
@@ -38,17 +42,37 @@ def export(model: Deployed, spec: PredictorSpec, shown: torch.Tensor, metadata: 
     with torch.no_grad():
         expected = model(shown)
     names = ["scores", "probability", "rsrp_dbm"][: len(expected)]
+    free = ({0: torch.export.Dim("batch")},)
+    metadata = {SPEC_KEY: json.dumps(asdict(spec))} | metadata
+    content = onnx_content(model, (shown[[0, 0, 0]],), ["set_b_dbm"], names, free, metadata)
+    found = new_session(content).run(names, {"set_b_dbm": shown.numpy()})
+    # In a network that iterates and picks candidates, rounding grows, and may swap two that are level.
+    atol, agreeing = (0.05, 0.95) if isinstance(model.network, Specialised) else (2e-3, 1)
+    for name, own, theirs in zip(names, expected, found, strict=True):
+        if own.shape != theirs.shape or np.isclose(theirs, own.numpy(), atol=atol, rtol=1e-4).mean() < agreeing:
+            raise NrsimError(f"its ONNX export gives other {name} than torch does.")
+    return content
+
+
+def onnx_content(
+    model: nn.Module,
+    example: tuple[Any, ...],
+    input_names: Sequence[str],
+    output_names: Sequence[str],
+    free_axes: tuple[Any, ...],
+    metadata: dict[str, str],
+) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         # Not optimised, so that the weights keep their names for fine-tuning. ONNX Runtime optimises as it loads.
         proto = torch.onnx.export(
             model,
-            (shown[[0, 0, 0]],),
-            input_names=["set_b_dbm"],
-            output_names=names,
+            example,
+            input_names=input_names,
+            output_names=output_names,
             opset_version=18,
             dynamo=True,
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamic_shapes=free_axes,
             verbose=False,
             optimize=False,
         ).model_proto
@@ -58,17 +82,11 @@ def export(model: Deployed, spec: PredictorSpec, shown: torch.Tensor, metadata: 
     for item in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *inner):
         del item.metadata_props[:]
     del graph.value_info[:]
-    onnx.helper.set_model_props(proto, {SPEC_KEY: json.dumps(asdict(spec))} | metadata)
-    content = proto.SerializeToString()
-
-    found = new_session(content).run(names, {"set_b_dbm": shown.numpy()})
-    for name, own, theirs in zip(names, expected, found, strict=True):
-        if own.shape != theirs.shape or not np.allclose(theirs, own.numpy(), atol=2e-3, rtol=1e-4):
-            raise NrsimError(f"its ONNX export gives other {name} than torch does.")
-    return content
+    onnx.helper.set_model_props(proto, metadata)
+    return proto.SerializeToString()
 
 
-def load_weights(network: nn.Module, model: OnnxPredictor) -> None:
+def load_weights(network: nn.Module, model: OnnxModel) -> None:
     """From a file that `export` wrote."""
     stored = {each.name: each for each in onnx.load_from_string(model.content).graph.initializer}
     state = network.state_dict()

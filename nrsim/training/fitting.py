@@ -114,7 +114,7 @@ def fit(
 ) -> list[dict[str, float]]:
     """Leaves the network at the epoch that validates best, and returns the curves."""
     batches = max(1, len(train) // int(np.clip(len(train) // 256, 64, 512 if method == "paper" else 1024)))
-    optimiser, schedule = _optimiser(network, method, epochs, batches, _FINE_TUNING if fine_tuning else 1)
+    optimiser, schedule = optimiser_of(network, method, epochs, batches, _FINE_TUNING if fine_tuning else 1)
     curves = [{"epoch": 0, "train_loss": np.nan} | _validate(network, spec, method, validation)]
     best = deepcopy(network.state_dict())
     most = curves[0]["within_1db"] if fine_tuning else -1
@@ -140,7 +140,7 @@ def fit(
     return curves
 
 
-def _optimiser(network: nn.Module, method: Method, epochs: int, batches: int, scale: float) -> tuple[Any, Any]:
+def optimiser_of(network: nn.Module, method: Method, epochs: int, batches: int, scale: float) -> tuple[Any, Any]:
     if method == "paper":
         adam = torch.optim.Adam(network.parameters(), lr=0.01 * scale)
         return adam, lr_scheduler.StepLR(adam, step_size=ceil(epochs / 4) * batches, gamma=0.25)

@@ -12,6 +12,7 @@ from torch import nn
 
 from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.contract import PredictorSpec
+from nrsim.training.universal.network import Specialised
 
 _ROWS = 4
 _DEPTH_DB = 40
@@ -124,4 +125,4 @@ class Residual(nn.Module):
         return 4 * logits, peak_dbm[:, -1:] + 10 * above, sure
 
 
-NETWORKS = {network.__name__: network for network in (Dnn, CnnDnn, LstmCnn, Residual)}
+NETWORKS = {network.__name__: network for network in (Dnn, CnnDnn, LstmCnn, Residual, Specialised)}

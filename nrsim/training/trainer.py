@@ -14,11 +14,13 @@ import pandas as pd
 
 from nrsim.errors import NrsimError, blaming, suggest
 from nrsim.plugins.loader import find_plugin, is_onnx
-from nrsim.plugins.model_facts import TRAINED_ON_KEY, model_facts
+from nrsim.plugins.model_facts import TRAINED_ON_KEY, OnnxModel, model_facts
 from nrsim.predictors.baselines import StrongestMeasured
 from nrsim.predictors.contract import PredictorSpec
 from nrsim.predictors.onnx_model import OnnxPredictor
+from nrsim.predictors.universal.predictor import UNIVERSAL, UniversalPredictor
 from nrsim.results.folders import write_whole
+from nrsim.runs.runner import MAX_WORKERS
 from nrsim.runs.workers import Progress
 from nrsim.schemes.predicted import Predicted
 from nrsim.simulation.memory import PROCESS_BYTES
@@ -35,6 +37,7 @@ from nrsim.training.recipes import RECIPES, Recipe, own_recipe
 
 TRAINING_KEY = "nrsim.training"
 Stage = Callable[[str, int], Progress]
+DrawCurves = Callable[[pd.DataFrame], bytes]
 _USUAL_EXAMPLES = 3_000_000  # seen in all, by default
 _TORCH_BYTES = 300e6
 
@@ -67,7 +70,7 @@ def train(
     keep_data: str | os.PathLike[str] | None = None,
     workers: int = 1,
     stage: Stage | None = None,
-    _draw_curves: Callable[[pd.DataFrame], bytes] | None = None,
+    _draw_curves: DrawCurves | None = None,
 ) -> Trained:
     """Train a predictor, and write it to `out`: a new `.onnx` file, or a folder for one.
 
@@ -76,7 +79,7 @@ def train(
             the folder `keep_data` if one is given.
         recipe: a bundled model's name, for its network, Set B and method. By default it is nrsim's own network and
             method, on the first data set's Set B, with a history and horizon that follow its scenario.
-        start_from: a model that nrsim trained, by name or file, to fine-tune.
+        start_from: a model that nrsim trained, by name or file, to fine-tune. `universal` is specialised to the data.
         network: a `torch.nn.Module`, a class of one that takes the spec, or `file.py:Name`.
         set_b, history, horizon: replace the recipe's.
         labels: the error-free RSRP, or Set A as it was measured.
@@ -85,10 +88,18 @@ def train(
     """
     if not all(map(find_spec, ("torch", "onnx", "onnxscript"))):
         raise NrsimError('Training needs the `train` extra, with torch. In the checkout, run: pip install ".[train]"')
-    if recipe is not None and recipe not in RECIPES:
-        raise NrsimError(f"There is no recipe '{recipe}'. {suggest(recipe, RECIPES)}")
+    if recipe is not None and recipe not in (*RECIPES, UNIVERSAL):
+        raise NrsimError(f"There is no recipe '{recipe}'. {suggest(recipe, [*RECIPES, UNIVERSAL])}")
     changes = {k: v for k, v in {"set_b": set_b, "history": history, "horizon": horizon}.items() if v is not None}
-    if start_from is not None and (recipe or changes):
+    start = None if start_from is None else _trained_model(start_from)
+    if recipe == UNIVERSAL and (data or changes or any((start, network, keep_data, device)) or labels != "genie"):
+        raise NrsimError(
+            "The recipe universal draws its own data on the CPU, and takes only --epochs, --seed and --workers. "
+            "To fit the model to a data set, use --from universal."
+        )
+    if isinstance(start, UniversalPredictor) and (recipe or network is not None):
+        raise NrsimError(f"{start_from} has its own network and method. Leave out --recipe and --network.")
+    if isinstance(start, OnnxPredictor) and (recipe or changes):
         raise NrsimError("A model that is fine-tuned keeps its recipe, Set B, history and horizon. Leave those out.")
     if labels not in get_args(Labels):
         raise NrsimError(f"labels must be 'genie' or 'measured', not {labels!r}.")
@@ -99,12 +110,13 @@ def train(
     seed = checked_seed(seed)
     epochs = None if epochs is None else whole_number("epochs", epochs, 1, 100_000)
     stage = stage or (lambda *_: lambda _: None)
-    start = None if start_from is None else _trained_model(start_from)
     path = Path(out).expanduser() if is_onnx(out) else Path(out).expanduser() / f"{recipe or 'model'}.onnx"
 
     check_loadable("torch")
     from nrsim.training.building import checked_device, checked_network, trained
 
+    if recipe == UNIVERSAL:
+        return _rebuilt_universal(path, epochs, seed, workers, stage, _draw_curves)
     where = checked_device(device)
     given_network = checked_network(network)
     with drafted(path) as draft:
@@ -118,7 +130,9 @@ def train(
                 source.dataset(folder / name, workers, stage(f"Collecting {name}", source.drops))
                 for name, source in RECIPES[recipe].sources.items()
             ]
-        plan = _plan(datasets, recipe, start, changes)
+        plan = _plan(datasets, recipe, start if isinstance(start, OnnxPredictor) else None, changes)
+        if start_from is not None and isinstance(start, UniversalPredictor):
+            plan, start = _specialising(plan, start_from, datasets[0])
         if network is not None:
             what = f"A network of the user's own: the best of {plan.spec.set_a} beams from {len(plan.spec.set_b)}."
             plan = replace(plan, description=what, network=_network_name(network), arguments={})
@@ -151,10 +165,7 @@ def train(
                 stage("Training", epochs),
                 {TRAINING_KEY: json.dumps(about), TRAINED_ON_KEY: json.dumps(trained_on)},
             )
-        write_whole(draft, content)
-        write_whole(draft.with_suffix(".csv"), pd.DataFrame(curves).to_csv(index=False).encode())
-        if _draw_curves is not None:
-            write_whole(draft.with_suffix(".png"), _draw_curves(pd.DataFrame(curves)))
+        _write(draft, content, pd.DataFrame(curves), _draw_curves)
         held_out = evaluate(datasets, draft, progress=stage("Testing", sum(len(d.drops("test")) for d in datasets)))
         command = _command([each.name for each in datasets] if data else [], given)
         text = card(draft, plan, datasets, held_out, size | {"epochs": epochs, "seed": seed}, command)
@@ -162,8 +173,41 @@ def train(
     return Trained(path, text, pd.DataFrame(curves), held_out)
 
 
-def _trained_model(source: str | os.PathLike[str]) -> OnnxPredictor:
-    model = find_plugin(source).given
+def _write(draft: Path, content: bytes, curves: pd.DataFrame, draw_curves: DrawCurves | None) -> None:
+    write_whole(draft, content)
+    write_whole(draft.with_suffix(".csv"), curves.to_csv(index=False).encode())
+    if draw_curves is not None:
+        write_whole(draft.with_suffix(".png"), draw_curves(curves))
+
+
+def _rebuilt_universal(
+    path: Path, epochs: int | None, seed: int, workers: int, stage: Stage, draw_curves: DrawCurves | None
+) -> Trained:
+    from nrsim.training.universal_recipe import rebuilt
+
+    workers = whole_number("workers", workers, 1, MAX_WORKERS)
+    with drafted(path) as draft:
+        content, curves, text = rebuilt(epochs, seed, workers, stage)
+        _write(draft, content, pd.DataFrame(curves), draw_curves)
+        write_whole(draft.with_suffix(".md"), text.encode())
+    return Trained(path, text, pd.DataFrame(curves), [])
+
+
+def _specialising(plan: Recipe, source: str | os.PathLike[str], data: Dataset) -> tuple[Recipe, UniversalPredictor]:
+    """The plan with the network of `universal`, and that model as it is told of the data set's beams."""
+    spec = plan.spec
+    arguments = {key: getattr(spec, key) for key in ("set_b", "set_b_codebook", "history", "horizon")}
+    start = find_plugin(source, arguments=arguments).make(data.scenario)
+    shapes = [list(values.shape) for values in start.setup(spec.set_b)]
+    what = f"`{start.name}`, specialised: the best of {spec.set_a} beams from {len(spec.set_b)}."
+    return replace(plan, description=what, network="Specialised", arguments={"shapes": shapes}), start
+
+
+def _trained_model(source: str | os.PathLike[str]) -> OnnxModel:
+    plugin = find_plugin(source)
+    model = plugin.given
+    if getattr(model, "func", None) is UniversalPredictor:
+        return plugin.make()
     if not isinstance(model, OnnxPredictor) or TRAINING_KEY not in model.metadata:
         raise NrsimError(f"{source} cannot be fine-tuned: it is no model that `nrsim train` wrote.")
     return model

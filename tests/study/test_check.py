@@ -255,7 +255,10 @@ def test_each_built_in_is_sound_and_costs_what_torch_counted(name):
     report = check(name, settings=SMALL if name.endswith("_32") else QUICK)
     assert report["findings"] == []
     assert report["accuracy"]["samples"] > 0
-    if (ROOT / "models" / f"{name}.onnx").exists():
+    if name == "universal":  # its FLOPs follow the codebook
+        assert f"in {report['bytes']:,} bytes" in model_card(name)
+        assert report["flops"] > 2 * report["parameters"] > 0
+    elif (ROOT / "models" / f"{name}.onnx").exists():
         [sizes] = re.findall(r"([\d,]+) parameters, ([\d,]+) FLOPs a prediction, ([\d,]+) bytes", model_card(name))
         trained, counted, size = (int(each.replace(",", "")) for each in sizes)
         assert (report["flops"], report["bytes"]) == (counted, size)

@@ -1,0 +1,1 @@
+"""`universal`, the predictor for any codebook. docs/universal.md describes it."""
