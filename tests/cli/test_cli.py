@@ -100,7 +100,7 @@ def test_list_names_presets_predictors_and_settings():
         (["--predictor", "sbp2_16_46"], "Did you mean 'sbp2_16_64'?"),
         (["--predictor", "mine.py:Chaty"], "Did you mean 'Chatty'?"),
         (["--drops", "0"], "drops must be"),
-        (["--set-b", "0,4"], "Only an .onnx file"),
+        (["--set-b", "0,4"], "or an .onnx file takes a Set B"),
         ([*SMALL, "--predictor", "mine.py:Broken", "--drops", 2, "--workers", 2], "no weights (mine.py, line 18)"),
     ],
 )
