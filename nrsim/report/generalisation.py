@@ -9,8 +9,8 @@ import pandas as pd
 
 from nrsim.errors import NrsimError, suggest
 from nrsim.report.results_table import KPIS, RATES
+from nrsim.report.sweep_table import differing_in_scenarios
 from nrsim.report.table_entries import (
-    UNKNOWN,
     Entry,
     RunEntry,
     Tabulated,
@@ -20,7 +20,7 @@ from nrsim.report.table_entries import (
     truth_notes,
 )
 from nrsim.report.table_formats import BLANK, Table, cell_text, numbered
-from nrsim.results.intervals import Estimate, estimate
+from nrsim.results.intervals import UNKNOWN, Estimate, estimate
 from nrsim.results.summarised import label_of
 from nrsim.training.provenance import Generalisation, generalisation, stored_conditions
 
@@ -132,7 +132,7 @@ def _model_name(entry: Entry) -> str:
 
 def _test_names(entries: Sequence[Entry]) -> list[str]:
     """A data set has a name. A scenario is named by the settings in which the scenarios differ, if those are few."""
-    differing = _differing([entry.result.scenario.values() for entry in entries if isinstance(entry, RunEntry)])
+    differing = differing_in_scenarios([entry.result for entry in entries if isinstance(entry, RunEntry)])
     tests: list[tuple[str, Hashable]] = []
     for entry in entries:
         if not isinstance(entry, RunEntry):
@@ -144,11 +144,6 @@ def _test_names(entries: Sequence[Entry]) -> list[str]:
         name = ", ".join(f"{key}={values[key]}" for key in shown) or "Scenario"
         tests.append((name, repr([values[key] for key in differing])))
     return _distinct(tests)
-
-
-def _differing(scenarios: Sequence[Mapping[str, Any]]) -> list[str]:
-    keys = dict.fromkeys(key for each in scenarios for key in each if key != "predictor")
-    return [key for key in keys if any(each[key] != scenarios[0][key] for each in scenarios)]
 
 
 def _generalisation(entry: Entry) -> Generalisation:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from nrsim.report.table_entries import (
-    UNKNOWN,
     Entry,
     RunEntry,
     Tabulated,
@@ -18,7 +17,7 @@ from nrsim.report.table_entries import (
     truth_notes,
 )
 from nrsim.report.table_formats import BLANK, Table, cell_text, numbered
-from nrsim.results.intervals import Estimate, estimate
+from nrsim.results.intervals import UNKNOWN, Estimate, estimate
 from nrsim.results.summary import scored_s
 
 # The name and format of each KPI of TR 38.843 6.3.1, by its key.

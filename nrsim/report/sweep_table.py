@@ -10,7 +10,7 @@ from nrsim.errors import NrsimError, suggest
 from nrsim.report.labels import NOT_SETTINGS
 from nrsim.results import summarised
 from nrsim.results.comparison import ratio_to
-from nrsim.results.intervals import FEWEST_DROPS, Estimate, estimate
+from nrsim.results.intervals import FEWEST_DROPS, UNKNOWN, Estimate, estimate
 from nrsim.results.result import Result
 from nrsim.results.summary import has_interval
 from nrsim.results.verdict import merit_key
@@ -29,7 +29,7 @@ def varied_settings(results: Sequence[Result]) -> list[str]:
     """Those that a comparison varied, or else those in which separate runs differ. Numbers with most values lead."""
     named = dict.fromkeys(key for each in results for key in settings_of(each) if key not in NOT_SETTINGS)
     if not (varied := [key for key in named if _differs(results, key)]):
-        varied = _differing_in_scenarios(results)
+        varied = differing_in_scenarios(results)
 
     def rank(key: str) -> tuple[bool, int]:
         values = _values(results, key)
@@ -46,7 +46,7 @@ def checked_setting(results: Sequence[Result], setting: str | None) -> str:
         )
     if setting is None:
         return varied[0]
-    if setting not in varied and setting not in _differing_in_scenarios(results):
+    if setting not in varied and setting not in differing_in_scenarios(results):
         raise NrsimError(f"These results do not differ in {setting!r}. They differ in: {', '.join(varied)}.")
     return setting
 
@@ -134,7 +134,7 @@ def _differs(results: Sequence[Result], key: str) -> bool:
     return len(set(map(value_text, _values(results, key)))) > 1
 
 
-def _differing_in_scenarios(results: Sequence[Result]) -> list[str]:
+def differing_in_scenarios(results: Sequence[Result]) -> list[str]:
     scenarios = [each.scenario.values() for each in results]
     first = scenarios[0] if scenarios else {}
     return [key for key in first if key not in NOT_SETTINGS and any(each[key] != first[key] for each in scenarios)]
@@ -172,5 +172,5 @@ def _ratio(result: Result, results: Sequence[Result], figure: str, setting: str)
         candidates = [each for each in candidates if not any(_differs([each, result], key) for key in keys)]
     is_level = figure_quantity(figure).unit in ("dB", "dBm")
     if not candidates or is_level or any(figure not in each.draws for each in (result, candidates[0])):
-        return "", Estimate(np.nan, np.nan, np.nan)
+        return "", UNKNOWN
     return candidates[0].label, ratio_to(result, candidates[0], figure)

@@ -8,13 +8,12 @@ import numpy as np
 
 from nrsim.errors import NrsimError
 from nrsim.results.comparison import load_results
-from nrsim.results.intervals import FEWEST_DROPS, Estimate, estimate, pooled_draws
+from nrsim.results.intervals import FEWEST_DROPS, UNKNOWN, Estimate, estimate, pooled_draws
 from nrsim.results.result import Result
 from nrsim.results.summarised import figure, ratio, scoring_occasions
 from nrsim.results.summary import has_interval
 from nrsim.results.words import name_of
 
-UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 _One = Result | Mapping[str, Any] | str | os.PathLike[str]
 Tabulated = _One | Iterable[_One]
 

@@ -28,6 +28,9 @@ class Estimate(NamedTuple):
         return value if is_exact else f"{value} ({self.low:{form}} to {self.high:{form}})"
 
 
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+
+
 @lru_cache(maxsize=4)
 def drop_weights(drops: int) -> np.ndarray:
     """[draw, drop]: how often each drop is taken."""

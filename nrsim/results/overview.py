@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
-from nrsim.results.intervals import Estimate
+from nrsim.results.intervals import UNKNOWN, Estimate
 from nrsim.results.shown_figures import INCIDENTS, OWN, STATISTICS, THROUGHPUT, Shown, grouped_figures, kpi_names_of
 from nrsim.results.summarised import Summarised, figure, ratio, scoring_occasions
 from nrsim.results.words import name_of
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 OVERHEADS = ("csi_rs_per_cell_s", "measurements_per_ue_s", "ul_bits_per_ue_s")
 _RATES = {"perceived_mbps": "Perceived", "throughput_mbps": "Mbit/s"}
-_UNKNOWN = Estimate(float("nan"), float("nan"), float("nan"))
 _HIGH_FALLBACK_SHARE = 0.1
 
 
@@ -132,7 +131,7 @@ def _figure_row(shown: Shown, results: Sequence[Summarised]) -> Row:
     if key == "throughput_mbps.mean" and all(has_files):
         title = f"Carried {title}"
     estimates = [
-        _UNKNOWN if is_spread and is_ftp else figure(each, key) for each, is_ftp in zip(results, has_files, strict=True)
+        UNKNOWN if is_spread and is_ftp else figure(each, key) for each, is_ftp in zip(results, has_files, strict=True)
     ]
     return Row(title, key, form, estimates)
 
@@ -141,7 +140,7 @@ def _ratio_rows(title: str, name: str, results: Sequence[Summarised]) -> list[Ro
     rows = []
     for part, statistic in STATISTICS.items():
         key = f"{name}.{part}"
-        estimates = [_UNKNOWN if name in _RATES and name != each.rate_key else ratio(each, key) for each in results]
+        estimates = [UNKNOWN if name in _RATES and name != each.rate_key else ratio(each, key) for each in results]
         rows.append(Row(f"{title} ratio, {statistic}", key, ".3f", estimates, is_ratio=True))
     return rows
 

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 
 RECORD = "benchmark.json"
 MOST_PREDICTORS = 100
-# Of an entrant's merit at its best period in the tuning, for the next longer period to be reported, and for others.
+# A longer period is also reported if, in the tuning, it kept this share of the throughput at the best period. The first
+# limit is for the next longer period, and the second for those beyond it.
 _NEXT_AT_WORST = 0.98
 _FURTHER_AT_WORST = 0.992
 
@@ -127,11 +128,12 @@ def benchmark(
         )
     given, notes = _predictors(loaded, predictors)
     loaded = with_offered_load(loaded, extensions)
-    plan = plan_for(loaded, quick, is_scripted=script is not None, seed=checked_seed(seed))
+    seed = checked_seed(seed)
+    plan = plan_for(loaded, quick, is_scripted=script is not None, seed=seed)
     entrants = _entrants(plan.tuning, given, grid, controller, set_b, extensions)
     for_all = plan.reported.override(without_ml_shares(plan.reported))
     bound = Plugins(for_all, "genie", None, beside_a_model=True, extensions=extensions)
-    genie = Run(for_all, bound, script, checked_seed(seed), False, summary_only, {})
+    genie = Run(for_all, bound, script, seed, False, summary_only, {})
     reported = replace(genie, scenario=plan.reported)
     at_the_start = [_run_at(each, each.start, reported) for each in entrants]
     arguments = [key.removeprefix(ARGUMENT_PREFIX) for key in grid if key.startswith(ARGUMENT_PREFIX)]
@@ -166,7 +168,7 @@ def benchmark(
 
 
 def _predictors(scenario: Scenario, predictors: Sequence[Any] | None) -> tuple[list[Any], list[str]]:
-    """With any note on them."""
+    """The predictors to tune, and a note if the scenario's own had to be left out."""
     if predictors is None:
         try:
             return [scenario.predictor] * Plugins(scenario, None, None).has_model, []
@@ -205,7 +207,7 @@ def _entrants(
 
 
 def _check_values(entrants: Sequence[Entrant], grid: Mapping[str, Sequence[Any]], scenario: Scenario) -> None:
-    """Each must suit a predictor that it is for."""
+    """Refuse a varied setting that applies to no scheme, or a value that such a scheme cannot take."""
     for key, values in grid.items():
         if not (searching := [each for each in entrants if key in each.axes]):
             raise NrsimError(f"Cannot vary {key}: it applies to none of these predictors.")

@@ -76,7 +76,7 @@ class Trial:
 
 
 class Search:
-    """That of one entrant.
+    """The search for the best settings of one legacy scheme or predictor.
 
     Attributes:
         contenders: the trials of its latest round, the best first.

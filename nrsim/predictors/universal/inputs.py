@@ -75,6 +75,12 @@ class Setup[Array](NamedTuple):
     leads: Array
 
 
+def feeds_of(measurements: Sequence[np.ndarray], setup: Setup[np.ndarray]) -> dict[str, np.ndarray]:
+    """All the network's inputs by name, in its order. The `measurements` are those that `MEASUREMENTS` names."""
+    arrays = (np.array(each, np.float32, order="C") for each in measurements)
+    return dict(zip(MEASUREMENTS, arrays, strict=True)) | setup._asdict()
+
+
 def setup_for(
     geometry: BeamGeometry, resources: Sequence[int], conditions: Conditions, history: int, ahead: Sequence[int]
 ) -> Setup[np.ndarray]:

@@ -15,7 +15,7 @@ from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.contract import Observation, Prediction, PredictorSpec
 from nrsim.predictors.onnx_file import session_of
 from nrsim.predictors.universal.geometry import geometry_of, guessed_geometry
-from nrsim.predictors.universal.inputs import MEASUREMENTS, Conditions, Setup, setup_for
+from nrsim.predictors.universal.inputs import Conditions, Setup, feeds_of, setup_for
 from nrsim.predictors.universal.set_b import chosen_set_b
 from nrsim.scenario.scenario import Scenario
 
@@ -49,7 +49,7 @@ class UniversalPredictor:
     """It is told what a gNB knows of its own beams and deployment, and nothing of the channel.
 
     Args:
-        beams: how many to measure, of which it picks the best. By default a quarter of Set A.
+        beams: how many to measure, and it chooses which. By default a quarter of Set A.
         set_b, set_b_codebook, set_b_patterns, history, horizon, partial_reports: as in a `PredictorSpec`.
     """
 
@@ -109,8 +109,7 @@ class UniversalPredictor:
 
     def feeds(self, seen: Observation) -> dict[str, np.ndarray]:
         rsrp_dbm = np.where(seen.reported, seen.rsrp_dbm, NOT_REPORTED_DBM)
-        measurements = (each.astype(np.float32) for each in (rsrp_dbm, seen.reported, self._is_measured(seen)))
-        return dict(zip(MEASUREMENTS, measurements, strict=True)) | self.setup(seen.beams.tolist())._asdict()
+        return feeds_of([rsrp_dbm, seen.reported, self._is_measured(seen)], self.setup(seen.beams.tolist()))
 
     def predict(self, seen: Observation) -> Prediction:
         outputs = session_of(self.content).run(OUTPUTS, self.feeds(seen))

@@ -7,9 +7,10 @@ import numpy as np
 
 from nrsim.predictors.onnx_file import session_of
 from nrsim.predictors.universal.geometry import BeamGeometry
-from nrsim.predictors.universal.inputs import MEASUREMENTS, Conditions, setup_for
+from nrsim.predictors.universal.inputs import Conditions, feeds_of, setup_for
 
-# The quantiles of the UEs' zeniths that successive beams point at, in turn.
+# Ways to stagger Set B in zenith. With (0.3, 0.9), its beams point in turn at the 30th and the 90th percentile of the
+# zeniths at which the gNB expects its UEs.
 ZENITH_CYCLES = (
     (0.3, 0.9),
     (0.5, 0.96),
@@ -24,7 +25,9 @@ ZENITH_CYCLES = (
 )
 _ROUNDS = ((len(ZENITH_CYCLES), 250), (4, 750), (2, 1500))  # how many sets are tried, and on how many UEs by then
 _WORST_GAP_DB = 2
-_EXACT = Conditions(0, False, False, 1, 0, 1)
+_EXACT = Conditions(
+    error_db=0, is_quantised=False, has_learnt_rx_beam=False, filter_samples=1, step_m=0, wavelength_m=1
+)
 _PATHS = 8
 _POWER_SPREAD = 1.3  # of its natural logarithm
 _ZENITH_SPREAD = 0.2  # in steps of the grid
@@ -46,10 +49,11 @@ def chosen_set_b(model: bytes, geometry: BeamGeometry, beams: int) -> tuple[int,
 
 
 def _loss_db(model: bytes, geometry: BeamGeometry, set_b: Sequence[int], levels_db: np.ndarray) -> float:
-    rsrp_db = np.ascontiguousarray(levels_db[:, None, set_b])
+    """The sum over UEs of the gap between the best beam and the one that the model picks from exact measurements."""
+    rsrp_db = levels_db[:, None, set_b]
     everywhere = np.ones_like(rsrp_db)
-    feeds = dict(zip(MEASUREMENTS, (rsrp_db, everywhere, everywhere), strict=True))
-    [scores] = session_of(model).run(["scores"], feeds | setup_for(geometry, set_b, _EXACT, 1, [0])._asdict())
+    feeds = feeds_of([rsrp_db, everywhere, everywhere], setup_for(geometry, set_b, _EXACT, 1, [0]))
+    [scores] = session_of(model).run(["scores"], feeds)
     picked_db = np.take_along_axis(levels_db, scores[..., : geometry.set_a].argmax(axis=2), axis=1)[:, 0]
     return float(np.minimum(levels_db.max(axis=1) - picked_db, _WORST_GAP_DB).sum())
 

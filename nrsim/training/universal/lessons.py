@@ -1,6 +1,5 @@
 """Lessons for `universal`: a world's levels, seen through a random Set B, errors and reports."""
 
-from collections.abc import Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from nrsim.nr.reports import NOT_REPORTED_DBM
 from nrsim.predictors.universal.geometry import BeamGeometry, guessed_geometry
-from nrsim.predictors.universal.inputs import MEASUREMENTS, Conditions, Setup, setup_for
+from nrsim.predictors.universal.inputs import Conditions, feeds_of, setup_for
 from nrsim.predictors.universal.set_b import ZENITH_CYCLES, staggered
 from nrsim.scenario.settings import GnbSettings
 from nrsim.training.universal.worlds import AHEAD, HISTORY, World, drawn
@@ -20,13 +19,10 @@ _MOST_BEAMS_FOR_OWN_SETS = 256
 
 
 class Lesson(NamedTuple):
+    """One training batch: some UEs of one drop, which all have the same codebook and kind of report."""
+
     feeds: dict[str, np.ndarray]  # the network's inputs, in their order
     truth_dbm: np.ndarray  # [ue, lead, Set A]
-
-
-def _lesson(measurements: Sequence[np.ndarray], setup: Setup[np.ndarray], truth_dbm: np.ndarray) -> Lesson:
-    feeds = {name: np.array(each, np.float32, order="C") for name, each in zip(MEASUREMENTS, measurements, strict=True)}
-    return Lesson(feeds | setup._asdict(), truth_dbm)
 
 
 def exact_lesson(world: World, set_b: list[int]) -> Lesson:
@@ -35,7 +31,7 @@ def exact_lesson(world: World, set_b: list[int]) -> Lesson:
     rsrp_dbm = truth_dbm[..., set_b]
     everywhere = np.ones(rsrp_dbm.shape)
     setup = setup_for(world.geometry, set_b, Conditions.of(world.scenario), 1, [0])
-    return _lesson([rsrp_dbm, everywhere, everywhere], setup, truth_dbm)
+    return Lesson(feeds_of([rsrp_dbm, everywhere, everywhere], setup), truth_dbm)
 
 
 def draw_lesson(world: World, ues: int, rng: np.random.Generator) -> Lesson:
@@ -58,7 +54,7 @@ def draw_lesson(world: World, ues: int, rng: np.random.Generator) -> Lesson:
     is_ssb = resources >= geometry.set_a
     rsrp_dbm, is_reported = _reported(seen_dbm[..., resources], is_measured, is_ssb, conditions, is_ideal, rng)
     setup = setup_for(geometry, resources.tolist(), conditions, history, (0, *AHEAD))
-    return _lesson([rsrp_dbm, is_reported, is_measured], setup, best_dbm[:, history - 1 :, : geometry.set_a])
+    return Lesson(feeds_of([rsrp_dbm, is_reported, is_measured], setup), best_dbm[:, history - 1 :, : geometry.set_a])
 
 
 def _conditions(world: World, is_ideal: bool, rng: np.random.Generator) -> Conditions:
@@ -84,7 +80,7 @@ def _trace_lesson(world: World, best_dbm: np.ndarray, history: int, rng: np.rand
     is_ssb = np.zeros(len(set_b), bool)
     rsrp_dbm, is_reported = _reported(seen_dbm[..., set_b], is_measured, is_ssb, conditions, is_ideal, rng)
     setup = setup_for(guessed_geometry(gnb, spacing), set_b, conditions, history, (0, *AHEAD))
-    return _lesson([rsrp_dbm, is_reported, is_measured], setup, best_dbm[:, history - 1 :])
+    return Lesson(feeds_of([rsrp_dbm, is_reported, is_measured], setup), best_dbm[:, history - 1 :])
 
 
 def _line_array_dbm(ues: int, history: int, beams: int, rng: np.random.Generator) -> np.ndarray:

@@ -20,7 +20,9 @@ _MOST_BEAMS = 512
 
 
 class World(NamedTuple):
-    """One drop. Levels are error-free L1-RSRP [ue, occasion, resource], at the `HISTORY` and then those `AHEAD`.
+    """A random array, codebook and deployment, with one drop of UEs.
+
+    Levels are error-free L1-RSRP [ue, occasion, resource]: `HISTORY` measured occasions, and then those `AHEAD`.
 
     Attributes:
         scenario: what the gNB takes its deployment and its beams to be.
